@@ -38,7 +38,7 @@ class Separator(Struct):
     hop_s: float
     hops_per_frame: int
     hops: int
-    has_news: bool  # An event has come, which should not wait for the next frame.
+    has_news: bool  # The places and masks are out of date: a frame was fitted, or an event has come.
 
     notes: Notes
     atoms: Atoms
@@ -115,8 +115,7 @@ class Separator(Struct):
         notes.advance(self.hop_s)
         tracker.forget_ended(notes)
         self.hops += 1
-        if self.hops % self.hops_per_frame == 0:
-            self.fit_frame()
+        self.work_on_frame()
         if self.has_news:
             self.has_news = False
             tracker.share_out_places(notes)
@@ -145,15 +144,27 @@ class Separator(Struct):
             2 * NOTE_SHARE * power, LEAST_LEVEL
         )  # A sinusoid's squared amplitude is twice its power.
 
-    def fit_frame(self) -> None:
+    def work_on_frame(self) -> None:
+        """Do a frame's work in three stages, a third of a frame apart, so that no callback gets all of it.
+
+        The fit stays in the hop of its spectrum: one hop later it scored 0.7 to 1.7 dB less.
+        """
+        notes, hop, third = self.notes, self.hops % self.hops_per_frame, self.hops_per_frame // 3
+        if hop == 0:
+            self.atoms.measure(self.inputs)
+            self.atoms.fit(notes, self.tracker)
+            self.masks.follow(self.atoms)
+            self.follow_level()
+        elif hop == third:
+            self.strays.update(self.atoms, notes, TOP_SHARE * self.tracker.rate_hz)
+            self.has_news = True
+        elif hop == 2 * third:
+            self.judge.update(self.atoms, notes)
+            if len(self.inputs) > 1:
+                self.placement.learn(notes, self.tracker)
+
+    def follow_level(self) -> None:
         notes, is_playing = self.notes, False
-        self.atoms.measure(self.inputs)
-        self.atoms.fit(notes, self.tracker)
-        self.masks.follow(self.atoms)
-        self.judge.update(self.atoms, notes)
-        self.strays.update(self.atoms, notes, TOP_SHARE * self.tracker.rate_hz)
-        if len(self.inputs) > 1:
-            self.placement.learn(notes, self.tracker)
         for note in range(notes.end):
             is_playing |= notes.is_played(note)
         if is_playing and self.power > LEAST_LEVEL:
@@ -162,7 +173,6 @@ class Separator(Struct):
             self.mean_power += (self.power - self.mean_power) * max(
                 self.atoms.frame_s / memory_s, 2 / (self.level_frames + 1)
             )
-        self.has_news = True
 
     def analyse_rest(self, channel: int) -> None:
         """Transform the input less the partials: the smoothed ones as far as they go, then the filtered ones."""
