@@ -7,16 +7,14 @@ where that input best matches the music that went into the denoiser.
 import argparse
 import subprocess
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 import scipy.signal
 
 import sordino
-from sordino.kernels.jit import Arena, Floats
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.latency.jack_server import dummy_jack_server
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.latency.probes import Player
 
 from .separation_speed import QUARTET_S, loop_of, repeated
 from .speed import RATE_HZ
@@ -24,20 +22,6 @@ from .speed import RATE_HZ
 READINGS = 6
 HEARD_FRAMES, LONGEST_DELAY_FRAMES = RATE_HZ // 2, RATE_HZ // 10
 MUSIC = loop_of(quartet(), QUARTET_S)[:, 0]
-
-
-class Loop(Plugin):
-    samples: Floats
-
-    def layout(self, arena: Arena) -> None:
-        self.samples = arena.floats(QUARTET_S * RATE_HZ)
-
-    def load(self, state: Self) -> None:
-        state.samples[:] = MUSIC
-
-    def process(self, block: Block) -> None:
-        for frame in range(block.frames):
-            block.output(0)[frame] = self.samples[(block.start_frame + frame) % len(self.samples)]
 
 
 def delay_frames(live: sordino.Live) -> int:
@@ -56,7 +40,7 @@ def main() -> None:
     parser.add_argument("minutes", type=float, nargs="?", default=30)
     seconds = round(60 * parser.parse_args().minutes)
     score, graph = repeated(quartet(), QUARTET_S, seconds + 60), sordino.Graph()
-    clean = graph.add(sordino.Denoise(reduce_db=6), graph.add(Loop(), graph.input))
+    clean = graph.add(sordino.Denoise(reduce_db=6), graph.add(Player(MUSIC, passes=1e9)))
     notes = graph.add(sordino.ScorePlayer(score), graph.input)
     stems = graph.add(sordino.Separate(score.parts), clean, events=notes)
     graph.output([stems[name] for name in (*score.parts, "residual")])

@@ -4,6 +4,8 @@ import math
 
 from sordino.kernels.jit import kernel
 
+PITCHES = 128  # Of MIDI.
+
 
 @kernel
 def amplitude_of(db: float) -> float:

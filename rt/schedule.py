@@ -69,6 +69,10 @@ class Plan:
         """Return a plugin's place in the schedule."""
         return [slot.node.address for slot in self._slots].index(self.instances[name].node.address)
 
+    def lag_of(self, port: Port) -> int:
+        """Return by how many frames a port's signal lags the graph's input."""
+        return self._signals[port].latency_frames
+
     @property
     def buffers(self) -> list[Matrix]:
         """What the schedule knows only by address."""
@@ -87,7 +91,7 @@ class Plan:
             self._signals[Port(step, index)] = signal
 
     def _latency_of(self, sources: Iterable[Sequence[Port]]) -> int:
-        return max(self._signals[port].latency_frames for ports in sources for port in ports)
+        return max(self.lag_of(port) for ports in sources for port in ports)
 
     def _join(self, ports: Sequence[Port], latency_frames: int) -> Signal:
         """Return the sum of `ports`, each delayed to `latency_frames`."""

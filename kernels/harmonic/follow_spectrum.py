@@ -11,10 +11,9 @@ from sordino.kernels.jit.primitives import copy
 from sordino.kernels.spectral.fastmath import fast_log
 from sordino.kernels.spectral.fft import RealFft, fft_size_for
 from sordino.kernels.spectral.windows import quarter_sine
-from sordino.kernels.units import hz_of, pole_of
+from sordino.kernels.units import PITCHES, hz_of, pole_of
 from sordino.kernels.vectors import clamp, dot, total
 
-PITCHES = 128
 HOP_S = 0.008
 WINDOW_S = 0.1
 TAPER_SHARE = 0.15  # The window peaks this near its end, so that a new note shows early.

@@ -2,10 +2,10 @@
 
 import math
 
-from sordino.kernels.harmonic.timbre import PARTIALS, PITCHES, Timbres, piano_inharmonicity
+from sordino.kernels.harmonic.timbre import PARTIALS, Timbres, piano_inharmonicity
 from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Matrix, Struct, f32
 from sordino.kernels.spectral.fastmath import fast_exp
-from sordino.kernels.units import hz_of, pole_of
+from sordino.kernels.units import PITCHES, hz_of, pole_of
 from sordino.kernels.vectors import fill
 
 POLYPHONY = 96

@@ -3,9 +3,9 @@
 import math
 
 from sordino.kernels.jit import Arena, Doubles, Floats, Matrix, Struct, f32, kernel
+from sordino.kernels.units import PITCHES
 
 PARTIALS = 32
-PITCHES = 128
 SEMITONES = PITCHES + 61  # The highest pitch's last partial is five octaves up.
 NEIGHBOURS = 12  # How far, in semitones, one note tells of another.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sordino.rt.control import Controller
 from sordino.rt.errors import UsageError
-from sordino.rt.graph import Graph, Step
+from sordino.rt.graph import Graph, Port
 from sordino.rt.live.recorder import BUFFER_S
 from sordino.rt.live.stretch import TappedOutput
 from sordino.rt.live.tap import Tap
@@ -40,11 +40,7 @@ class Fittings:
 
     def tapped_outputs(self, graph: Graph, controller: Controller) -> list[TappedOutput]:
         """Return the running taps of a fitted graph. Each lags by its own branch's delay, not by the longest."""
-        lags: dict[Step | None, int] = {None: 0}
-        for step in graph.steps.values():
-            arrival_frames = max(lags[port.step] for ports in (*step.inputs, [step.events]) for port in ports)
-            lags[step] = arrival_frames + controller.instance(step.name).latency_frames
         return [
-            TappedOutput(controller.state_of(Tap, name), lags[graph.steps[name]], path)
+            TappedOutput(controller.state_of(Tap, name), controller.plan.lag_of(Port(graph.steps[name])), path)
             for name, path in zip(self.output_taps, self._paths, strict=True)
         ]

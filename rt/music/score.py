@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sordino.kernels.units import PITCHES
 from sordino.rt.errors import UsageError
 from sordino.rt.limits import MAX_SCORE_S
 
-PITCHES = 128
 NOTE = np.dtype(
     [("start_s", "f8"), ("end_s", "f8"), ("part", "i8"), ("pitch", "i8"), ("velocity", "i8"), ("is_drum", "?")]
 )

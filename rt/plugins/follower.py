@@ -15,8 +15,9 @@ from sordino.kernels.harmonic.follow_chords import (
 )
 from sordino.kernels.harmonic.follow_cursor import Cursor
 from sordino.kernels.harmonic.follow_filter import ChordFilter
-from sordino.kernels.harmonic.follow_spectrum import HOP_S, PITCHES, BandMeter, PitchEvidence
+from sordino.kernels.harmonic.follow_spectrum import HOP_S, BandMeter, PitchEvidence
 from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct
+from sordino.kernels.units import PITCHES
 from sordino.rt.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.music.score import Score
 from sordino.rt.plugin import Block, Plugin

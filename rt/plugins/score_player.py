@@ -6,9 +6,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sordino.kernels.jit import Arena, Ints
+from sordino.kernels.units import PITCHES
 from sordino.rt.events import DRUM_HIT, FRAMES_MISSED, NOTE_BEND, NOTE_END, NOTE_START, TRANSPORT_ROLLS, TRANSPORT_STOPS
 from sordino.rt.music.first_sound import FirstSound
-from sordino.rt.music.score import PITCHES, Score, key_of
+from sordino.rt.music.score import Score, key_of
 from sordino.rt.parameters import choice, number
 from sordino.rt.plugin import Block, Plugin
 
