@@ -12,14 +12,14 @@ from sordino.kernels.noise.gain_rule import GainRule, log_frequency
 from sordino.kernels.noise.minimum import RecentMinimum
 from sordino.kernels.noise.mute import MuteMemory
 from sordino.kernels.noise.reduction import Reduction
-from sordino.kernels.noise.spp import SppTracker
+from sordino.kernels.noise.spp import Spp
+from sordino.kernels.noise.tracker import Framing
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import blur, total
 
 WINDOW_S = 0.028  # Resolves the harmonics of a low voice.
 UPDATE_S = 0.010  # More often would add correlated frames, not information.
-LEAST_POWER = f32(1e-20)  # The only absolute level, at -200 dBFS: it keeps every ratio finite.
 SPEECH_BAND_HZ = 250.0, 4000.0
 
 # The tracker, quicker than its paper's since it judges by three bins. A ceiling throws out speech that has leaked in.
@@ -39,7 +39,8 @@ class Enhancer(Struct):
     power: Floats  # The input: the owner fills it before each `update`.
     gains: Floats  # The output.
 
-    tracker: SppTracker
+    framing: Framing
+    tracker: Spp
     minimum: RecentMinimum
     mute: MuteMemory
     rule: GainRule
@@ -55,7 +56,8 @@ class Enhancer(Struct):
     hops: int
 
     def layout(self, arena: Arena, bands: Bands) -> None:
-        self.tracker.layout(arena, bands.count)
+        self.framing.bins = bands.count
+        self.tracker.reserve(arena, self.framing)
         self.minimum.layout(arena, bands.count)
         self.mute.layout(arena, bands.count)
         self.rule.layout(arena, bands)
@@ -70,7 +72,9 @@ class Enhancer(Struct):
     def init(self, bands: Bands, hop_s: float) -> None:
         self.hops_per_update = max(round(UPDATE_S / hop_s), 1)
         self.update_s = self.hops_per_update * hop_s
-        self.tracker.init(self.update_s, SPEECH_SNR, NOISE_S, PRESENCE_S)
+        self.tracker.step_s = self.update_s
+        self.tracker.tune(SPEECH_SNR, NOISE_S, PRESENCE_S)
+        self.tracker.start()
         self.minimum.init(self.update_s, LEVEL_S, MINIMUM_S)
         self.rule.init(bands, hop_s, self.update_s)
         self.reduction.init(bands, self.update_s)
@@ -104,7 +108,7 @@ class Enhancer(Struct):
         if age_s < SEED_S:
             copy(self.minimum.level, noise)
         else:
-            self.tracker.update(self.power, blurred)
+            self.tracker.update_on(self.power, blurred)
             self.minimum.cap(noise, CEILING)
         trust = f32(1 - pole_of(TRUST_S, age_s))
         inverse_noise, margins, rumble_margins = self.inverse_noise, self.margins, self.rumble_margins

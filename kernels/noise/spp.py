@@ -1,35 +1,44 @@
 """The speech-presence-probability noise tracker of Gerkmann and Hendriks (IEEE TASLP, 2012).
 
-Each bin's estimate moves towards its power as far as speech is probably absent. The paper's constants are an SNR of
-15 dB and time constants of 72 and 152 ms, with `evidence` equal to `power`.
+Each bin's estimate moves towards its power as far as speech is probably absent. On white noise it settles 1.2 dB low.
 """
 
-from sordino.kernels.jit import Arena, Floats, Struct, f32
+from sordino.kernels.jit import Arena, Floats, Matrix, f32
+from sordino.kernels.noise.tracker import Framing, Tracker
 from sordino.kernels.spectral.fastmath import fast_exp
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import fill
 
+SPEECH_SNR, NOISE_S, PRESENCE_S = 10**1.5, 0.0717, 0.152
 STUCK = f32(0.99)  # Once a bin's mean presence passes this, its presence is capped here, so a rise is never locked out.
 
 
-class SppTracker(Struct):
-    noise: Floats  # The estimate. Its owner gives it a positive value to start from.
+class Spp(Tracker):
+    name = "spp"
+
     mean_presence: Floats
     speech_snr: f32
     noise_rate: f32
     presence_rate: f32
 
-    def layout(self, arena: Arena, bins: int) -> None:
-        self.noise = arena.floats(bins)
-        self.mean_presence = arena.floats(bins)
+    def layout(self, arena: Arena, framing: Framing) -> None:
+        self.mean_presence = arena.floats(framing.bins)
 
-    def init(self, step_s: float, speech_snr: float, noise_s: float, presence_s: float) -> None:
+    def init(self, framing: Framing) -> None:
+        self.tune(SPEECH_SNR, NOISE_S, PRESENCE_S)
+
+    def tune(self, speech_snr: float, noise_s: float, presence_s: float) -> None:
         """`speech_snr` is the power ratio assumed wherever speech is present."""
         self.speech_snr = speech_snr
-        self.noise_rate, self.presence_rate = 1 - pole_of(noise_s, step_s), 1 - pole_of(presence_s, step_s)
+        self.noise_rate, self.presence_rate = 1 - pole_of(noise_s, self.step_s), 1 - pole_of(presence_s, self.step_s)
+
+    def start(self) -> None:
         fill(self.mean_presence, f32(0.5))
 
-    def update(self, power: Floats, evidence: Floats) -> None:
+    def update(self, power: Floats, spectra: Matrix) -> None:
+        self.update_on(power, power)
+
+    def update_on(self, power: Floats, evidence: Floats) -> None:
         """Follow `power`, judging presence by `evidence`: that power, or a smoothed one. [audio-thread]"""
         noise, mean_presence = self.noise, self.mean_presence
         noise_rate, presence_rate = self.noise_rate, self.presence_rate

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena
-from sordino.kernels.noise.enhancer import LEAST_POWER, WINDOW_S, Enhancer
+from sordino.kernels.noise.enhancer import WINDOW_S, Enhancer
+from sordino.kernels.noise.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.rt.errors import UsageError

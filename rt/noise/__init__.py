@@ -1,0 +1,1 @@
+"""Noise trackers outside a chain: on recordings, on spectra, and compared with each other."""
