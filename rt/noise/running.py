@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Arena, Floats, Matrix
-from sordino.kernels.noise.tracker import LEAST_POWER, Frames, Framing, Tracker
+from sordino.kernels.noise.tracker import CORRELATED_STEPS, LEAST_POWER, Frames, Framing, Tracker
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.errors import UsageError
 from sordino.rt.native import load_methods
@@ -23,7 +23,8 @@ class NoiseTracker:
     ) -> None:
         cls, bins, bin_hz = tracker_class(tracker), len(window) // 2 + 1, rate_hz / len(window)
         framing = Framing(bins=bins, channels=channels, bin_hz=bin_hz, step_s=hop_frames / rate_hz)
-        framing.frequencies_hz, framing.correlations = bin_hz * np.arange(bins), np.zeros(64)
+        framing.frequencies_hz = (bin_hz * np.arange(bins)).astype(np.float32)
+        framing.correlations = np.zeros(CORRELATED_STEPS, np.float32)
         framing.correlate(np.asarray(window, np.float32), hop_frames)
         self._functions = load_methods(cls, ("reserve", "init", "follow_all")).functions
         header = cls()
