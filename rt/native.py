@@ -1,27 +1,19 @@
 """Compiled libraries: built once, cached as object code, and loaded without numba."""
 
-import contextlib
 import ctypes
 import functools
-import hashlib
 import inspect
 import logging
-import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, get_type_hints
 
-import llvmlite
 import llvmlite.binding as llvm
-import platformdirs
 
-from sordino.kernels.jit.struct import SCALARS
-from sordino.rt.errors import SordinoError
-from sordino.rt.io.atomic import whole_or_nothing
+from sordino.kernels.jit.struct import SCALARS, NestedField, Struct
+from sordino.rt.code_cache import code_path, read_code, write_code
 
-PACKAGE = Path(__file__).parents[1]
-DIGEST_BYTES = hashlib.sha256().digest_size
 log = logging.getLogger("sordino")
 _llvm_lock = threading.RLock()
 _libraries: dict[object, "Library"] = {}
@@ -30,14 +22,16 @@ _libraries: dict[object, "Library"] = {}
 class Library:
     """C functions compiled from Python ones. Each is called without the GIL, with addresses in place of structs."""
 
-    def __init__(self, functions: dict[str, Callable[..., Any]], owner: type | None, allowed: frozenset[str]) -> None:
+    def __init__(
+        self, functions: dict[str, Callable[..., Any]], owner: type[Struct] | None, allowed: frozenset[str]
+    ) -> None:
         self._exports = {f"sordino_{name}": (f, _annotations(f, owner)) for name, f in functions.items()}
         path = self._cache_path(owner)
-        code = _read_cached(path) if path else None
+        code = read_code(path) if path else None
         if code is None:
             code = self._compile(allowed)
             if path:
-                _write_cached(path, code)
+                write_code(path, code)
         self._linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target_machine())
         self._linker.add_object_file(llvm.ObjectFileRef.from_data(code))
         self._linker.finalize_object()
@@ -48,13 +42,14 @@ class Library:
         *arguments, result = self._exports[f"sordino_{name}"][1]
         return ctypes.CFUNCTYPE(SCALARS.get(result), *(SCALARS.get(hint, ctypes.c_void_p) for hint in arguments))
 
-    def _cache_path(self, owner: type | None) -> Path | None:
+    def _cache_path(self, owner: type[Struct] | None) -> Path | None:
         """Return None for users' code, which may depend on files and values that no digest of ours covers."""
-        sources: list[Any] = [function for function, _ in self._exports.values()] + ([owner] if owner else [])
-        if not all(source.__module__.startswith("sordino.") for source in sources):
+        sources: list[Any] = [*_structs_in(owner)] if owner else []
+        sources += [function for function, _ in self._exports.values()]
+        modules = {source.__module__ for source in sources}
+        if not all(module.startswith("sordino.") for module in modules):
             return None
-        folder = os.environ.get("SORDINO_CACHE") or platformdirs.user_cache_dir("sordino")
-        return Path(folder, _build_digest(), f"{sources[-1].__module__}.{sources[-1].__qualname__}.o")
+        return code_path(f"{sources[0].__module__}.{sources[0].__qualname__}", modules)
 
     def _compile(self, allowed: frozenset[str]) -> bytes:
         _announce_compiling()
@@ -68,17 +63,26 @@ def load_functions(*functions: Callable[..., Any], allowed: Iterable[str] = ()) 
     return _load(functions, {function.__name__: function for function in functions}, None, frozenset(allowed))
 
 
-def load_methods(cls: type, names: Iterable[str]) -> Library:
+def load_methods(cls: type[Struct], names: Iterable[str]) -> Library:
     """Return some methods of a struct as a library."""
     return _load(cls, {name: getattr(cls, name) for name in names}, cls, frozenset())
 
 
-def _load(key: object, functions: dict[str, Callable[..., Any]], cls: type | None, allowed: frozenset[str]) -> Library:
+def _load(
+    key: object, functions: dict[str, Callable[..., Any]], cls: type[Struct] | None, allowed: frozenset[str]
+) -> Library:
     # Libraries stay loaded for good: a callback that outlives its code crashes the process.
     with _llvm_lock:
         if key not in _libraries:
             _libraries[key] = Library(functions, cls, allowed)
         return _libraries[key]
+
+
+def _structs_in(cls: type[Struct]) -> Iterator[type[Struct]]:
+    yield cls
+    for field in cls.fields.values():
+        if isinstance(field, NestedField):
+            yield from _structs_in(field.annotation)
 
 
 def _annotations(function: Callable[..., Any], owner: type | None) -> list[Any]:
@@ -99,30 +103,5 @@ def _target_machine() -> llvm.TargetMachine:
 
 
 @functools.cache
-def _build_digest() -> str:
-    """Name this build by its processor and by all source: any file may hold a constant that a kernel reads."""
-    digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_process_triple()}".encode())
-    digest.update(f"{llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()}".encode())
-    for path in sorted([*PACKAGE.glob("kernels/**/*.py"), *PACKAGE.glob("rt/**/*.py")]):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-@functools.cache
 def _announce_compiling() -> None:
     log.info("compiling for this machine; later runs start at once")
-
-
-def _read_cached(path: Path) -> bytes | None:
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    code, digest = stored[:-DIGEST_BYTES], stored[-DIGEST_BYTES:]
-    return code if hashlib.sha256(code).digest() == digest else None  # LLVM aborts on a damaged object.
-
-
-def _write_cached(path: Path, code: bytes) -> None:
-    # A cache that cannot be written costs only time.
-    with contextlib.suppress(OSError, SordinoError), whole_or_nothing(path) as temporary:
-        temporary.write_bytes(code + hashlib.sha256(code).digest())

@@ -169,7 +169,7 @@ def test_only_the_first_run_compiles_and_a_damaged_cache_is_rebuilt(tmp_path):
         return "sordino: compiling" in result.stderr, " numba\n" in result.stderr
 
     assert [run(), run()] == [(True, True), (False, False)]
-    (cached,) = tmp_path.glob("cache/*/*Gain.o")
+    (cached,) = tmp_path.glob("cache/code/*Gain-*.o")
     cached.write_bytes(cached.read_bytes()[:500])
     assert run() == (True, True)
 
