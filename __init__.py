@@ -5,6 +5,7 @@
 >>> stems = sordino.separate(audio, rate_hz, "quartet.mid")
 """
 
+from sordino.kernels.noise.tracker import Tracker
 from sordino.rt.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import render_file
@@ -15,6 +16,8 @@ from sordino.rt.latency.report import LatencyReport
 from sordino.rt.live.run import Live
 from sordino.rt.music.score import Score
 from sordino.rt.music.separation import separate
+from sordino.rt.noise.analysis import track_noise
+from sordino.rt.noise.running import NoiseTracker
 from sordino.rt.plugins import Denoise, Gain, Highpass, Limiter
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
@@ -33,15 +36,18 @@ __all__ = [
     "Limiter",
     "Live",
     "MidiNotes",
+    "NoiseTracker",
     "Score",
     "ScorePlayer",
     "Separate",
     "SordinoError",
     "Statistics",
     "Stream",
+    "Tracker",
     "UsageError",
     "measure_latency",
     "read_score",
     "render_file",
     "separate",
+    "track_noise",
 ]

@@ -41,7 +41,7 @@ class Stream:
         """Return as many frames as `block` has, in a new float32 array."""
         output: Audio | None = self._process(block)
         if output is None:
-            output = self._process(_as_float32(block))
+            output = self._process(as_float32(block))
         if output is None:
             raise UsageError(f"expected audio shaped (frames, {self.channels}), not {np.shape(block)}")
         return output
@@ -102,7 +102,7 @@ class Stream:
         return [*earlier, *zip(frames.tolist(), messages, strict=True)]
 
 
-def _as_float32(block: ArrayLike) -> Audio:
+def as_float32(block: ArrayLike) -> Audio:
     samples = np.asarray(block)
     if samples.dtype.kind != "f":
         raise UsageError(f"expected floats with full scale at 1.0, not {samples.dtype}; divide by the full scale first")

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from sordino.rt.short_time import mean_power, short_time_spectra
+
 Powers = NDArray[np.float64]
 SILENCE = 1e-20
 SPEECH_WINDOW_S = 0.032  # Shows both the harmonics and the syllables.
@@ -10,10 +12,7 @@ SPEECH_WINDOW_S = 0.032  # Shows both the harmonics and the syllables.
 
 def periodograms(audio: NDArray[np.float32], size: int) -> Powers:
     """Return a row of `size // 2 + 1` bins, the mean over channels, for each half-overlapping window of `audio`."""
-    window = np.hanning(size + 1)[:-1]
-    frames = np.lib.stride_tricks.sliding_window_view(audio, size, axis=0)[:: size // 2]
-    powers: Powers = np.mean(np.abs(np.fft.rfft(frames * window)) ** 2, axis=1) / np.sum(window**2)
-    return powers
+    return np.asarray(mean_power(short_time_spectra(audio, np.hanning(size + 1)[:-1], size // 2)), np.float64)
 
 
 def window_size(rate_hz: float, seconds: float = SPEECH_WINDOW_S) -> int:
