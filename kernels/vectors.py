@@ -62,3 +62,9 @@ def add_scaled(target: Floats, values: Floats, factor: f32) -> None:
     """Add over the length of `values`."""
     for index in range(len(values)):
         target[index] += factor * values[index]
+
+
+@kernel
+def divide(values: Floats, divisors: Floats, result: Floats) -> None:
+    for index in range(len(result)):
+        result[index] = values[index] / divisors[index]
