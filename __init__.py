@@ -8,6 +8,7 @@
 from sordino.kernels.noise.tracker import Tracker
 from sordino.rt.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.evaluation.run import evaluate_trackers
 from sordino.rt.files import render_file
 from sordino.rt.graph import Chain, Graph
 from sordino.rt.io.midi.reader import read_score
@@ -45,6 +46,7 @@ __all__ = [
     "Stream",
     "Tracker",
     "UsageError",
+    "evaluate_trackers",
     "measure_latency",
     "read_score",
     "render_file",

@@ -38,6 +38,10 @@ def dispatch(options: argparse.Namespace) -> None:
         from sordino.rt.cli.latency import run_latency
 
         run_latency(options)
+    elif options.verb == "evaluate":
+        from sordino.rt.cli.evaluate import run_evaluate
+
+        run_evaluate(options)
     elif options.verb == "separate":
         from sordino.rt.cli.separate import run_separate
 

@@ -93,17 +93,20 @@ def remarks_on_samples(statistics: Statistics, source: Path, target: Path) -> li
     return notes
 
 
+def audio_files_in(folder: Path) -> list[Path]:
+    """Return the audio files under `folder`, sorted. Hidden files are left out."""
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in AUDIO_SUFFIXES)
+    visible = (folder / name for name in names if not any(part.startswith(".") for part in name.parts))
+    if paths := [path for path in visible if not (path.is_dir() or is_special(path))]:
+        return paths
+    raise SordinoError(f"{folder}: holds no audio files; name a folder that does")
+
+
 def pair_files(source: Path, target: Path) -> dict[Path, Path]:
-    """Map each audio file under the folder `source` to its namesake under `target`. Hidden files are left out."""
+    """Map each audio file under the folder `source` to its namesake under `target`."""
     if not names_a_folder(target):
         raise UsageError(f"{target}: a folder in gives a folder out; name a folder")
-    names = sorted(path.relative_to(source) for path in source.rglob("*") if path.suffix.lower() in AUDIO_SUFFIXES)
-    visible = (name for name in names if not any(part.startswith(".") for part in name.parts))
-    pairs = {
-        source / name: target / name for name in visible if not ((source / name).is_dir() or is_special(source / name))
-    }
-    if not pairs:
-        raise SordinoError(f"{source}: holds no audio files; name a folder that does")
+    pairs = {path: target / path.relative_to(source) for path in audio_files_in(source)}
     inputs = {os.path.realpath(path) for path in pairs}
     if clash := next((path for path in pairs.values() if os.path.realpath(path) in inputs), None):
         raise UsageError(f"{clash}: writing here would replace an input; choose a folder outside {source}")

@@ -1,6 +1,7 @@
 """The verbs and their options."""
 
 import argparse
+import functools
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -89,6 +90,7 @@ def build_parser() -> Parser:
     add_audio_options(run)
 
     add_latency_options(verb("latency", "measure delay, load and dropouts", '"denoise | limiter" --sweep'))
+    add_evaluation_options(verb("evaluate", "compare noise trackers", "--speech clean/ --noise car.wav -o results"))
 
     verb("plugins", "list the plugins and their parameters", "")
     verb("devices", "list the audio devices", "")
@@ -133,6 +135,20 @@ def add_latency_options(parser: argparse.ArgumentParser) -> None:
     add("--plot", type=path_argument, metavar="FILE.png", help="draw the histograms, with the deadline")
     add("--max-ms", type=float, metavar="MS", help="fail if the measured delay, with any round trip, is longer")
     add("--max-load", type=float, metavar="PERCENT", help="fail if the 99.9th percentile takes more of a block's time")
+
+
+def add_evaluation_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    many = functools.partial(add, action="extend", nargs="+", default=[])
+    many("--speech", type=path_argument, metavar="PATH", help="files or folders of clean speech, which are joined")
+    many("--noise", type=path_argument, metavar="PATH", help="files or folders, beside white and modulated white noise")
+    many("--tracker", metavar="NAME", help="names, or .py files with subclasses of Tracker (default: all built-in)")
+    many("--snr", type=float, metavar="DB", help="default: -5 0 5 10 15 20")
+    add("--seconds", type=float, default=120, metavar="S", help="the most speech to use (default: %(default)s)")
+    add("--rate", type=int, default=8000, metavar="HZ", help="all is resampled to this (default: %(default)s)")
+    add("--frame", type=int, metavar="SAMPLES", help="default: 32 ms, which is 256 at 8000 Hz")
+    add("--no-quality", action="store_true", help="leave out PESQ and STOI, which are slow")
+    add("-o", "--output", dest="target", type=path_argument, metavar="FOLDER", help="write CSV files and plots here")
 
 
 def add_audio_options(

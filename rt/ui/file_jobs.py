@@ -18,8 +18,12 @@ PICTURE, MIDI_FILE = (".png",), (".mid", ".midi")
 
 def tell(*lines: str) -> None:
     for line in lines:
-        # A file's name may hold line breaks or terminal codes.
-        print("sordino:", "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
+        print("sordino:", printable(line), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """A file's name may hold line breaks or terminal codes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 @contextlib.contextmanager

@@ -1,0 +1,46 @@
+"""The verb `evaluate`."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+from sordino.rt.errors import UsageError
+from sordino.rt.evaluation.run import SNRS_DB, evaluate_trackers
+from sordino.rt.ui.evaluation_pictures import draw_estimates, draw_mean_errors, draw_variances
+from sordino.rt.ui.evaluation_tables import evaluation_text, write_results, write_summaries
+from sordino.rt.ui.file_jobs import reserved
+from sordino.rt.ui.progress import ProgressBar
+
+WRITERS = {
+    Path("summary.csv"): write_summaries,
+    Path("results.csv"): write_results,
+    Path("mean-error.png"): draw_mean_errors,
+    Path("variance.png"): draw_variances,
+    Path("estimates.png"): draw_estimates,
+}
+
+
+def run_evaluate(options: argparse.Namespace) -> None:
+    if not options.speech:
+        raise UsageError("evaluate needs clean speech to mix with noise; give --speech with audio files or folders")
+    inputs = [*options.speech, *options.noise, *map(Path, options.tracker)]
+    with contextlib.ExitStack() as stack:
+        outputs = {
+            stack.enter_context(reserved(options.target / name, (name.suffix,), inputs)): write
+            for name, write in (WRITERS.items() if options.target else ())
+        }
+        with ProgressBar("evaluating") as bar:
+            evaluation = evaluate_trackers(
+                options.speech,
+                options.noise,
+                options.tracker or None,
+                seconds=options.seconds,
+                snrs_db=options.snr or SNRS_DB,
+                rate_hz=options.rate,
+                frame_size=options.frame,
+                quality=not options.no_quality,
+                progress=bar.advance_to,
+            )
+        print(evaluation_text(evaluation), flush=True)
+        for path, write in outputs.items():
+            write(evaluation, path)
