@@ -19,7 +19,7 @@ LEVEL_S, NOISE_S, PRIOR_S, WINDOW_S = 0.0759, 0.0492, 0.156, 0.96
 LEAST_PRIOR_SNR, NOISE_BIAS = 10**-1.8, f32(1.4685)
 ROUGH_POWER_RATIO, POWER_RATIO, LEVEL_RATIO = f32(4.6), f32(3), f32(1.67)
 # The minimum's bias under the paper's framing (Hamming, 32 ms, 8 ms apart), and the level's deviation there.
-MINIMUM_BIAS, AT_DEVIATION = 1.66, 0.2455
+MINIMUM_BIAS, AT_DEVIATION = 1.66, 0.25
 
 
 class Imcra(Tracker):

@@ -1,7 +1,7 @@
 """MCRA with a conditional MAP decision: a reconstruction after Kum, Park and Chang (ICASSP 2009).
 
 The idea is theirs: speech persists, so the threshold depends on the last step's decision. The paper's equations were
-not at hand, and the lower threshold is ours. The estimate is smoother than MCRA's, and lower.
+not at hand, and the lower threshold is ours.
 """
 
 from sordino.kernels.jit import Floats, Matrix, f32
