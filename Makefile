@@ -22,6 +22,7 @@ lint: .venv/installed-lint
 bench: .venv/installed-bench
 	$(BIN)/python -m bench.speed
 	$(if $(DATA),$(BIN)/python -m bench.quality "$(DATA)")
+	$(if $(DATA),$(BIN)/python -m bench.trackers "$(DATA)")
 	$(BIN)/python -m bench.separation_speed
 	$(BIN)/python -m bench.hosts
 	$(if $(ENSEMBLES),$(BIN)/python -m bench.separation "$(ENSEMBLES)")

@@ -97,8 +97,9 @@ def test_quality_rewards_a_right_estimate():
     times_s = np.arange(6 * RATE) / RATE  # Syllables with true silence between them, which the noisy clip lacks.
     syllables = scipy.signal.sawtooth(2 * np.pi * 130 * times_s) * np.maximum(np.sin(2 * np.pi * 1.5 * times_s), 0)
     evaluation = evaluate({"right": truth, "zero": np.zeros_like}, syllables, snrs_db=[0, 8, 20], quality=True)
-    right, zero = evaluation.summaries.values()
+    zero = evaluation.summaries["zero"]
     assert (zero.pesq, zero.stoi) == pytest.approx(evaluation.unprocessed, abs=0.01)
+    right, zero = evaluation.select(noise="white", snr_db=8)  # Only there is the constant right.
     assert right.pesq > zero.pesq + 0.1
     assert {result.snr_db for result in evaluation.results if result.pesq} == {0, 8}
 

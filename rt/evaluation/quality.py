@@ -1,5 +1,6 @@
 """PESQ and STOI of speech that one plain enhancer has cleaned with a tracker's estimate."""
 
+import warnings
 from importlib.util import find_spec
 
 import numpy as np
@@ -13,6 +14,9 @@ EXCERPT_S = 6.0
 QUALITY_SNRS_DB = (0.0, 10.0)  # Or the nearest that are evaluated.
 NARROW_HZ, WIDE_HZ = 8000, 16_000  # PESQ knows no other rates.
 STOI_REFUSAL = 1e-5  # What pystoi returns for too little speech.
+
+# We report that refusal ourselves. `catch_warnings` would not be thread-safe.
+warnings.filterwarnings("ignore", "Not enough STFT frames", RuntimeWarning, "pystoi")
 
 
 def can_score_quality() -> bool:
