@@ -6,7 +6,7 @@ slides in eighths of its window, weak speech is guarded where it borders on stro
 
 from sordino.kernels.jit import Arena, Floats, Matrix, f32
 from sordino.kernels.noise.mcra import SPEECH_RATIO, MinimaControlled
-from sordino.kernels.noise.minimum import BLOCKS, raise_to
+from sordino.kernels.noise.minimum import BLOCKS, greater, raise_to
 from sordino.kernels.noise.tracker import Framing
 from sordino.kernels.vectors import fill
 
@@ -34,11 +34,13 @@ class Emcra(MinimaControlled):
 
     def guard_edges(self) -> None:
         """Next to speech, in frequency or just after it, a level well above the estimate is speech too."""
-        is_speech, nearby, guard_steps, level, noise = self.is_speech, self.scratch, self.guard_steps, self.level, self.noise
+        is_speech, nearby, guard_steps = self.is_speech, self.scratch, self.guard_steps
+        level, noise = self.level, self.noise
         self.neighbourhood.average(is_speech, nearby)
         full_guard = f32(round(GUARD_S / self.step_s))
         for k in range(len(noise)):
             nearby[k] += guard_steps[k]
             guard_steps[k] = max(guard_steps[k] - f32(1), full_guard * is_speech[k])
         for k in range(len(noise)):
-            is_speech[k] = max(is_speech[k], f32((nearby[k] > f32(0)) & (level[k] > WEAK_SPEECH_RATIO * noise[k])))
+            is_weak_speech = (nearby[k] > f32(0)) & (level[k] > WEAK_SPEECH_RATIO * noise[k])
+            is_speech[k] = greater(is_speech[k], f32(is_weak_speech))

@@ -2,8 +2,8 @@
 
 import math
 
-from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
-from sordino.kernels.jit.primitives import copy
+from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, i32, kernel
+from sordino.kernels.jit.primitives import bits_of, copy, from_bits
 from sordino.kernels.noise.smoothing import smooth
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import fill
@@ -11,16 +11,28 @@ from sordino.kernels.vectors import fill
 BLOCKS = 8  # To a window, in most papers. The window then overshoots its length by an eighth at most.
 
 
+# Floats that are not negative are ordered as their bits are. Comparing those takes one instruction, whereas
+# `a[k] = min(a[k], b)` becomes a masked store, which is several times slower on some processors.
+@kernel
+def lesser(first: f32, second: f32) -> f32:
+    return from_bits(i32(min(bits_of(first), bits_of(second))))
+
+
+@kernel
+def greater(first: f32, second: f32) -> f32:
+    return from_bits(i32(max(bits_of(first), bits_of(second))))
+
+
 @kernel
 def lower_to(values: Floats, limits: Floats) -> None:
     for k in range(len(values)):
-        values[k] = min(values[k], limits[k])
+        values[k] = lesser(values[k], limits[k])
 
 
 @kernel
 def raise_to(values: Floats, limits: Floats) -> None:
     for k in range(len(values)):
-        values[k] = max(values[k], limits[k])
+        values[k] = greater(values[k], limits[k])
 
 
 class SlidingMinimum(Struct):
@@ -62,7 +74,7 @@ class SlidingMinimum(Struct):
         least, this_block = self.least, self.this_block
         for k in range(len(least)):
             value = level[k]
-            least[k], this_block[k] = min(least[k], value), min(this_block[k], value)
+            least[k], this_block[k] = lesser(least[k], value), lesser(this_block[k], value)
 
     def close_block(self) -> None:
         """Put this block in place of the oldest, and open an empty one."""
@@ -105,7 +117,7 @@ class RecentMinimum(Struct):
         self.window.include(self.level)
         least = self.window.least
         for k in range(len(least)):
-            values[k] = min(values[k], factor * least[k])
+            values[k] = lesser(values[k], factor * least[k])
         if self.updates % self.window.block_steps == 0:
             self.window.close_block()
             self.window.include(self.level)

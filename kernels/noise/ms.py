@@ -10,7 +10,7 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Floats, Matrix, f32, kernel
 from sordino.kernels.jit.primitives import copy
-from sordino.kernels.noise.minimum import BLOCKS, SlidingMinimum, lower_to
+from sordino.kernels.noise.minimum import BLOCKS, SlidingMinimum, greater, lesser, lower_to
 from sordino.kernels.noise.tracker import Framing, Tracker
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import clamp, fill, total
@@ -27,7 +27,7 @@ M = np.array([0, 260, 480, 580, 610, 668, 705, 762, 800, 841, 865, 890, 900, 910
 
 @kernel
 def bias_terms(length: int) -> tuple[f32, f32]:
-    """Return the a and b for which a minimum over `length` values is low by 1 + a q / (1 - b q), q being 1 / freedom."""
+    """Return a and b: a minimum of `length` values with 1 / q degrees of freedom is low by 1 + a q / (1 - b q)."""
     above = 1
     while above < len(LENGTHS) - 1 and LENGTHS[above] < length:
         above += 1
@@ -141,14 +141,12 @@ class MinimumStatistics(Tracker):
         this_block, block_minimum = self.minimum.this_block, self.block_minimum
         window_a, window_b, block_a, block_b = self.window_a, self.window_b, self.block_a, self.block_b
         for k in range(len(level)):
-            q, raised = inverse_freedom[k], margin * level[k]
+            q, raised, before = inverse_freedom[k], margin * level[k], this_block[k]
             candidate = raised * (f32(1) + window_a * q / (f32(1) - window_b * q))
-            found_at[k] = max(found_at[k], position * f32(candidate < this_block[k]))
-            this_block[k] = min(this_block[k], candidate)
-        for k in range(len(level)):
-            q, before = inverse_freedom[k], block_minimum[k]
-            candidate = margin * level[k] * (f32(1) + block_a * q / (f32(1) - block_b * q))
-            block_minimum[k] = candidate if found_at[k] == position else before
+            is_new = f32(candidate < before)
+            this_block[k], found_at[k] = lesser(before, candidate), greater(found_at[k], position * is_new)
+            for_block = raised * (f32(1) + block_a * q / (f32(1) - block_b * q))
+            block_minimum[k] = is_new * for_block + (f32(1) - is_new) * block_minimum[k]
 
     def close_block(self, rise_db_per_s: float) -> None:
         """A minimum that lies inside the block and not far above the window's is taken for a rise of the noise."""
