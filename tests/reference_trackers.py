@@ -63,7 +63,10 @@ def ms(powers, noise, setting):
             q = np.clip((second - first**2) / (2 * noise**2), 1 / (14 * (count + 1)), 0.5)
             raised = (1 + 2.12 * np.sqrt(q.mean())) * level
             is_new = raised * bias(8 * v, q) < current
-            current, sub = np.where(is_new, raised * bias(8 * v, q), current), np.where(is_new, raised * bias(v, q), sub)
+            current, sub = (
+                np.where(is_new, raised * bias(8 * v, q), current),
+                np.where(is_new, raised * bias(v, q), sub),
+            )
             if count % v == 0:
                 ring = np.vstack([ring[1:], current])
                 low = ring.min(axis=0)

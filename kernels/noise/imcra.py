@@ -66,7 +66,8 @@ class Imcra(Tracker):
         self.neighbourhood.average(power, self.scratch[0])
         smooth(self.level, self.scratch[0], self.level_rate)
         self.smooth_quiet_bins(power, self.minimum.follow(self.level))
-        absence = self.prior_absence(power, self.quiet_minimum.follow(self.quiet_level))
+        absence = self.scratch[0]
+        self.judge_absence(power, self.quiet_minimum.follow(self.quiet_level), absence)
         noise, posterior_snr, speech_snr, rate = self.noise, self.posterior_snr, self.prior.speech_snr, self.noise_rate
         divide(power, noise, posterior_snr)
         prior_snr = self.prior.estimate(posterior_snr)
@@ -91,10 +92,9 @@ class Imcra(Tracker):
             before, mean = quiet_level[k], sums[k] / weights[k]
             quiet_level[k] = before + rate * ((mean if weights[k] > f32(0) else before) - before)
 
-    def prior_absence(self, power: Floats, least: Floats) -> Floats:
-        level, absence, bias = self.level, self.scratch[0], self.minimum_bias
+    def judge_absence(self, power: Floats, least: Floats, absence: Floats) -> None:
+        level, bias = self.level, self.minimum_bias
         for k in range(len(level)):
             rough = bias * least[k]
             by_power = clamp((POWER_RATIO - power[k] / rough) / (POWER_RATIO - f32(1)), f32(0), f32(1))
             absence[k] = by_power * f32(level[k] < LEVEL_RATIO * rough)
-        return absence
