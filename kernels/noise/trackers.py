@@ -8,6 +8,7 @@ from sordino.kernels.noise.mmse_hendriks import MmseHendriks
 from sordino.kernels.noise.mmse_yu import MmseYu
 from sordino.kernels.noise.ms import MinimumStatistics
 from sordino.kernels.noise.spp import Spp
+from sordino.kernels.noise.subspace import Subspace
 from sordino.kernels.noise.tracker import Tracker
 
 TRACKERS: dict[str, type[Tracker]] = {
@@ -18,6 +19,7 @@ TRACKERS: dict[str, type[Tracker]] = {
         Imcra,
         Emcra,
         McraMap,
+        Subspace,
         MmseYu,
         MmseHendriks,
         Spp,

@@ -71,7 +71,12 @@ class NoiseTracker:
         bins: int | None = None,
     ) -> None:
         self._class = tracker_class(tracker)
-        self._framing = _framing(rate_hz, *_window_and_bins(window, bins), hop_frames, channels)
+        samples, bins = _window_and_bins(window, bins)
+        hop_frames = len(samples) // 2 if hop_frames is None else hop_frames
+        self._framing = _framing(rate_hz, samples, bins, hop_frames, channels)
+        least_hop = math.ceil(len(samples) / CORRELATED_STEPS)  # A `Framing` then tells of all frames that overlap.
+        if self._class.window_steps and hop_frames < least_hop:
+            raise UsageError(f"{tracker_name(tracker)} needs a hop of at least {least_hop} with this window")
         self.freqs_hz = self._framing.bin_hz * np.arange(self._framing.bins)
         self._functions = _compiled(self._class)
         self.reset()
@@ -156,8 +161,7 @@ def _window_and_bins(window: ArrayLike | None, bins: int | None) -> tuple[Floats
     return np.asarray(samples / np.abs(samples).max(), np.float32), bins or len(samples) // 2 + 1
 
 
-def _framing(rate_hz: float, window: Floats, bins: int, hop_frames: int | None, channels: int) -> Framing:
-    hop_frames = len(window) // 2 if hop_frames is None else hop_frames
+def _framing(rate_hz: float, window: Floats, bins: int, hop_frames: int, channels: int) -> Framing:
     check_positive("rate_hz", rate_hz)
     check_count("hop_frames", hop_frames, 1, 2 * MOST_BINS)
     check_count("channels", channels, 1, MAX_CHANNELS)
