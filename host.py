@@ -42,6 +42,10 @@ def dispatch(options: argparse.Namespace) -> None:
         from sordino.rt.cli.evaluate import run_evaluate
 
         run_evaluate(options)
+    elif options.verb == "noise":
+        from sordino.rt.cli.noise import run_noise
+
+        run_noise(options)
     elif options.verb == "separate":
         from sordino.rt.cli.separate import run_separate
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from sordino.rt.chain_text import EXAMPLE
+from sordino.rt.cli.noise_options import add_noise_options
 from sordino.rt.errors import UsageError
 from sordino.rt.io.audiofile.formats import RAW_FORMATS
 from sordino.rt.parameters import Parameter
@@ -75,6 +76,8 @@ def build_parser() -> Parser:
             option, dest=name, type=kind, default=parameter.default, metavar=metavar, help=help_of(parameter)
         )
     add_audio_options(denoise)
+
+    add_noise_options(verb("noise", "estimate the noise spectrum over time", "noisy.wav -o noise.png"), path_argument)
 
     separate = verb("separate", "split music into its parts, along its MIDI", "band.wav --midi band.mid -o stems")
     add_audio_options(

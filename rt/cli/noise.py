@@ -1,0 +1,66 @@
+"""`sordino noise`: a tracker's estimate over a recording, as data or as a picture."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from sordino.rt.cli.audio import LIVE_OPTIONS, check_for_files, raw_format
+from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.files import blaming
+from sordino.rt.io.audiofile.formats import PIPE, Block
+from sordino.rt.io.audiofile.reader import Reader, open_reader
+from sordino.rt.noise.analysis import Analysis, AudioTracker
+from sordino.rt.noise.archive import write_archive
+from sordino.rt.noise.running import tracker_name
+from sordino.rt.ui.file_jobs import reserved, tell
+from sordino.rt.ui.noise_picture import NoisePicture
+from sordino.rt.ui.progress import ProgressBar
+
+SUFFIXES = ".npz", ".png"
+
+
+def run_noise(options: argparse.Namespace) -> None:
+    source, target, tracker = options.source, options.target, tracker_name(options.tracker)
+    check_for_files(argparse.Namespace(**dict.fromkeys(LIVE_OPTIONS), **vars(options)))
+    if target.suffix.lower() not in SUFFIXES:
+        raise UsageError(f"{target}: end the name in .npz for the numbers, or in .png for a picture")
+    with ExitStack() as stack:
+        reader = stack.enter_context(open_reader(source, raw=raw_format(options)))
+        with blaming(source):
+            analysis = Analysis.in_ms(reader.format.rate_hz, options.window, options.hop)
+        partial = stack.enter_context(reserved(target, SUFFIXES, [source]))
+        follower = AudioTracker(analysis, tracker, reader.format.channels)
+        blocks = _checked_blocks(reader, source, analysis, stack.enter_context(ProgressBar(source.name)))
+        if target.suffix.lower() == ".npz":
+            write_archive((part for block in blocks for part in follower.follow(block)), analysis, tracker, partial)
+        else:
+            picture = NoisePicture(analysis, reader.format.channels)
+            for block in blocks:
+                picture.watch(block, follower.follow(block))
+            picture.draw(f"{source.name if source != PIPE else 'standard input'}: the noise by {tracker}", partial)
+    tell(*reader.notes)
+
+
+def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, bar: ProgressBar) -> Iterator[Block]:
+    """Yield finite blocks. At the end, refuse an input that gave no frame, and add remarks to the reader's."""
+    frames, bad_samples, is_silent = 0, 0, True
+    for block in reader.blocks():
+        is_finite = np.isfinite(block)
+        samples = block if is_finite.all() else np.where(is_finite, block, 0)
+        frames += len(block)
+        bad_samples += block.size - int(np.count_nonzero(is_finite))
+        is_silent = is_silent and not samples.any()
+        bar.advance_to(frames, reader.frames)
+        yield samples
+    if not analysis.count(frames):
+        length_ms, window_ms = (1000 * count / analysis.rate_hz for count in (frames, analysis.window_frames))
+        raise SordinoError(
+            f"{source}: its {length_ms:.4g} ms do not fill one window of {window_ms:.4g} ms; give a longer recording"
+        )
+    if bad_samples:
+        reader.notes.append(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
+    if is_silent:
+        reader.notes.append(f"{source}: is digital silence, so its noise is zero")
