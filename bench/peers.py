@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from pywebrtc_audio import NoiseSuppressor
 
 import sordino
+from sordino.kernels.noise.classic_rule import CLASSIC_RULES
+from sordino.kernels.noise.trackers import TRACKERS
+from sordino.rt.plugins.denoise import PRIORS
 
 Audio = NDArray[np.float32]
 RNNOISE_FRAME = 480
@@ -41,16 +44,24 @@ def webrtc(audio: Audio, rate_hz: int) -> Audio:
     return output
 
 
-def ours(latency_ms: float) -> Denoiser:
-    chain = sordino.Chain(sordino.Denoise(latency_ms=latency_ms))
+def ours(**settings: float | str) -> Denoiser:
+    chain = sordino.Chain(sordino.Denoise(**settings))
     return Denoiser(chain.render, 0, chain.open(48_000).latency_frames / 48_000)
 
 
 def denoisers() -> dict[str, Denoiser]:
     return {
         "unprocessed": Denoiser(sordino.Chain().render, 0, 0),
-        "sordino": ours(10),
-        "sordino --latency 4": ours(4),
+        "sordino": ours(),
+        "sordino --latency 4": ours(latency_ms=4),
         "WebRTC": Denoiser(webrtc, 0.006, 0.016, 16_000),
         "RNNoise": Denoiser(rnnoise, 0.020, 0.030, 48_000),
     }
+
+
+def choices(text: str) -> dict[str, Denoiser]:
+    """Return sordino with each tracker and each rule whose options hold `text`."""
+    rows = [{"tracker": tracker} for tracker in TRACKERS]
+    rows += [{"rule": rule, "prior": prior} for rule in CLASSIC_RULES for prior in PRIORS[1:]]
+    named = {" ".join(f"--{key} {value}" for key, value in row.items()): row for row in rows}
+    return {name: ours(**row) for name, row in named.items() if text in name}

@@ -1,6 +1,7 @@
 """Quality, delay and cost of the denoiser, beside RNNoise and WebRTC: python -m bench.quality DATA
 
 DATA holds `pairs/clean` and `pairs/noisy`, with files of the same names, and `noise`.
+With --choices, the table is of sordino with each tracker and each rule.
 docs/benchmarks.md has the sources.
 """
 
@@ -17,7 +18,7 @@ import soxr
 from pesq import pesq
 from pystoi import stoi
 
-from .peers import Audio, Denoiser, denoisers
+from .peers import Audio, Denoiser, choices, denoisers
 
 SCORE_RATE_HZ = 16_000
 Pair: TypeAlias = tuple[Audio, Audio, int]  # Clean, noisy, and their rate.
@@ -73,10 +74,13 @@ def load(denoiser: Denoiser, audio: Audio) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    sets = evaluation_sets(parser.parse_args().data)
+    parser.add_argument("--choices", nargs="?", const="", metavar="TEXT", help="only the rows whose name holds TEXT")
+    options = parser.parse_args()
+    sets = evaluation_sets(options.data)
+    rows = denoisers() if options.choices is None else choices(options.choices)
     minute = np.resize(np.concatenate([noisy for _, noisy, _ in sets["hard"]]), 60 * 48_000)
     print("| | noisy: PESQ / STOI / SI-SDR | hard | clean: PESQ | delay | one core at 48 kHz |\n" + "|---" * 6 + "|")
-    for name, denoiser in denoisers().items():
+    for name, denoiser in rows.items():
         with ProcessPoolExecutor() as pool:
             noisy, hard, clean = (
                 np.mean(list(pool.map(functools.partial(score, denoiser), pairs)), axis=0) for pairs in sets.values()

@@ -9,27 +9,35 @@ from sordino.rt.plugin import Plugin
 from sordino.rt.plugins import PLUGINS
 
 EXAMPLE = '"highpass cutoff=100 | denoise | gain db=3"'
+VALUE = r""""[^"]*"|'[^']*'|[^\s|]*\d\s+(?:db|hz|ms)\b(?!\s*=)|[^\s|]*"""  # Quoted, or with a unit, it may hold spaces.
+WORD = re.compile(rf"\||[^\s|=]+\s*=\s*(?:{VALUE})|[^\s|]+", re.IGNORECASE)
 
 
 def parse_chain(text: str) -> Chain:
     """Return the chain that `text` describes. Names take any letter case, and a number may carry its unit."""
-    return Chain(*map(_parse_plugin, text.split("|")))
+    places: list[list[str]] = [[]]
+    for word in WORD.findall(text):
+        if word == "|":
+            places.append([])
+        else:
+            places[-1].append(word)
+    return Chain(*map(_parse_plugin, places))
 
 
-def _parse_plugin(text: str) -> Plugin:
-    if not text.strip():
+def _parse_plugin(words: list[str]) -> Plugin:
+    if not words:
         raise UsageError(f"the chain has an empty place; write it like {EXAMPLE}")
-    name, *assignments = re.sub(r"\s*=\s*", "=", re.sub(r"(?i)(?<=\d)\s+(?=(db|hz|ms)\b(?!\s*=))", "", text)).split()
+    name, *assignments = words
     plugin = PLUGINS[look_up("plugin", name, PLUGINS)]
     settings: dict[str, float | str] = {}
     for assignment in assignments:
-        key, equals, value = assignment.partition("=")
+        key, equals, value = map(str.strip, assignment.partition("="))
         if not equals:
             raise UsageError(f"{plugin.name}: expected name=value, not {assignment!r}; write a chain like {EXAMPLE}")
         key = plugin.parameter_name(key)
         if key in settings:
             raise UsageError(f"{plugin.name}.{key} is set twice; keep one")
-        parameter = plugin.parameters[key]
+        parameter, value = plugin.parameters[key], re.sub(r"""^(["'])(.*)\1$""", r"\2", value)
         settings[key] = _parse_number(value, parameter.unit) if isinstance(parameter, Number) else value
     return plugin(**settings)
 

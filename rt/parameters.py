@@ -2,11 +2,15 @@
 
 import difflib
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+import numpy as np
 
 from sordino.kernels.jit.struct import Field, Struct
 from sordino.rt.errors import UsageError
+
+SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
 
 
 class Parameter(Field):
@@ -23,6 +27,9 @@ class Parameter(Field):
     def encode(self, label: str, value: object) -> float:
         """Return the number that compiled code sees for `value`, or raise `UsageError` about `label`."""
         raise NotImplementedError
+
+    def store(self, plugin: Struct, label: str, value: object) -> None:
+        Field.__set__(self, plugin, self.encode(label, value))
 
     def __set__(self, struct: Struct, value: Any) -> None:
         raise AttributeError("a plugin's settings are fixed: make another plugin, or call set() on its stream")
@@ -62,6 +69,45 @@ class Choice(Parameter):
         return self.options[super().read(struct, address)]
 
 
+class Switch(Parameter):
+    """On or off: a bool in Python, and 1.0 or 0.0 in compiled code."""
+
+    def __init__(self, about: str) -> None:
+        super().__init__(float, "off", about, live=True)
+
+    @property
+    def range_text(self) -> str:
+        return "on, off"
+
+    def encode(self, label: str, value: object) -> float:
+        if isinstance(value, str) and value.lower() in SWITCH_WORDS:
+            return SWITCH_WORDS[value.lower()]
+        if isinstance(value, int | np.bool_) and value in (0, 1):
+            return float(value)
+        raise UsageError(f"{label} must be on or off, not {value!r}")
+
+    def read(self, struct: Struct, address: int) -> Any:
+        return bool(super().read(struct, address))
+
+
+class Kept(Parameter):
+    """A setting that is no number, such as a file. The plugin keeps what `accept` makes of it; its state reads None."""
+
+    def __init__(self, default: str, accept: Callable[[str, Any], Any], range_text: str, about: str) -> None:
+        super().__init__(int, default, about, live=False)
+        self._accept, self._range_text = accept, range_text
+
+    @property
+    def range_text(self) -> str:
+        return self._range_text
+
+    def store(self, plugin: Struct, label: str, value: object) -> None:
+        plugin.keep_alive[plugin.address + self.offset] = self._accept(label, value)
+
+    def read(self, struct: Struct, address: int) -> Any:
+        return struct.keep_alive.get(address)
+
+
 def number(default: float, low: float, high: float, unit: str = "", about: str = "", *, live: bool = True) -> Any:
     """Declare a numeric parameter: `db: float = number(0, -60, 60, "dB")`."""
     return Number(default, low, high, unit, about, live=live)
@@ -70,6 +116,16 @@ def number(default: float, low: float, high: float, unit: str = "", about: str =
 def choice(default: str, options: Sequence[str], about: str = "") -> Any:
     """Declare a parameter that is one of `options`."""
     return Choice(default, options, about)
+
+
+def switch(about: str = "") -> Any:
+    """Declare a live parameter that starts off."""
+    return Switch(about)
+
+
+def kept(default: str, accept: Callable[[str, Any], Any], range_text: str, about: str = "") -> Any:
+    """Declare a setting for Python only. `accept` takes a label and the value, and may raise `UsageError`."""
+    return Kept(default, accept, range_text, about)
 
 
 def look_up(kind: str, name: str, known: Iterable[str]) -> str:

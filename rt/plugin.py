@@ -1,11 +1,12 @@
 """The plugin contract."""
 
 import functools
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from sordino.kernels.jit import Arena, Floats, Ints, Struct
 from sordino.kernels.jit.primitives import floats_at
-from sordino.kernels.jit.struct import Field
+from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.events import Event, EventLog, EventReader
 from sordino.rt.jobs import Job
 from sordino.rt.parameters import Parameter, look_up
@@ -74,11 +75,11 @@ class Plugin(Struct):
         cls.name = vars(cls).get("name", cls.__name__.lower())
         cls.parameters = {name: field for name, field in cls.fields.items() if isinstance(field, Parameter)}
 
-    def __init__(self, **settings: float | str) -> None:
+    def __init__(self, **settings: Any) -> None:
         super().__init__()
         given = {self.parameter_name(key): value for key, value in settings.items()}
         for name, parameter in self.parameters.items():
-            Field.__set__(parameter, self, parameter.encode(f"{self.name}.{name}", given.get(name, parameter.default)))
+            parameter.store(self, f"{self.name}.{name}", given.get(name, parameter.default))
 
     @classmethod
     def parameter_name(cls, key: str) -> str:
@@ -87,14 +88,19 @@ class Plugin(Struct):
         return names.get(key.lower()) or look_up(f"{cls.name} parameter", key.replace("-", "_"), cls.parameters)
 
     @property
-    def settings(self) -> dict[str, float | str]:
+    def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameters}
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that the settings name, which no output may replace."""
+        return []
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), **self.settings), ()
+        return functools.partial(unspecialised(type(self)), **self.settings), ()
 
     def check(self) -> None:
         """Raise `UsageError` if the settings do not suit `rate_hz` or `channels`. Plain Python. [main-thread]"""

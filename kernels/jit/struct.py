@@ -1,9 +1,10 @@
 """Classes whose fields lie in flat memory, where compiled code and Python both reach them."""
 
 import ctypes
+import functools
 import inspect
 import math
-from typing import Annotated, Any, ClassVar, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Self, TypeVar, get_args, get_origin
 
 import numpy as np
 from numpy.typing import NDArray
@@ -164,3 +165,28 @@ class Struct:
         memory = allocate(size_bytes)
         ctypes.memmove(memory.ctypes.data, self.address, self.header_bytes)
         return self.at(memory.ctypes.data, {0: memory})
+
+
+S = TypeVar("S", bound=Struct)
+
+
+def specialised(cls: type[S], **fields: type[Struct]) -> type[S]:
+    """Return the subclass in which these nested structs are of the given types: the same one each time.
+
+    Only the code of those types is compiled into it. Its qualified name spells them out, for the code cache.
+    """
+    result: type[S] = _subclass(cls, tuple(sorted(fields.items())))
+    return result
+
+
+def unspecialised(cls: type[S]) -> type[S]:
+    """Return the class as its source defines it."""
+    return unspecialised(cls.__bases__[0]) if "is_specialised" in vars(cls) else cls
+
+
+@functools.cache
+def _subclass(cls: type, fields: tuple[tuple[str, type], ...]) -> Any:
+    arguments = ",".join(struct.__qualname__ for _, struct in fields)
+    namespace = {name: value for name, value in vars(cls).items() if name in ("__module__", "__doc__", "name")}
+    namespace |= {"__qualname__": f"{cls.__qualname__}({arguments})", "__annotations__": dict(fields)}
+    return type(cls.__name__, (cls,), namespace | {"is_specialised": True})

@@ -5,7 +5,7 @@ the rest, where random peaks live, slowly. After Breithaupt, Gerkmann and Martin
 of the speech power, with a soft pitch decision, and with constants of our own.
 """
 
-from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
+from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, u32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.spectral.bands import FINE_BINS
 from sordino.kernels.spectral.fastmath import fast_log
@@ -27,26 +27,45 @@ VOICED_PEAK = f32(0.059)  # Voicing goes from 0 at this height to 1 at twice it.
 MEAN_WEIGHT = f32(0.66)  # A rise of the whole spectrum is weaker evidence of speech than a shape is.
 
 
+class EvenTransform(Struct):
+    """Between a log spectrum and its cepstrum. Both are real and even, so it is the same in either direction."""
+
+    fft: RealFft
+    even: Floats  # The owner fills the first half and the middle.
+    transformed: Matrix
+
+    def layout(self, arena: Arena, bins: int) -> None:
+        self.fft.layout(arena, 2 * (bins - 1))
+        self.even = arena.floats(self.fft.size)
+        self.transformed = self.fft.new_spectra(arena, 1)
+
+    def run(self) -> Floats:
+        """Return the transform, unscaled, and valid until the next call. [audio-thread]"""
+        even, middle = self.even, self.fft.points
+        upper = even[middle:]
+        for k in range(1, middle):
+            upper[k] = even[u32(middle - k)]
+        self.fft.forward(even, self.transformed)
+        result: Floats = self.transformed[0][: middle + 1]
+        return result
+
+
 class CepstralSmoother(Struct):
     voicing: f32  # From 0 to 1, as of the last update.
     first_pitch: int
-    fft: RealFft
+    transform: EvenTransform
     poles: Floats
     smoothed: Floats
     peaks: Floats
-    even: Floats
-    transformed: Matrix
 
     def layout(self, arena: Arena) -> None:
-        self.fft.layout(arena, SIZE)
+        self.transform.layout(arena, FINE_BINS)
         self.poles = arena.floats(FINE_BINS)
         self.smoothed = arena.floats(FINE_BINS)
         self.peaks = arena.floats(FINE_BINS)
-        self.even = arena.floats(SIZE)
-        self.transformed = self.fft.new_spectra(arena, 1)
 
     def init(self, step_s: float, bin_hz: float) -> None:
-        self.fft.init()
+        self.transform.fft.init()
         for q in range(1, FINE_BINS):
             quefrency_s = q / (SIZE * bin_hz)
             detail = quefrency_s**2 / (quefrency_s**2 + ENVELOPE_S**2)
@@ -56,11 +75,11 @@ class CepstralSmoother(Struct):
 
     def update(self, posterior_snr: Floats) -> Floats:
         """Return the smoothed log excess of each bin, valid until the next call. [audio-thread]"""
-        even, smoothed, peaks, poles = self.even, self.smoothed, self.peaks, self.poles
+        even, smoothed, peaks, poles = self.transform.even, self.smoothed, self.peaks, self.poles
         for k in range(len(posterior_snr)):
             even[k] = fast_log(max((posterior_snr[k] - EXCESS) * (f32(1) / EXCESS_UNIT), f32(1))) * f32(1 / SIZE)
         fill(even[len(posterior_snr) : FINE_BINS], f32(0))  # Bins that a low rate lacks count as noise.
-        cepstrum = self.transform_even()
+        cepstrum = self.transform.run()
         blur(cepstrum, peaks)
         fill(peaks[: self.first_pitch], f32(0))
         self.voicing = clamp(largest(peaks, f32(0)) / VOICED_PEAK - f32(1), f32(0), f32(1))
@@ -69,13 +88,4 @@ class CepstralSmoother(Struct):
             smoothed[q] = cepstrum[q] + pole * (smoothed[q] - cepstrum[q])
         copy(smoothed, even)
         even[0] *= MEAN_WEIGHT
-        return self.transform_even()
-
-    def transform_even(self) -> Floats:
-        """Mirror the first half of `even`, and return its transform: real, and the same in both directions."""
-        even = self.even
-        for k in range(1, FINE_BINS - 1):
-            even[SIZE - k] = even[k]
-        self.fft.forward(even, self.transformed)
-        result: Floats = self.transformed[0][:FINE_BINS]
-        return result
+        return self.transform.run()

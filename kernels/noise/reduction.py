@@ -23,8 +23,9 @@ SYLLABLE_UPDATES = 8  # A shorter sound, such as a knock on the microphone, is n
 
 class Reduction(Struct):
     steepness: f32  # For the gain rule.
+    least_gain: f32  # For bands and rules that keep no share of the noise: all that is left of it.
     floors: Floats
-    reliefs: Floats  # For the single bins. Groups of bins keep no share of noise, so their floor is all that is left.
+    reliefs: Floats  # For the single bins.
     speech_level: float  # Two memories of the speech: this one is right when the noise rises,
     speech_snr: float  # and this one when the whole input is turned down. The lower counts.
     speech_pole: float
@@ -60,7 +61,8 @@ class Reduction(Struct):
         floors, reliefs, relieved = self.floors, self.reliefs, min(-log_floor, RELIEVED_NEPERS)
         for k in range(len(reliefs)):
             floors[k] = fast_exp(max(log_floor + reliefs[k] * relieved, log_least))
-        fill(floors[len(reliefs) :], max(f32(wanted), fast_exp(log_least)))
+        self.least_gain = max(f32(wanted), fast_exp(log_least))
+        fill(floors[len(reliefs) :], self.least_gain)
 
     def apply(self, shares: Floats, gains: Floats) -> None:
         """[audio-thread]"""

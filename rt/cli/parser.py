@@ -70,11 +70,17 @@ def build_parser() -> Parser:
         ("--reduce", "reduce_db", float, "DB"),
         ("--latency", "latency_ms", float, "MS"),
         ("--tracker", "tracker", str, "NAME"),
+        ("--rule", "rule", str, "NAME"),
+        ("--prior", "prior", str, "NAME"),
     ):
         parameter = Denoise.parameters[name]
         denoise.add_argument(
             option, dest=name, type=kind, default=parameter.default, metavar=metavar, help=help_of(parameter)
         )
+    about = Denoise.parameters["noise"].about
+    denoise.add_argument("--noise-clip", dest="noise", type=path_argument, metavar="FILE", help=about)
+    for name in ("hold", "removed"):
+        denoise.add_argument(f"--{name}", action="store_true", help=Denoise.parameters[name].about)
     add_audio_options(denoise)
 
     add_noise_options(verb("noise", "estimate the noise spectrum over time", "noisy.wav -o noise.png"), path_argument)

@@ -1,21 +1,39 @@
 """The `denoise` plugin."""
 
-from typing import ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sordino.kernels.effects.ramp import Ramp
-from sordino.kernels.jit import Arena
+from sordino.kernels.jit import Arena, Floats, f32
+from sordino.kernels.jit.struct import specialised
+from sordino.kernels.noise.classic_rule import CLASSIC_RULES, ClassicRule
 from sordino.kernels.noise.enhancer import WINDOW_S, Enhancer
-from sordino.kernels.noise.tracker import LEAST_POWER
+from sordino.kernels.noise.estimators import Published, Tuned
+from sordino.kernels.noise.gain_rule import SoftKnee
+from sordino.kernels.noise.tracker import LEAST_POWER, Tracker
+from sordino.kernels.noise.trackers import TRACKERS
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.rt.errors import UsageError
-from sordino.rt.parameters import choice, number
+from sordino.rt.noise.clip import ClipSource, NoiseClip, clip_source
+from sordino.rt.parameters import choice, kept, look_up, number, switch
 from sordino.rt.plugin import Block, Plugin
 
 LONGEST_DELAY_MS = 16  # A longer hop scores no better.
+TUNED_TRACKER, OWN_RULE, OWN_PRIOR = "spp", "soft-knee", "auto"
+RULES, PRIORS = (OWN_RULE, *CLASSIC_RULES), (OWN_PRIOR, "decision-directed", "cepstral")
+
+
+def _tracker(label: str, value: object) -> str | type[Tracker]:
+    """Return a built-in tracker's name, or a user's class."""
+    if isinstance(value, type) and issubclass(value, Tracker):
+        return next((name for name, tracker in TRACKERS.items() if tracker is value), value)
+    if not isinstance(value, str):
+        raise UsageError(f"{label} must be a tracker's name or a subclass of Tracker, not {value!r}")
+    return look_up(label, value, TRACKERS)
 
 
 class Denoise(Plugin):
@@ -25,28 +43,75 @@ class Denoise(Plugin):
 
     reduce_db: float = number(16, 0, MOST_REDUCTION_DB, "dB", "how far steady noise is turned down")
     latency_ms: float = number(10, 1, 1000, "ms", "the most delay that it may add", live=False)
-    tracker: str = choice("spp", ["spp"], "the noise tracker")
+    tracker: str | type[Tracker] = kept(TUNED_TRACKER, _tracker, ", ".join(TRACKERS), "the noise tracker")
+    rule: str = choice(OWN_RULE, RULES, "the gain rule")
+    prior: str = choice(OWN_PRIOR, PRIORS, "a classic rule's prior SNR; auto is decision-directed")
+    noise: ClipSource = kept("", clip_source, "a file", "a clip of the noise alone, held in place of tracking")
+    hold: bool = switch("keep the noise as tracked so far, or in the first half second")
+    removed: bool = switch("give what is removed in place of what is kept")
 
     stft: Stft
     bands: Bands
     enhancer: Enhancer
     reduction_db: Ramp
+    removed_share: Ramp
+    mixed_gains: Floats
     heard_frames: int  # Since the start, or the last hop of digital silence.
+
+    def __new__(cls, **settings: Any) -> Self:
+        """Pick the subclass that holds just the chosen tracker and rule, so that nothing else is compiled."""
+        given = {cls.parameter_name(key): value for key, value in settings.items()}
+        tracker = _tracker(f"{cls.name}.tracker", given.get("tracker", TUNED_TRACKER))
+        published = specialised(Published, tracker=TRACKERS[tracker] if isinstance(tracker, str) else tracker)
+        is_own_rule = look_up(f"{cls.name}.rule", str(given.get("rule", OWN_RULE)), RULES) == OWN_RULE
+        enhancer = specialised(
+            Enhancer,
+            estimator=Tuned if tracker == TUNED_TRACKER else published,
+            rule=SoftKnee if is_own_rule else ClassicRule,
+        )
+        return object.__new__(specialised(cls, enhancer=enhancer))
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        estimator, rule = self.enhancer.estimator, self.enhancer.rule
+        estimator.window_steps = estimator.tracker.window_steps
+        if isinstance(rule, ClassicRule):
+            rule.kind, rule.is_cepstral = CLASSIC_RULES.index(self.rule), self.prior == "cepstral"
+        elif self.prior != OWN_PRIOR:
+            raise UsageError(f"the rule {OWN_RULE} has its own prior; choose one of the rules {', '.join(RULES[1:])}")
+        if self.noise and self.tracker != TUNED_TRACKER:
+            raise UsageError("a noise clip takes the tracker's place; leave out one of them")
+        self._clip = NoiseClip(self.noise) if self.noise else None
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(self.noise)] if self.noise and isinstance(self.noise, str) else []
 
     def check(self) -> None:
         if self.latency_ms * self.rate_hz < 2000:
             raise UsageError(f"denoise.latency_ms must be at least two samples, {2000 / self.rate_hz:.2f} ms")
 
     def layout(self, arena: Arena) -> None:
-        self.hop_frames = self.latency_frames = int(min(self.latency_ms, LONGEST_DELAY_MS) * self.rate_hz / 2000)
-        self.stft.layout(arena, self.channels, WINDOW_S * self.rate_hz, self.hop_frames, self.channels, 1)
+        window_frames, window_steps = WINDOW_S * self.rate_hz, self.enhancer.estimator.window_steps
+        hop_frames = int(min(self.latency_ms, LONGEST_DELAY_MS) * self.rate_hz / 2000)
+        if window_steps:
+            hop_frames = min(hop_frames, max(round(window_frames / window_steps), 1))
+        self.hop_frames = self.latency_frames = hop_frames
+        self.stft.layout(arena, self.channels, window_frames, hop_frames, self.channels, 1)
         self.bands.layout(arena, self.stft.fft.size, self.rate_hz)
-        self.enhancer.layout(arena, self.bands)
+        self.enhancer.layout(arena, self.bands, self.stft, hop_frames / self.rate_hz)
+        self.mixed_gains = arena.floats(self.bands.count)
+
+    def load(self, state: Self) -> None:
+        if self._clip:
+            state.enhancer.profile[:] = self._clip.profile(state.rate_hz, state.stft, state.bands)
+            state.enhancer.is_profile_given = True
 
     def init(self) -> None:
         self.stft.init()
-        self.enhancer.init(self.bands, self.hop_frames / self.rate_hz)
+        self.enhancer.init(self.bands, self.stft, self.hop_frames / self.rate_hz)
         self.reduction_db.init(self.reduce_db, self.rate_hz / self.hop_frames)
+        self.removed_share.init(self.removed, self.rate_hz / self.hop_frames)
 
     def process(self, block: Block) -> None:
         stft, enhancer, is_silent = self.stft, self.enhancer, True
@@ -58,13 +123,25 @@ class Denoise(Plugin):
         self.reduction_db.aim(self.reduce_db)
         reduce_db = self.reduction_db.advance()
         if not is_silent:  # Silence leaves the enhancer as it is, ready for when the sound returns.
-            self.bands.measure(stft.spectra, stft.power_scale(self.heard_frames), LEAST_POWER, enhancer.power)
-            enhancer.update(reduce_db, self.heard_frames / self.rate_hz)
-        self.bands.apply(enhancer.gains, stft.spectra)
+            scale = stft.power_scale(self.heard_frames)
+            self.bands.measure(stft.spectra, scale, LEAST_POWER, enhancer.power)
+            enhancer.update(reduce_db, self.hold > 0, self.heard_frames / self.rate_hz, stft.spectra, scale)
+        self.bands.apply(self.heard_gains(), stft.spectra)
         for channel in range(self.channels):
             stft.synthesise(channel, stft.spectrum(channel), block.output(channel))
 
+    def heard_gains(self) -> Floats:
+        """Return the gains, or what they leave of 1, or a step of the glide between the two."""
+        self.removed_share.aim(self.removed)
+        gains, mixed, share = self.enhancer.gains, self.mixed_gains, f32(self.removed_share.advance())
+        if share == 0:
+            return gains
+        for band in range(len(gains)):
+            mixed[band] = share + (f32(1) - f32(2) * share) * gains[band]
+        return mixed
+
     def noise_floor(self) -> NDArray[np.float64]:
-        """Return the tracked noise power in even steps up to half the rate. White noise reads about its variance."""
-        first_bins = [self.bands.first_bin(band) for band in range(self.bands.count)]
-        return np.interp(np.arange(len(self.bands.by_bin)), first_bins, self.enhancer.tracker.noise)
+        """Return the noise power in even steps up to half the rate. White noise reads about its variance."""
+        enhancer, first_bins = self.enhancer, [self.bands.first_bin(band) for band in range(self.bands.count)]
+        noise = enhancer.profile if enhancer.is_held else enhancer.estimator.tracker.noise
+        return np.interp(np.arange(len(self.bands.by_bin)), first_bins, noise)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 REDUCTION_STEPS_DB = dict.fromkeys("+=↑→", 3) | dict.fromkeys("-↓←", -3)
+SWITCHES = {"h": "hold", "r": "removed"}
 
 
 class SpectrumPanel:
@@ -19,6 +20,10 @@ class SpectrumPanel:
     def __init__(self, live: Live) -> None:
         self._live = live
         self._reductions_db = {name: state.reduce_db for name, state in self._denoisers.items()}
+        first = next(iter(self._denoisers.values()), None)
+        self._switches = {key: getattr(first, name) for key, name in SWITCHES.items()} if first else {}
+        if first and first.enhancer.is_profile_given:
+            del self._switches["h"]  # A clip's profile is always held.
 
     @property
     def _denoisers(self) -> dict[str, Denoise]:
@@ -33,6 +38,10 @@ class SpectrumPanel:
             for name, reduction_db in self._reductions_db.items():
                 self._reductions_db[name] = min(max(reduction_db + step_db, 0), Denoise.MOST_REDUCTION_DB)
                 self._live.set(f"{name}.reduce_db", self._reductions_db[name])
+        elif key in self._switches:
+            self._switches[key] = not self._switches[key]
+            for name in self._denoisers:
+                self._live.set(f"{name}.{SWITCHES[key]}", self._switches[key])
 
     def rows(self, width: int, height: int) -> list["Text"]:
         from sordino.rt.ui.meters import spectrum
@@ -43,7 +52,8 @@ class SpectrumPanel:
 
     def key_hints(self) -> dict[str, str]:
         reduction_db = next(iter(self._reductions_db.values()), None)
-        return {} if reduction_db is None else {"+ -": f"reduction: {reduction_db:g} dB"}
+        hints = {} if reduction_db is None else {"+ -": f"reduction: {reduction_db:g} dB"}
+        return hints | {key: f"{SWITCHES[key]}: {'ON' if is_on else 'off'}" for key, is_on in self._switches.items()}
 
     def plain_fields(self) -> list[str]:
         return []
