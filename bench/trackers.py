@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from sordino import evaluate_trackers
 from sordino.kernels.jit import Floats
@@ -82,6 +83,7 @@ def main() -> None:
     print(f"The findings need {', '.join(missing)}." if missing else markdown(finding_rows(evaluation)))
     if options.plot:
         draw_mean_errors(evaluation, options.plot)
+        Image.open(options.plot).quantize(128).save(options.plot, optimize=True)  # Smaller, for the repository.
 
 
 if __name__ == "__main__":
