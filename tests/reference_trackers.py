@@ -14,6 +14,7 @@ class Setting:
     def __init__(self, rate, window, hop):
         self.step, self.window, self.hop = hop / rate, window, hop
         self.seeds = int(np.ceil(0.064 / self.step))
+        self.bin_hz = rate / len(window)
         weights = np.hanning(2 * max(1, round(31.25 * len(window) / rate)) + 3)[1:-1]
         self.weights = weights / weights.sum()
 
@@ -157,6 +158,40 @@ def spp(powers, noise, setting):
         yield noise
 
 
+def gaps(powers, noise, setting):
+    stride = int(0.0099 / setting.step) + 1
+    a_noise, a_spectrum, a_swell, a_recent, a_usual = setting.pole(np.array([0.14, 0.61, 0.19, 0.246, 0.48])) ** stride
+
+    def over_band(values):
+        for hz in (62.5, 187.5):
+            taps = np.zeros(2 * round(hz / setting.bin_hz) + 1)
+            taps[[0, len(taps) // 2, -1]] = 1
+            values = np.convolve(values, taps, "same") / np.convolve(np.ones_like(values), taps, "same")
+        return values
+
+    def overall(values):
+        return values[: int(4000 / setting.bin_hz) + 1].mean()
+
+    spectrum, swell = noise, 1
+    p = usual = recent = band = np.zeros_like(noise)
+    for count, power in enumerate(powers, setting.seeds + 1):
+        if count % stride == 0:
+            snr = np.minimum(power / (spectrum * swell), 147)
+            log_snr, loud = np.log(snr + 0.019), snr / (snr + 2.25)
+            odds = -3.82 + 0.97 * overall(log_snr) + 2.12 * overall(loud) - 3.24 * overall(p) - 1.25 * band
+            odds += (2.55 - 2.83 * over_band(loud)) * recent + 1.3 * p + 2.39 * over_band(p) - 4.88 * usual
+            band, near = over_band(log_snr), np.convolve(np.pad(log_snr, 1, "reflect"), [0.25, 0.5, 0.25], "valid")
+            p = 1 / (1 + np.exp(-odds - (1.67 - 0.268 * band) * log_snr - 1.18 * near - 2.94 * band))
+            recent, usual = mix(recent, near, a_recent), mix(usual, p, a_usual)
+            q = np.maximum(1 - p, 0.011 * (usual > 0.993))
+            swell = swell * (1.27 * over_band(q * snr) + 26.8 * overall(q * snr) + 0.55 * 1.35)
+            swell /= over_band(q) + 26.8 * overall(q) + 0.55
+            expected = q * power + 0.83 * p * spectrum * swell
+            noise, spectrum = mix(noise, expected, a_noise), mix(spectrum, expected, a_spectrum)
+            swell = mix(swell, 1, a_swell)
+        yield noise
+
+
 REFERENCES = {
     "ms": ms,
     "mcra": mcra,
@@ -166,6 +201,7 @@ REFERENCES = {
     "mmse-yu": lambda *arguments: mmse(*arguments, expected_by_yu, 0.392),
     "mmse-hendriks": lambda *arguments: mmse(*arguments, expected_by_hendriks, 0.0717),
     "spp": spp,
+    "gaps": gaps,
 }
 
 

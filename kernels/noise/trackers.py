@@ -1,6 +1,7 @@
 """The built-in noise trackers, by name."""
 
 from sordino.kernels.noise.emcra import Emcra
+from sordino.kernels.noise.gaps import Gaps
 from sordino.kernels.noise.imcra import Imcra
 from sordino.kernels.noise.mcra import Mcra
 from sordino.kernels.noise.mcra_map import McraMap
@@ -23,5 +24,6 @@ TRACKERS: dict[str, type[Tracker]] = {
         MmseYu,
         MmseHendriks,
         Spp,
+        Gaps,
     )
 }  # fmt: skip
