@@ -20,6 +20,7 @@ from sordino.rt.ui.noise_picture import NoisePicture
 from sordino.rt.ui.progress import ProgressBar
 
 SUFFIXES = ".npz", ".png"
+LEAST_BLOCK_SAMPLES = 2**16
 
 
 def run_noise(options: argparse.Namespace) -> None:
@@ -47,7 +48,7 @@ def run_noise(options: argparse.Namespace) -> None:
 def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, bar: ProgressBar) -> Iterator[Block]:
     """Yield finite blocks. At the end, refuse an input that gave no frame, and add remarks to the reader's."""
     frames, bad_samples, is_silent = 0, 0, True
-    for block in reader.blocks():
+    for block in _gathered(reader.blocks()):
         is_finite = np.isfinite(block)
         samples = block if is_finite.all() else np.where(is_finite, block, 0)
         frames += len(block)
@@ -64,3 +65,16 @@ def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, bar: Progr
         reader.notes.append(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
     if is_silent:
         reader.notes.append(f"{source}: is digital silence, so its noise is zero")
+
+
+def _gathered(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Join a pipe's short blocks, since each call into NumPy costs more than the work on one."""
+    waiting, samples = [], 0
+    for block in blocks:
+        waiting.append(block.copy())
+        samples += block.size
+        if samples >= LEAST_BLOCK_SAMPLES:
+            yield np.concatenate(waiting)
+            waiting, samples = [], 0
+    if waiting:
+        yield np.concatenate(waiting)

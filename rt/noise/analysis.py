@@ -44,7 +44,7 @@ class Analysis:
         hop_frames = window_frames // 2 if hop_frames is None else hop_frames
         check_positive("rate_hz", rate_hz)
         check_count("the window's length in samples", window_frames, *WINDOW_FRAMES)
-        check_count("the hop in samples, which may not pass the window,", hop_frames, 1, window_frames)
+        check_count("the hop in samples", hop_frames, 1, window_frames)
         self.rate_hz, self.window_frames, self.hop_frames = rate_hz, window_frames, hop_frames
         self.window = root_hann(window_frames)
         self.freqs_hz: Doubles = np.arange(window_frames // 2 + 1, dtype=np.float64) * (rate_hz / window_frames)

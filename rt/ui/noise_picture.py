@@ -58,10 +58,8 @@ class NoisePicture:
         analysis, heard, noise = self._analysis, self._input.means(), self._noise.means()
         start_s = (analysis.window_frames - analysis.hop_frames) / 2 / analysis.rate_hz
         column_s = self._input.per_column * analysis.hop_frames / analysis.rate_hz
-        times_s, freqs_khz = (
-            start_s + column_s * (np.arange(len(heard)) + 0.5),
-            self._input.rows_of(analysis.freqs_hz) / 1000,
-        )
+        times_s = start_s + column_s * (np.arange(len(heard)) + 0.5)
+        freqs_khz = self._input.rows_of(analysis.freqs_hz) / 1000
         extent = (start_s, start_s + column_s * len(heard), 0, analysis.rate_hz / 2000)
         top_db = decibels(heard).max()
         low_db = min(top_db - RANGE_DB, np.median(decibels(noise)) - 10) if noise.all() else top_db - RANGE_DB
