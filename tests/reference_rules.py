@@ -71,4 +71,6 @@ def gains(rule, prior_name, powers, noises, step_s, floor):
         against = absence * (1 + priors) * np.exp(-posteriors * priors / (1 + priors))
         presence = np.where(absence < 0.9, (1 - absence) / (1 - absence + against), 0)
         result = result**presence * floor ** (1 - presence)
+    else:
+        result **= max(-20 * np.log10(floor) / 16, 1)
     return np.clip(result, floor, 1)

@@ -52,7 +52,9 @@ def test_each_rule_equals_its_equations(rule, prior):
 @pytest.mark.parametrize("rule", RULES)
 def test_the_reduction_means_the_same_for_each_rule(rule, prior):
     audio = noise(3 * RATE)
-    assert change_db(audio, denoise(audio, rule=rule, prior=prior, reduce_db=10), 1, 3) == pytest.approx(-10, abs=1)
+    for reduce_db, within_db in ((10, 1), (24, 3)):
+        output = denoise(audio, rule=rule, prior=prior, reduce_db=reduce_db)
+        assert change_db(audio, output, 1, 3) == pytest.approx(-reduce_db, abs=within_db)
     for rate in (1000, 8000, 11_025, 192_000):
         unchanged = denoise(audio[: rate // 4], rate, rule=rule, prior=prior, reduce_db=0)
         np.testing.assert_allclose(unchanged, audio[: rate // 4], atol=1e-6)

@@ -201,7 +201,8 @@ def test_the_terminal_view_draws_and_obeys_keys(jackd, tmp_path):
         subprocess.Popen(command, **ends, env=os.environ | {"TERM": "xterm"}) as process,
     ):
         os.close(programs_end)
-        for key, text in [(b"", "noise floor"), (b"", "xruns"), (b"b", "bypass: ON"), (b"+", "reduction: 15 dB")]:
+        keys = [(b"b", "bypass: ON"), (b"+", "reduction: 15 dB"), (b"h", "hold: ON"), (b"r", "removed: ON")]
+        for key, text in [(b"", "noise floor"), (b"", "xruns"), *keys]:
             os.write(terminal, key)
             wait_until(lambda text=text: shows(text))
         os.write(terminal, b"q")

@@ -175,7 +175,8 @@ def specialised(cls: type[S], **fields: type[Struct]) -> type[S]:
 
     Only the code of those types is compiled into it. Its qualified name spells them out, for the code cache.
     """
-    result: type[S] = _subclass(cls, tuple(sorted(fields.items())))
+    key: Any = cls, tuple(sorted(fields.items()))
+    result: type[S] = _subclass(*key)
     return result
 
 

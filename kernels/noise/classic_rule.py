@@ -17,6 +17,8 @@ WIENER, STSA, LSA, OM_LSA = range(len(CLASSIC_RULES))
 MARGIN = 1.0
 PRIOR_S, LEAST_PRIOR_SNR = 0.396, f32(10 ** (-25 / 10))
 LEAST_POSTERIOR_SNR, MOST_SNR = f32(1e-3), f32(1e9)
+# The first three rules take little more than 16 dB off noise. For more, their gains in dB are stretched in proportion.
+NATURAL_FLOOR = f32(10 ** (-16 / 20))
 
 
 class ClassicRule(GainRule):
@@ -55,6 +57,10 @@ class ClassicRule(GainRule):
             for k in range(len(gains)):
                 presence = speech_presence(absence[k], prior_snr[k], posterior_snr[k])
                 gains[k] = floor * fast_exp(presence * fast_log(gains[k] / floor))
+        elif floor < NATURAL_FLOOR:
+            exponent = fast_log(floor) / fast_log(NATURAL_FLOOR)
+            for k in range(len(gains)):
+                gains[k] = fast_exp(exponent * fast_log(gains[k]))
         for k in range(len(gains)):
             gains[k] = clamp(gains[k], floor, f32(1))
 

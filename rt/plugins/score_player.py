@@ -49,7 +49,7 @@ class ScorePlayer(Plugin):
         self.cue_count = len(score.notes) + int(np.sum(~score.notes["is_drum"])) + len(score.bends)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), self.score, **self.settings), ()  # type: ignore[arg-type]
+        return functools.partial(type(self), self.score, **self.settings), ()
 
     def layout(self, arena: Arena) -> None:
         self.cue_frames = arena.ints(self.cue_count)
