@@ -42,7 +42,7 @@ def render_file(
     `-` is a pipe. With `raw` the input is headerless PCM of that format, and so is an output that is no audio file.
     """
     source, target = Path(source), Path(target)
-    refuse_overwriting(target, [source])
+    refuse_overwriting(target, [source, *graph.files])
     with open_reader(source, raw=raw) as reader:
 
         def watched(blocks: Iterable[Block], watch: Watcher | None) -> Iterator[Block]:
@@ -115,6 +115,8 @@ def pair_files(source: Path, target: Path) -> dict[Path, Path]:
 
 def render_files(graph: Graph, pairs: dict[Path, Path]) -> Generator[Outcome, None, None]:
     """Process each source into its target on all cores, and yield the outcomes in order. A failure stops no other."""
+    for target in pairs.values():  # Before any work.
+        refuse_overwriting(target, graph.files)
     abandoned = threading.Event()
 
     def stop_if_abandoned(reader: Reader, block: Block) -> None:

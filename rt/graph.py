@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -85,6 +86,11 @@ class Graph:
         if not ports or any(port.step and self.steps.get(port.step.name) is not port.step for port in ports):
             raise UsageError("a source is one or more ports of this graph")
         return ports
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that its plugins read, which no output may replace."""
+        return [path for step in self.steps.values() for path in step.plugin.files]
 
     def copy(self) -> "Graph":
         """Return a graph to which more can be added without changing this one."""

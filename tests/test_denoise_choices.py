@@ -9,12 +9,13 @@ import soundfile
 from helpers import RATE, ROOT, level_db, messages, noise, noisy_speech, sordino
 from test_denoise import change_db, denoise
 
-from sordino import Chain, Denoise
+from sordino import Chain, Denoise, Live, render_file
 from sordino.kernels.jit import f32
 from sordino.kernels.noise.tracker import Tracker
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.chain_text import parse_chain
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.ui.file_jobs import process_folder
 
 MUSIC = ROOT.parent / "shared/data/music/piano"
 RULES, PRIORS = ["wiener", "stsa", "lsa", "om-lsa"], ["decision-directed", "cepstral"]
@@ -152,6 +153,23 @@ def test_a_noise_clip_on_the_command_line_is_used_and_never_replaced(tmp_path, m
         for source in (["in.wav"], []):
             (line,) = messages(sordino(*verb, *source, "-o", clip))
             assert "would replace the input" in line
+
+
+def test_no_file_folder_or_recording_from_python_replaces_the_noise_clip(tmp_path):
+    (takes := tmp_path / "takes").mkdir()
+    clip = tmp_path / "room.wav"
+    for path in (clip, takes / "a.wav", takes / "room.wav"):
+        soundfile.write(path, noise(RATE, level=0.01), RATE)
+    chain, before = Chain(Denoise(noise=clip)), clip.read_bytes()
+    for write in (
+        lambda: render_file(chain, takes / "a.wav", clip),
+        lambda: process_folder(chain, takes, tmp_path),
+        lambda: Live(chain, record=clip),
+    ):
+        with pytest.raises(UsageError, match="would replace the input"):
+            write()
+    assert clip.read_bytes() == before
+    assert not (tmp_path / "a.wav").exists()
 
 
 if MUSIC.is_dir():

@@ -1,17 +1,14 @@
 """The verbs `denoise` and `run`."""
 
 import argparse
-from pathlib import Path
 
 from sordino.rt.chain_text import parse_chain
 from sordino.rt.cli.audio import check_for_files, make_live, raw_format, show_until_stopped
 from sordino.rt.errors import UsageError
-from sordino.rt.files import pair_files
 from sordino.rt.graph import Chain
-from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.plugins import Denoise
-from sordino.rt.ui.file_jobs import file_in, process_file, process_folder
+from sordino.rt.ui.file_jobs import process_file, process_folder
 from sordino.rt.ui.spectrum_panel import SpectrumPanel
 
 
@@ -20,17 +17,7 @@ def run_chain(options: argparse.Namespace) -> None:
         chain = parse_chain(options.chain)
     else:
         chain = Chain(Denoise(**{name: getattr(options, name) for name in Denoise.parameters}))
-    if files := [path for plugin in chain for path in plugin.files]:
-        for output in _outputs(options):
-            refuse_overwriting(output, files)
     (_run_live if options.source is None else _run_files)(chain, options)
-
-
-def _outputs(options: argparse.Namespace) -> list[Path]:
-    source, target = options.source, options.target
-    if source and target and source != PIPE and source.is_dir():
-        return list(pair_files(source, target).values())
-    return [path for path in (file_in(target, source) if source and target else target, options.plot) if path]
 
 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:

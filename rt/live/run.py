@@ -13,6 +13,7 @@ from sordino.rt.control import PATIENCE_S, Controller, Statistics
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Graph
 from sordino.rt.io import audio_thread
+from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.device import Request, check_block
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.live.fittings import Fittings
@@ -84,6 +85,8 @@ class Live:
         self.notes: list[str] = []  # Remarks about the run, once it is finished.
         self._graph, self._backend, self._seconds = graph, backend, seconds
         self._paths, self._raw_subtype = _record_paths(record, outputs), raw_subtype
+        for path in filter(None, self._paths):
+            refuse_overwriting(path, graph.files)
         self._fittings = Fittings(self._paths)
         self._is_bypassed = False
 

@@ -45,7 +45,7 @@ def process_file(graph: Graph, source: Path, target: Path, *, raw: AudioFormat |
     target = file_in(target, source)
     before, after, frames_done = Spectrogram(), Spectrogram(), 0
     with contextlib.ExitStack() as stack:
-        picture = plot and stack.enter_context(reserved(plot, PICTURE, [source]))
+        picture = plot and stack.enter_context(reserved(plot, PICTURE, [source, *graph.files]))
         bar = stack.enter_context(ProgressBar(source.name))
 
         def watch_input(reader: Reader, block: Block) -> None:
