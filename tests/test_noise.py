@@ -12,7 +12,7 @@ from sordino import NoiseTracker, SordinoError, Tracker, UsageError, track_noise
 from sordino.rt.cli.noise import run_noise
 from sordino.rt.cli.parser import parse
 from sordino.rt.noise.analysis import Analysis, AudioTracker
-from sordino.rt.ui.noise_picture import Columns
+from sordino.rt.ui.picture import Columns
 
 AUDIO = np.random.default_rng(0).normal(0, 0.1, (16000, 2)).astype(np.float32)
 POWERS = np.random.default_rng(1).exponential(size=(60, 33))
@@ -34,6 +34,11 @@ class Misspelt(Tracker):
 class Allocating(Tracker):
     def update(self, power, spectra):
         self.noise[0] = np.zeros(3)[0]
+
+
+class Vectorised(Tracker):
+    def update(self, power, spectra):
+        self.noise[:] = 0.9 * self.noise + 0.1 * power
 
 
 def follow(powers):
@@ -112,7 +117,7 @@ def test_wrong_calls_are_refused_with_the_cause(call, cause):
         call()
 
 
-@pytest.mark.parametrize("tracker", [Misspelt, Allocating])
+@pytest.mark.parametrize("tracker", [Misspelt, Allocating, Vectorised])
 def test_a_bad_tracker_is_refused_with_its_own_line(tracker):
     line = inspect.getsourcelines(tracker)[1] + 2
     with pytest.raises(SordinoError, match=rf"^tracker {tracker.__name__} is refused: .*test_noise.py, line {line}\)$"):

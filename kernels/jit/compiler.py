@@ -52,7 +52,7 @@ def _compile_export(name: str, function: Callable[..., Any], annotations: Sequen
 
 def _explain(error: Exception) -> str:
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    mentions = re.findall(r'(?:File "|typing of call at )(.+?\.py)(?:", line | \()(\d+)', text)
+    mentions = re.findall(r'(?:File "|typing of call at |" at )(.+?\.py)(?:", line | \()(\d+)', text)
     places = [place for place in mentions if "numba" not in Path(place[0]).parts]
     place = " ({}, line {})".format(*places[0]) if places else ""
     if re.search(r"\bNRT\b|Only accept returning of array", text):

@@ -7,39 +7,8 @@ import numpy as np
 
 from sordino.rt.noise.analysis import Analysis, Framer
 from sordino.rt.short_time import Reals, mean_power
-from sordino.rt.ui.picture import MOST_COLUMNS, RANGE_DB, save_png, titled_figure
-from sordino.rt.ui.spectra import Powers, decibels
-
-MOST_ROWS = 1024
-
-
-class Columns:
-    """Means of any number of spectra in constant memory: when the columns run out, each pair becomes one."""
-
-    def __init__(self, bins: int) -> None:
-        self._row_starts = np.arange(0, bins, -(-bins // MOST_ROWS))
-        self._row_sizes = np.diff(self._row_starts, append=bins)
-        self._sums: Powers = np.zeros((MOST_COLUMNS, len(self._row_starts)))
-        self.count, self.per_column = 0, 1
-
-    def add(self, powers: Reals) -> None:
-        while len(powers):
-            if self.count == MOST_COLUMNS * self.per_column:
-                merged = self._sums[0::2] + self._sums[1::2]
-                self._sums = np.concatenate([merged, np.zeros_like(merged)])
-                self.per_column *= 2
-            column, filled = divmod(self.count, self.per_column)
-            taken, powers = np.split(powers, [self.per_column - filled])
-            self._sums[column] += self.rows_of(taken.sum(axis=0, dtype=np.float64))
-            self.count += len(taken)
-
-    def rows_of(self, by_bin: Powers) -> Powers:
-        rows: Powers = np.add.reduceat(by_bin, self._row_starts) / self._row_sizes
-        return rows
-
-    def means(self) -> Powers:
-        """Return the whole columns, by column and row."""
-        return np.nan_to_num(self._sums[: self.count // self.per_column], posinf=0) / self.per_column
+from sordino.rt.ui.picture import RANGE_DB, Columns, save_png, titled_figure
+from sordino.rt.ui.spectra import decibels
 
 
 class NoisePicture:

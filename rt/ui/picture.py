@@ -7,17 +7,47 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sordino.rt.io.audiofile.formats import Block, Reader
+from sordino.rt.short_time import Reals
 from sordino.rt.ui.spectra import SPEECH_WINDOW_S, Powers, band_means, decibels, periodograms, window_size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_COLUMNS = 2048
+MOST_COLUMNS, MOST_ROWS = 2048, 1024
 RANGE_DB = 75
 
 
+class Columns:
+    """Means of any number of spectra in constant memory: when the columns run out, each pair becomes one."""
+
+    def __init__(self, bins: int) -> None:
+        self._row_starts = np.arange(0, bins, -(-bins // MOST_ROWS))
+        self._row_sizes = np.diff(self._row_starts, append=bins)
+        self._sums: Powers = np.zeros((MOST_COLUMNS, len(self._row_starts)))
+        self.count, self.per_column = 0, 1
+
+    def add(self, powers: Reals | Powers) -> None:
+        while len(powers):
+            if self.count == MOST_COLUMNS * self.per_column:
+                merged = self._sums[0::2] + self._sums[1::2]
+                self._sums = np.concatenate([merged, np.zeros_like(merged)])
+                self.per_column *= 2
+            column, filled = divmod(self.count, self.per_column)
+            taken, powers = np.split(powers, [self.per_column - filled])
+            self._sums[column] += self.rows_of(taken.sum(axis=0, dtype=np.float64))
+            self.count += len(taken)
+
+    def rows_of(self, by_bin: Powers) -> Powers:
+        rows: Powers = np.add.reduceat(by_bin, self._row_starts) / self._row_sizes
+        return rows
+
+    def means(self) -> Powers:
+        """Return the whole columns, by column and row. Before any spectrum, that is one silent column."""
+        return np.nan_to_num(self._sums[: max(self.count // self.per_column, 1)], posinf=0) / self.per_column
+
+
 class Spectrogram:
-    """Watches a stream of any length in constant memory: when the columns run out, each pair becomes one.
+    """Watches a stream of any length in constant memory.
 
     Its rows are the window's bins, or the bands between `edges_hz`.
     """
@@ -26,36 +56,29 @@ class Spectrogram:
         self.rate_hz, self.frames = 1, 0
         self._window_s, self._edges_hz = window_s, edges_hz
         self._unused: Block | None = None
-        self._sums: Powers = np.zeros((MOST_COLUMNS, 2))
-        self._windows, self._windows_per_column = 0, 1
+        self._columns = Columns(2)
 
     def watch(self, reader: Reader, block: Block) -> None:
         self.rate_hz, size = reader.format.rate_hz, window_size(reader.format.rate_hz, self._window_s)
         if self._unused is None:  # Half a window of silence centres the first column on time zero.
             self._unused = np.zeros((size // 2, block.shape[1]), np.float32)
-            self._sums = np.zeros((MOST_COLUMNS, size // 2 + 1 if self._edges_hz is None else len(self._edges_hz) - 1))
+            self._columns = Columns(size // 2 + 1 if self._edges_hz is None else len(self._edges_hz) - 1)
         self.frames += len(block)
         audio = np.concatenate([self._unused, np.nan_to_num(block, posinf=0, neginf=0)])
-        powers = periodograms(audio, size) if len(audio) >= size else self._sums[:0]
+        powers = periodograms(audio, size) if len(audio) >= size else np.zeros((0, size // 2 + 1))
         self._unused = audio[len(powers) * size // 2 :]
-        for power in powers:
-            if self._windows == MOST_COLUMNS * self._windows_per_column:
-                merged = self._sums[0::2] + self._sums[1::2]
-                self._sums = np.concatenate([merged, np.zeros_like(merged)])
-                self._windows_per_column *= 2
-            rows = power if self._edges_hz is None else band_means(power, self._edges_hz, self.rate_hz)
-            self._sums[self._windows // self._windows_per_column] += rows
-            self._windows += 1
+        if self._edges_hz is not None:
+            powers = np.array([band_means(power, self._edges_hz, self.rate_hz) for power in powers])
+        self._columns.add(powers)
 
     def levels_db(self) -> Powers:
         """Return the mean level, by column and row."""
-        columns = max(self._windows // self._windows_per_column, 1)
-        return decibels(self._sums[:columns] / self._windows_per_column)
+        return decibels(self._columns.means())
 
     def span_s(self) -> tuple[float, float]:
         """Return where the first column of `levels_db` starts and the last ends."""
         hop_s = window_size(self.rate_hz, self._window_s) / 2 / self.rate_hz if self.frames else self._window_s
-        return -hop_s / 2, (len(self.levels_db()) * self._windows_per_column - 0.5) * hop_s
+        return -hop_s / 2, (len(self.levels_db()) * self._columns.per_column - 0.5) * hop_s
 
 
 def draw_before_and_after(before: Spectrogram, after: Spectrogram, title: str, path: Path) -> None:
