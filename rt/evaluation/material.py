@@ -76,7 +76,7 @@ def unused_name(name: str, taken: Mapping[str, object]) -> str:
 def levelled(audio: np.ndarray, label: str) -> Floats:
     if not audio.any():
         raise SordinoError(f"{label}: is silent, so no SNR can be set; use another recording")
-    return (audio * (LEVEL / np.sqrt(np.mean(np.square(audio, dtype=np.float64))))).astype(np.float32)
+    return np.asarray(audio * (LEVEL / np.sqrt(np.mean(np.square(audio, dtype=np.float64)))), np.float32)
 
 
 def _by_name(sources: Sources | Mapping[str, Source]) -> list[tuple[str, Path | np.ndarray]]:

@@ -24,9 +24,9 @@ def can_score_quality() -> bool:
 
 
 def enhancer_gains(powers: Matrix, estimates: Matrix, hop_s: float) -> Matrix:
-    bins = powers.shape[1]
-    enhancer = PlainEnhancer(powers=powers, estimates=estimates, gains=powers.copy(), posterior_snr=np.zeros(bins))
-    enhancer.prior.prior_snr, enhancer.prior.speech_snr = np.zeros(bins), np.zeros(bins)
+    posterior_snr, prior_snr, speech_snr = np.zeros((3, powers.shape[1]), np.float32)
+    enhancer = PlainEnhancer(powers=powers, estimates=estimates, gains=powers.copy(), posterior_snr=posterior_snr)
+    enhancer.prior.prior_snr, enhancer.prior.speech_snr = prior_snr, speech_snr
     load_methods(PlainEnhancer, ("fill_gains",)).functions["fill_gains"](enhancer.address, hop_s)
     return enhancer.gains
 
