@@ -92,6 +92,7 @@ def test_every_tracker_is_a_denoiser_that_survives_text_and_pickle(name):
         ({"noise": (noise(100), RATE)}, "under 0.2 s"),
         ({"noise": (np.zeros(RATE), RATE)}, "under 0.2 s"),
         ({"noise": (noise(RATE), RATE), "tracker": MeanOfSpectra}, "leave out one"),
+        ({"noise": (noise(RATE), np.nan)}, "positive and finite"),
         ({"noise": "-"}, "pipe"),
         ({"noise": "no such.wav"}, "cannot be read"),
     ],
@@ -155,12 +156,14 @@ def test_a_noise_clip_on_the_command_line_is_used_and_never_replaced(tmp_path, m
             assert "would replace the input" in line
 
 
-def test_no_file_folder_or_recording_from_python_replaces_the_noise_clip(tmp_path):
+def test_no_file_folder_or_recording_from_python_replaces_the_noise_clip(tmp_path, monkeypatch):
     (takes := tmp_path / "takes").mkdir()
     clip = tmp_path / "room.wav"
     for path in (clip, takes / "a.wav", takes / "room.wav"):
         soundfile.write(path, noise(RATE, level=0.01), RATE)
-    chain, before = Chain(Denoise(noise=clip)), clip.read_bytes()
+    monkeypatch.chdir(tmp_path)
+    chain, before = Chain(Denoise(noise=clip.name)), clip.read_bytes()
+    monkeypatch.chdir(takes)
     for write in (
         lambda: render_file(chain, takes / "a.wav", clip),
         lambda: process_folder(chain, takes, tmp_path),

@@ -63,8 +63,10 @@ def expanded(sources: Sources) -> list[Path | np.ndarray]:
     for source in [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else sources:
         if isinstance(source, np.ndarray):
             found.append(source)
-        else:
+        elif isinstance(source, str | os.PathLike):
             found += audio_files_in(Path(source)) if Path(source).is_dir() else [Path(source)]
+        else:
+            raise UsageError(f"audio is a file, a folder or a NumPy array, not {type(source).__name__}")
     return found
 
 
@@ -90,9 +92,13 @@ def _load(source: Path | np.ndarray, label: str, rate_hz: int, most_frames: int)
         label, source = str(source), _read(source, rate_hz, most_frames)
     if source.ndim != 1:
         raise UsageError(f"{label}: is shaped {source.shape}; give mono audio, shaped (frames,)")
-    if not np.isfinite(source[:most_frames]).all():
+    if source.dtype.kind not in "iuf":
+        raise UsageError(f"{label}: holds {source.dtype}; give real samples")
+    with np.errstate(over="ignore"):  # Such samples become infinite, and are refused.
+        audio = source[:most_frames].astype(np.float32)
+    if not np.isfinite(audio).all():
         raise SordinoError(f"{label}: holds NaN or infinite samples; repair it or use another recording")
-    return source[:most_frames].astype(np.float32)
+    return audio
 
 
 def _read(path: Path, rate_hz: int, most_frames: int) -> Floats:

@@ -15,6 +15,7 @@ from sordino.kernels.spectral.windows import fill_low_delay_pair
 from sordino.rt.errors import UsageError
 from sordino.rt.io.audiofile.formats import PIPE, check_limits
 from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.noise.running import check_positive
 
 SHORTEST_S, LONGEST_S = 0.2, 20  # Only so much of a longer clip is read.
 RANGE = 1e-12  # A band that the clip's rate lacks is taken to be this far under the strongest.
@@ -35,9 +36,11 @@ def clip_source(label: str, value: Any) -> ClipSource:
 class NoiseClip:
     def __init__(self, source: ClipSource) -> None:
         name = source if isinstance(source, str) else "the noise clip"
+        self.files = [Path(source).absolute()] if isinstance(source, str) else []  # The working folder may change.
         samples, self._rate_hz = _read(Path(source)) if isinstance(source, str) else source
         samples = np.asarray(samples)
         samples = samples[:, None] if samples.ndim == 1 else samples
+        check_positive("the noise clip's rate", self._rate_hz)
         check_limits(name, int(self._rate_hz), samples.shape[1])
         samples = np.nan_to_num(samples[: int(LONGEST_S * self._rate_hz)], posinf=0, neginf=0).astype(np.float32)
         # Digital silence is padding, not noise. Shorter runs of zeros are the rounding of a faint noise.
