@@ -160,7 +160,8 @@ def spp(powers, noise, setting):
 
 def gaps(powers, noise, setting):
     stride = int(0.0099 / setting.step) + 1
-    a_noise, a_spectrum, a_swell, a_recent, a_usual = setting.pole(np.array([0.14, 0.61, 0.19, 0.246, 0.48])) ** stride
+    poles = setting.pole(np.array([0.14, 0.79, 0.15, 0.14, 0.48, 0.36])) ** stride
+    a_noise, a_spectrum, a_dip, a_swell, a_recent, a_usual = poles
 
     def over_band(values):
         for hz in (62.5, 187.5):
@@ -176,19 +177,19 @@ def gaps(powers, noise, setting):
     p = usual = recent = band = np.zeros_like(noise)
     for count, power in enumerate(powers, setting.seeds + 1):
         if count % stride == 0:
-            snr = np.minimum(power / (spectrum * swell), 147)
-            log_snr, loud = np.log(snr + 0.019), snr / (snr + 2.25)
-            odds = -3.82 + 0.97 * overall(log_snr) + 2.12 * overall(loud) - 3.24 * overall(p) - 1.25 * band
-            odds += (2.55 - 2.83 * over_band(loud)) * recent + 1.3 * p + 2.39 * over_band(p) - 4.88 * usual
+            snr = np.minimum(power / (spectrum * swell), 49)
+            log_snr, loud = np.log(snr + 0.006), snr / (snr + 1.42)
+            odds = -4.58 + 0.675 * overall(log_snr) + 5.77 * overall(loud) - 3.44 * overall(p) - 0.626 * band
+            odds += (2.75 - 1.2 * over_band(loud)) * recent + 1.38 * p + 2.24 * over_band(p) - 6.5 * usual
             band, near = over_band(log_snr), np.convolve(np.pad(log_snr, 1, "reflect"), [0.25, 0.5, 0.25], "valid")
-            p = 1 / (1 + np.exp(-odds - (1.67 - 0.268 * band) * log_snr - 1.18 * near - 2.94 * band))
+            p = 1 / (1 + np.exp(-odds - (0.7 - 0.563 * band) * log_snr - 2.15 * near - 2.9 * band))
             recent, usual = mix(recent, near, a_recent), mix(usual, p, a_usual)
-            q = np.maximum(1 - p, 0.011 * (usual > 0.993))
-            swell = swell * (1.27 * over_band(q * snr) + 26.8 * overall(q * snr) + 0.55 * 1.35)
-            swell /= over_band(q) + 26.8 * overall(q) + 0.55
-            expected = q * power + 0.83 * p * spectrum * swell
-            noise, spectrum = mix(noise, expected, a_noise), mix(spectrum, expected, a_spectrum)
-            swell = mix(swell, 1, a_swell)
+            q = np.maximum(1 - p, 0.006 * (usual > 0.997))
+            swell = swell * (1.2 * over_band(q * snr) + 77 * overall(q * snr) + 1.4 * 1.335)
+            swell /= over_band(q) + 77 * overall(q) + 1.4
+            expected = q * power + 0.665 * p * spectrum * swell
+            spectrum = mix(spectrum, expected, np.where(expected < 0.154 * spectrum, a_dip, a_spectrum))
+            noise, swell = mix(noise, expected, a_noise), mix(swell, 1, a_swell)
         yield noise
 
 

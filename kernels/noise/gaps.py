@@ -17,22 +17,23 @@ from sordino.kernels.vectors import blur, fill, total
 SHORTEST_STEP_S = 0.0099  # Closer spectra hold nothing new, and are passed over.
 NEAR_HZ, FAR_HZ = 62.5, 187.5  # A band is the mean of three bins this far apart, taken twice: about 500 Hz wide.
 OVERALL_TOP_HZ = 4000.0
-NOISE_S, SPECTRUM_S, SWELL_S, RECENT_SNR_S, USUAL_PRESENCE_S = 0.14, 0.61, 0.19, 0.246, 0.48
+NOISE_S, SPECTRUM_S, SWELL_S, RECENT_SNR_S, USUAL_PRESENCE_S = 0.14, 0.79, 0.14, 0.48, 0.36
+DIP, DIP_S = f32(0.154), 0.15  # The spectrum falls faster into a dip this deep, which throws out leaked speech.
 
-LEAST_SNR, MOST_SNR, HALF_LOUD_SNR = f32(0.019), f32(147), f32(2.25)
+LEAST_SNR, MOST_SNR, HALF_LOUD_SNR = f32(0.006), f32(49), f32(1.42)
 # The log odds of speech. A pair is a weight, and how it changes with the band's log SNR or its share of loud bins.
-BIAS = f32(-3.82)
-OVERALL_SNR, OVERALL_LOUDNESS, OVERALL_PRESENCE = f32(0.97), f32(2.12), f32(-3.24)
-BIN_SNR, BIN_SNR_BY_BAND, NEIGHBOURS_SNR = f32(1.67), f32(-0.268), f32(1.18)
-BAND_SNR, LAST_BAND_SNR = f32(2.94), f32(-1.25)
-RECENT_SNR, RECENT_SNR_BY_LOUDNESS = f32(2.55), f32(-2.83)
-LAST_PRESENCE, LAST_BAND_PRESENCE, USUAL_PRESENCE = f32(1.3), f32(2.39), f32(-4.88)
+BIAS = f32(-4.58)
+OVERALL_SNR, OVERALL_LOUDNESS, OVERALL_PRESENCE = f32(0.675), f32(5.77), f32(-3.44)
+BIN_SNR, BIN_SNR_BY_BAND, NEIGHBOURS_SNR = f32(0.7), f32(-0.563), f32(2.15)
+BAND_SNR, LAST_BAND_SNR = f32(2.9), f32(-0.626)
+RECENT_SNR, RECENT_SNR_BY_LOUDNESS = f32(2.75), f32(-1.2)
+LAST_PRESENCE, LAST_BAND_PRESENCE, USUAL_PRESENCE = f32(1.38), f32(2.24), f32(-6.5)
 
 # Where speech never ends, a little of it counts as noise, so that no rise is locked out.
-STUCK, STUCK_ABSENCE = f32(0.993), f32(0.011)
-OVERALL_WEIGHT, BAND_EXCESS = f32(26.8), f32(1.27)
-PRIOR_WEIGHT, PRIOR_RISE = f32(0.55), f32(1.35)  # With no gap to be seen, the swell creeps up.
-HIDDEN_SHARE = f32(0.83)  # Of the expected noise, under speech: guessing low costs less, as some speech has leaked in.
+STUCK, STUCK_ABSENCE = f32(0.997), f32(0.006)
+OVERALL_WEIGHT, BAND_EXCESS = f32(77), f32(1.2)
+PRIOR_WEIGHT, PRIOR_RISE = f32(1.4), f32(1.335)  # With no gap to be seen, the swell creeps up.
+HIDDEN_SHARE = f32(0.665)  # Of the expected noise, under speech: some speech has leaked into that.
 
 
 @kernel
@@ -65,6 +66,7 @@ class Gaps(Tracker):
     overall_bins: int
     noise_rate: f32
     spectrum_rate: f32
+    dip_rate: f32
     swell_pole: f32
     recent_rate: f32
     usual_rate: f32
@@ -85,7 +87,7 @@ class Gaps(Tracker):
         self.overall_bins = min(int(OVERALL_TOP_HZ / framing.bin_hz) + 1, framing.bins)
         self.noise_rate, self.spectrum_rate = rate_of(NOISE_S, update_s), rate_of(SPECTRUM_S, update_s)
         self.recent_rate, self.usual_rate = rate_of(RECENT_SNR_S, update_s), rate_of(USUAL_PRESENCE_S, update_s)
-        self.swell_pole = pole_of(SWELL_S, update_s)
+        self.dip_rate, self.swell_pole = rate_of(DIP_S, update_s), pole_of(SWELL_S, update_s)
 
     def start(self) -> None:
         copy(self.noise, self.spectrum)
@@ -102,11 +104,13 @@ class Gaps(Tracker):
         self.judge_presence()
         self.measure_swell()
         noise, presence, absence, expected = self.noise, self.presence, self.absence, self.snr
-        swell_pole = self.swell_pole
+        spectrum_rate, dip_rate, swell_pole = self.spectrum_rate, self.dip_rate, self.swell_pole
         for k in range(len(noise)):
             expected[k] = absence[k] * power[k] + presence[k] * HIDDEN_SHARE * spectrum[k] * swell[k]
         smooth(noise, expected, self.noise_rate)
-        smooth(spectrum, expected, self.spectrum_rate)
+        for k in range(len(noise)):
+            rate = dip_rate if expected[k] < DIP * spectrum[k] else spectrum_rate
+            spectrum[k] += rate * (expected[k] - spectrum[k])
         for k in range(len(noise)):
             swell[k] = f32(1) + swell_pole * (swell[k] - f32(1))
 
