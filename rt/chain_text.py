@@ -2,11 +2,11 @@
 
 import re
 
+from sordino.rt.catalog import find_plugin
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Chain
-from sordino.rt.parameters import Number, look_up
+from sordino.rt.parameters import Number
 from sordino.rt.plugin import Plugin
-from sordino.rt.plugins import PLUGINS
 
 EXAMPLE = '"highpass cutoff=100 | denoise | gain db=3"'
 VALUE = r""""[^"]*"|'[^']*'|[^\s|]*\d\s+(?:db|hz|ms)\b(?!\s*=)|[^\s|]*"""  # Quoted, or with a unit, it may hold spaces.
@@ -28,7 +28,7 @@ def _parse_plugin(words: list[str]) -> Plugin:
     if not words:
         raise UsageError(f"the chain has an empty place; write it like {EXAMPLE}")
     name, *assignments = words
-    plugin = PLUGINS[look_up("plugin", name, PLUGINS)]
+    plugin = find_plugin(name)
     settings: dict[str, float | str] = {}
     for assignment in assignments:
         key, equals, value = map(str.strip, assignment.partition("="))

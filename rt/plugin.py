@@ -60,6 +60,7 @@ class Plugin(Struct):
     """
 
     name: ClassVar[str]  # By default the class's, in lower case.
+    reference: ClassVar[str]  # What a chain or a preset calls it: its name, its file, or such as `lv2:URI`.
     audio_inputs: ClassVar[tuple[str, ...]] = ("in",)  # Every port carries all of the stream's channels.
     audio_outputs = tuple[str, ...](["out"])  # A plugin may set its own in `__init__`.
     sends_events: ClassVar[bool] = False
@@ -73,6 +74,7 @@ class Plugin(Struct):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.name = vars(cls).get("name", cls.__name__.lower())
+        cls.reference = cls.reference if "is_specialised" in vars(cls) else vars(cls).get("reference", cls.name)
         cls.parameters = {name: field for name, field in cls.fields.items() if isinstance(field, Parameter)}
 
     def __init__(self, **settings: Any) -> None:
@@ -90,6 +92,10 @@ class Plugin(Struct):
     @property
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.parameters}
+
+    def settings_in(self, state: Self) -> dict[str, Any]:
+        """Return the settings that make a plugin like the running `state` of this one. [main-thread]"""
+        return self.settings | {name: getattr(state, name) for name, each in self.parameters.items() if each.live}
 
     @property
     def files(self) -> list[Path]:
