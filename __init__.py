@@ -10,7 +10,7 @@ from sordino.rt.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.evaluation.run import evaluate_trackers
 from sordino.rt.files import render_file
-from sordino.rt.graph import Chain, Graph
+from sordino.rt.graph import Chain, Graph, Insert, Parallel
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.latency.measure import measure_latency
 from sordino.rt.latency.report import LatencyReport
@@ -33,11 +33,13 @@ __all__ = [
     "Gain",
     "Graph",
     "Highpass",
+    "Insert",
     "LatencyReport",
     "Limiter",
     "Live",
     "MidiNotes",
     "NoiseTracker",
+    "Parallel",
     "Score",
     "ScorePlayer",
     "Separate",

@@ -1,7 +1,9 @@
 """Which plugins feed which: a description that holds no running state."""
 
+import dataclasses
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -12,9 +14,14 @@ from sordino.rt.errors import UsageError
 from sordino.rt.limits import MAX_PLUGINS
 from sordino.rt.parameters import look_up
 from sordino.rt.plugin import Plugin
+from sordino.rt.wiring import Blend, Group
 
 if TYPE_CHECKING:
     from sordino.rt.stream import Stream
+
+MAX_NESTING = 32
+MAX_BRANCHES = 64
+NAME = re.compile(r"[^\W_][\w-]{0,63}")
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,8 @@ class Step:
     plugin: Plugin
     inputs: tuple[tuple[Port, ...], ...]
     events: Port
+    mix: float = 1.0
+    bypass: bool = False
 
 
 class Graph:
@@ -58,10 +67,19 @@ class Graph:
         self.outputs: tuple[tuple[Port, ...], ...] = ((self.input,),)
         self.event_output = self.input
 
-    def add(self, plugin: Plugin, *inputs: Source, events: Port = input, name: str | None = None) -> Port:
+    def add(
+        self,
+        plugin: Plugin,
+        *inputs: Source,
+        events: Port = input,
+        name: str | None = None,
+        mix: float = 1.0,
+        bypass: bool = False,
+    ) -> Port:
         """Add `plugin` with a source for each audio input, and return its first output.
 
         It hears the events of the plugin behind `events`. `name`, for `set`, defaults to `gain`, `gain2` and so on.
+        `mix` is the share of the processed sound in the first output. The rest is the first input, delayed to match.
         """
         if not isinstance(plugin, Plugin):
             raise UsageError(f"expected a plugin such as Gain(db=3), not {plugin!r}")
@@ -69,12 +87,28 @@ class Graph:
             raise UsageError(f"{plugin.name} takes {len(plugin.audio_inputs)} audio source(s), not {len(inputs)}")
         if len(self.steps) >= MAX_PLUGINS:
             raise UsageError(f"a graph holds at most {MAX_PLUGINS} plugins")
-        if name in self.steps:
+        taken = set(map(str.lower, self.steps))
+        if name and name.lower() in taken:
             raise UsageError(f"the graph already has a plugin named {name}")
         usual = (plugin.name + (str(count) if count > 1 else "") for count in range(1, MAX_PLUGINS + 1))
-        name = name or next(free for free in usual if free not in self.steps)
-        self.steps[name] = step = Step(name, plugin, tuple(map(self._ports, inputs)), *self._ports(events))
+        name = name or next(free for free in usual if free.lower() not in taken)
+        (events,) = self._ports(events)
+        step = Step(name, plugin, tuple(map(self._ports, inputs)), events, *_checked_blend(name, mix, bypass))
+        self.steps[name] = step
         return Port(step)
+
+    def add_chain(self, chain: "Chain", source: Port, *, events: Port = input, prefix: str = "") -> Port:
+        """Add the plugins of `chain`, with `prefix` before their names, and return its output."""
+        added: dict[Step | None, Step | None] = {}
+
+        def moved(port: Port, origin: Port = source) -> Port:
+            return Port(added[port.step], port.index) if port.step else origin
+
+        for step in chain.steps.values():
+            inputs = [tuple(map(moved, ports)) for ports in step.inputs]
+            heard, name = moved(step.events, events), prefix + step.name
+            added[step] = self.add(step.plugin, *inputs, events=heard, name=name, mix=step.mix, bypass=step.bypass).step
+        return moved(chain.outputs[0][0])
 
     def output(self, *sources: Source, events: Port = input) -> None:
         """Choose what comes out. Each source fills as many output channels as the input has."""
@@ -98,6 +132,21 @@ class Graph:
         graph.steps, graph.outputs, graph.event_output = dict(self.steps), self.outputs, self.event_output
         return graph
 
+    def replaced(self, old: Plugin, new: Plugin) -> "Graph":
+        """Return this graph with `new` wherever the object `old` is."""
+        graph = Graph()
+
+        def moved(ports: Sequence[Port]) -> tuple[Port, ...]:
+            return tuple(Port(port.step and graph.steps[port.step.name], port.index) for port in ports)
+
+        for name, step in self.steps.items():
+            plugin, (events,) = new if step.plugin is old else step.plugin, moved([step.events])
+            if len(plugin.audio_outputs) < len(step.plugin.audio_outputs):
+                raise UsageError(f"{plugin.name} has fewer outputs than {name}, so it cannot take its place")
+            graph.add(plugin, *map(moved, step.inputs), events=events, name=name, mix=step.mix, bypass=step.bypass)
+        graph.output(*map(moved, self.outputs), events=moved([self.event_output])[0])
+        return graph
+
     def open(self, rate_hz: float, channels: int = 1) -> "Stream":
         """Return a stream that processes block by block, from fresh state."""
         from sordino.rt.stream import Stream
@@ -111,24 +160,102 @@ class Graph:
 
 
 class Chain(Graph):
-    """Plugins in a row. Each hears the events of the last one before it that sends any, or else the input's."""
+    """`items` in a row: plugins, chains, `Parallel` and `Insert`. Iterating gives the plugins, however deep they lie.
 
-    def __init__(self, *plugins: Plugin) -> None:
+    Each hears the events of the last one before it that sends any, or else the input's.
+    """
+
+    def __init__(self, *items: "Item") -> None:
         super().__init__()
-        audio = events = self.input
-        for plugin in plugins:
-            audio = self.add(plugin, audio, events=events)
-            events = audio if plugin.sends_events else events
+        self.items = items
+        audio, events = self._add_row(items, self.input, self.input, 0)
         self.output(audio, events=events)
 
+    def _add_row(self, items: Sequence["Item"], audio: Port, events: Port, depth: int) -> tuple[Port, Port]:
+        if depth > MAX_NESTING:
+            raise UsageError(f"a chain nests at most {MAX_NESTING} deep")
+        for item in items:
+            if isinstance(item, Chain):
+                audio, events = self._add_row(item.items, audio, events, depth + 1)
+            else:
+                audio, events = self._add_insert(
+                    item if isinstance(item, Insert) else Insert(item), audio, events, depth
+                )
+        return audio, events
+
+    def _add_insert(self, insert: "Insert", audio: Port, events: Port, depth: int) -> tuple[Port, Port]:
+        item, name, mix, bypass = insert.item, insert.name, insert.mix, insert.bypass
+        if isinstance(item, Plugin):
+            audio = self.add(item, audio, events=events, name=name, mix=mix, bypass=bypass)
+            return audio, audio if item.sends_events else events
+        rows = [branch.items for branch in item.branches] if isinstance(item, Parallel) else [(item,)]
+        ends = [self._add_row(row, audio, events, depth + 1) for row in rows]
+        audio = self.add(Group(), audio, [wet for wet, _ in ends], name=name, mix=mix, bypass=bypass)
+        return audio, next((sent for _, sent in reversed(ends) if sent != events), events)
+
+    def replaced(self, old: Plugin, new: Plugin) -> "Chain":
+        def swapped(item: Item) -> Item:
+            if isinstance(item, Chain):
+                return Chain(*map(swapped, item.items))
+            if isinstance(item, Parallel):
+                return Parallel(*map(swapped, item.branches))
+            if isinstance(item, Insert):
+                return dataclasses.replace(item, item=swapped(item.item))
+            return new if item is old else item
+
+        return Chain(*map(swapped, self.items))
+
     def __iter__(self) -> Iterator[Plugin]:
-        return (step.plugin for step in self.steps.values())
+        return (step.plugin for step in self.steps.values() if not isinstance(step.plugin, Group))
 
     def __len__(self) -> int:
-        return len(self.steps)
+        return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return f"Chain({', '.join(map(repr, self))})"
+        return f"Chain({', '.join(map(repr, self.items))})"
 
-    def __reduce__(self) -> tuple[type["Chain"], tuple[Plugin, ...]]:
-        return Chain, tuple(self)
+    def __reduce__(self) -> tuple[type["Chain"], tuple["Item", ...]]:
+        return Chain, self.items
+
+
+class Parallel:
+    """`branches` that hear the same input, and are lined up in time and summed. An empty chain is the dry path."""
+
+    def __init__(self, *branches: "Item") -> None:
+        if not 1 <= len(branches) <= MAX_BRANCHES:
+            raise UsageError(f"there can be 1 to {MAX_BRANCHES} parallel branches, not {len(branches)}")
+        self.branches = tuple(branch if isinstance(branch, Chain) else Chain(branch) for branch in branches)
+
+    def __repr__(self) -> str:
+        return f"Parallel({', '.join(map(repr, self.branches))})"
+
+
+@dataclass(frozen=True)
+class Insert:
+    """One place in a chain, with a `name` for `set`, the share `mix` of its processed sound, and a `bypass`.
+
+    The dry sound is delayed to match. Several plugins in one place are named `group`, `group2` and so on by default.
+    """
+
+    item: "Item"
+    _: KW_ONLY
+    name: str | None = None
+    mix: float = 1.0
+    bypass: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.item, Item):
+            raise UsageError(f"expected a plugin such as Gain(db=3), not {self.item!r}")
+        if self.name is not None and not (isinstance(self.name, str) and NAME.fullmatch(self.name)):
+            raise UsageError(f"a name is a letter or digit and then up to 63 of those, - or _, not {self.name!r}")
+        label = self.name or (self.item if isinstance(self.item, Plugin) else Group).name
+        mix, bypass = _checked_blend(label, self.mix, self.bypass)
+        vars(self).update(mix=mix, bypass=bypass)
+
+
+Item: TypeAlias = Plugin | Chain | Parallel | Insert
+
+
+def _checked_blend(name: str, mix: object, bypass: object) -> tuple[float, bool]:
+    share = Blend.parameters["mix"].encode(f"{name}.mix", mix)
+    return share, bool(Blend.parameters["bypass"].encode(f"{name}.bypass", bypass))

@@ -5,7 +5,8 @@ from typing import ClassVar
 from sordino.kernels.effects.delay import DelayLine
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena, f32
-from sordino.rt.parameters import number
+from sordino.kernels.jit.primitives import copy
+from sordino.rt.parameters import number, switch
 from sordino.rt.plugin import Block, Plugin
 
 
@@ -35,6 +36,23 @@ class Sum(Plugin):
             first, second, target = block.input(channel, 0), block.input(channel, 1), block.output(channel)
             for frame in range(block.frames):
                 target[frame] = first[frame] + second[frame]
+
+
+class Group(Plugin):
+    """The end of some plugins that act as one. It passes their sound on, and its first input is its dry signal."""
+
+    audio_inputs: ClassVar[tuple[str, ...]] = ("dry", "wet")
+
+    def process(self, block: Block) -> None:
+        for channel in range(self.channels):
+            copy(block.input(channel, 1), block.output(channel))
+
+
+class Blend(Plugin):
+    """The wet/dry mix and the bypass that the host gives every plugin."""
+
+    mix: float = number(1, 0, 1, about="the share of the processed sound")
+    bypass: float = switch("pass the input on, as late as the processed sound")
 
 
 class Bypass(Plugin):
