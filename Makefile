@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/sordino demo
 
 test: .venv/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy finds a package by its folder's name, so it gets a link called sordino.
 lint: .venv/installed-lint

@@ -21,11 +21,12 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_environment(tmp_path_factory):
+def _private_environment(tmp_path_factory, worker_id):
     """Every run compiles afresh, and never reaches the user's own JACK server."""
     with pytest.MonkeyPatch.context() as patch:
         if "SORDINO_CACHE" not in os.environ:
-            patch.setenv("SORDINO_CACHE", str(tmp_path_factory.mktemp("cache")))
+            folder = tmp_path_factory.getbasetemp()  # Each worker's lies within the run's.
+            patch.setenv("SORDINO_CACHE", str((folder.parent if worker_id != "master" else folder) / "cache"))
         patch.setenv("JACK_DEFAULT_SERVER", "sordino-test-none")
         yield
 
@@ -35,8 +36,8 @@ def start_jackd(monkeypatch):
     """Yield a function that starts a real server. It is synchronous: it waits for slow clients, so audio is exact."""
     if not shutil.which("jackd"):
         pytest.skip("jackd is not installed")
-    # One name for all tests: JACK has room for only eight, and takes a dead server's back only by its name.
-    name = os.environ.get("SORDINO_TEST_SERVER", "sordino-test")
+    # One name for each worker: JACK has room for only eight, and takes a dead server's back only by its name.
+    name = os.environ.get("SORDINO_TEST_SERVER", "sordino-test") + os.environ.get("PYTEST_XDIST_WORKER", "")
     monkeypatch.setenv("JACK_DEFAULT_SERVER", name)
 
     def start(rate_hz=48_000):
