@@ -39,6 +39,11 @@ class Job(Struct):
         store_release(address_of(self), REQUESTED)
         return True
 
+    def request_at_leisure(self) -> None:
+        """Ask for work that has no due frame, and so cannot be late. [audio-thread]"""
+        if self.request(0):
+            self.is_late = True  # As if counted already.
+
     def work_if_requested(self) -> None:
         """[worker thread, or the audio thread if there is no worker]"""
         if load_acquire(address_of(self)) == REQUESTED:

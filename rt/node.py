@@ -1,6 +1,7 @@
 """A running plugin: its state, its compiled code, and the one place where blocks are cut to a plugin's hop."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -55,6 +56,17 @@ class Node(Struct):
         call(self.process, address_of(self.state), address_of(block))
 
 
+class Hosted(Plugin):
+    """The host's adapter for code that cannot be audited, such as an LV2 plugin's. Its `load` makes all its state."""
+
+    has_worker: ClassVar[bool] = False  # If so, `code` has `work` and `apply_work`, and needs no hop for them.
+
+    @classmethod
+    def code(cls) -> Library:
+        """Return a library with `process`. All plugins of one format share it."""
+        raise NotImplementedError
+
+
 def new_buffers(rows: int, frames: int = BLOCK_FRAMES) -> Matrix:
     return allocate(SAMPLE_BYTES * rows * frames).view(np.float32).reshape(rows, frames)
 
@@ -69,6 +81,8 @@ def give_room(log: EventLog) -> None:
 
 def load_plugin(cls: type[Plugin]) -> Library:
     """Compile and audit a plugin's methods, or raise `SordinoError` with the reason for refusing it."""
+    if issubclass(cls, Hosted):
+        return cls.code()
     overridden = {name for name in ("layout", "init", "process", "work", "apply_work")
                   if getattr(cls, name) is not getattr(Plugin, name)}  # fmt: skip
     if "process" not in overridden or ("work" in overridden) != ("apply_work" in overridden):
@@ -104,7 +118,7 @@ class Instance:
         arena = Arena(start=header.address, end=header.address + header.header_bytes)
         if "layout" in library.functions:
             library.functions["layout"](header.address, arena.address)
-        if "work" in library.functions and not header.hop_frames:
+        if "work" in library.functions and not (header.hop_frames or isinstance(plugin, Hosted)):
             raise SordinoError(f"plugin {plugin.name} is refused: jobs need a hop, to take effect at a fixed frame")
         self.state = header.grown(arena.end - arena.start)
         plugin.load(self.state)
@@ -127,5 +141,6 @@ class Instance:
         block._inputs, block._outputs = row_addresses(node.hop_inputs), row_addresses(node.hop_outputs)
         give_room(block._events_out)
         job.state = state.address
-        job.work, job.apply_work = (library.addresses.get(name, 0) for name in ("work", "apply_work"))
+        if not isinstance(state, Hosted) or state.has_worker:
+            job.work, job.apply_work = (library.addresses.get(name, 0) for name in ("work", "apply_work"))
         return node

@@ -1,0 +1,1 @@
+"""Other people's plugins, as `Plugin` classes. `catalog.FORMATS` names the formats."""

@@ -1,0 +1,183 @@
+"""What the formats share. A format is a subclass of `Foreign`, and each of its plugins is a subclass of that."""
+
+import ctypes
+import functools
+import os
+import threading
+import weakref
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from sordino.kernels.jit import Struct
+from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.controls import AUTO, ControlValues, Port, connect_controls, identifier
+from sordino.rt.foreign.description import Description, Entry
+from sordino.rt.foreign.routing import Routing, connect_routing
+from sordino.rt.limits import BLOCK_FRAMES
+from sordino.rt.node import Hosted
+from sordino.rt.parameters import Kept, look_up
+
+SIDE_CHAIN = ":sidechain"  # Ends the reference of a plugin whose side chain is a second input.
+STATE = "state"
+MAX_LATENCY_S = 30
+
+# Plugins fill global tables and plan FFTs as they are made, which few of them can do on two threads at once.
+lifecycle_lock = threading.RLock()
+
+
+class FormatUnavailable(SordinoError):
+    """No plugin of a format can be scanned on this machine, through no fault of theirs."""
+
+
+class Rack(Struct):
+    """The instances of one plugin on one stream. A format's subclass adds what its `process` needs."""
+
+    routing: Routing
+    controls: ControlValues
+
+
+class Foreign(Hosted):
+    """A format implements `code`, `sources`, `list_source`, `describe`, `open`, and `save_state` if it has state."""
+
+    description: ClassVar[Description]
+    ports: ClassVar[dict[str, Port]] = {}  # In the order of `description.controls`.
+    aliases: ClassVar[dict[str, str]] = {}
+
+    rack: int  # The address of the `Rack`.
+
+    @classmethod
+    def sources(cls) -> list[Path]:
+        """Return the files or bundles that may hold plugins, without loading any."""
+        raise NotImplementedError
+
+    @classmethod
+    def list_source(cls, source: str) -> list[Entry]:
+        """[scanning process]"""
+        raise NotImplementedError
+
+    @classmethod
+    def describe(cls, source: str, key: str) -> Description:
+        """Raise `SordinoError` with the cause if the plugin cannot be run. [scanning process]"""
+        raise NotImplementedError
+
+    def open(self, state: Self, cleanup: ExitStack) -> Rack:
+        """Make active instances, set `state.latency_frames`, and put their undoing on `cleanup`. [main-thread]"""
+        raise NotImplementedError
+
+    def save_state(self, rack: Any) -> str:
+        """Return what the `state` setting must be to bring back what is not in the controls. [main-thread]"""
+        raise NotImplementedError
+
+    def connect(self, rack: Rack, state: Self) -> None:
+        """Give `rack` its buffers and control values. `rack.routing.instances` then says how many to make."""
+        connect_routing(rack.routing, self.description, state.channels, has_side_input=len(self.audio_inputs) > 1)
+        connect_controls(rack.controls, list(self.ports.values()), state, state.rate_hz)
+
+    def port_addresses(self, rack: Rack, instance: int) -> dict[int, int]:
+        """Return the memory of one instance's audio ports and control inputs, by their numbers."""
+        description, values = self.description, rack.controls.values.ctypes.data
+        addresses = {control.index: values + 4 * place for place, control in enumerate(description.controls)}
+        inputs = description.inputs + description.side_chains
+        for ports, buffers in ((inputs, rack.routing.inputs), (description.outputs, rack.routing.outputs)):
+            addresses |= {port: buffers[instance * len(ports) + row].ctypes.data for row, port in enumerate(ports)}
+        return addresses
+
+    def report_latency(self, state: Self, frames: float) -> None:
+        if not -BLOCK_FRAMES <= frames <= MAX_LATENCY_S * state.rate_hz:
+            raise SordinoError(f"{self.reference} reports a latency of {frames:g} frames, which cannot be made up for")
+        state.latency_frames = max(round(frames), 0)
+
+    def check(self) -> None:
+        for name, port in self.ports.items():
+            if port.control.bounds_per_rate and (value := getattr(self, name)) != AUTO:
+                low, high = port.bounds_at(self.rate_hz)
+                if not low <= value <= high:
+                    raise UsageError(f"{self.name}.{name} takes {low:g} to {high:g} at this rate; not {value:g}")
+
+    def load(self, state: Self) -> None:
+        with lifecycle_lock, ExitStack() as cleanup:
+            rack = self.open(state, cleanup)
+            # Only Python frees a state, once the callback has left it. At exit a device may still be running.
+            weakref.finalize(rack, _close, cleanup.pop_all(), rack.keep_alive).atexit = False
+        state.rack, state.keep_alive[-1] = rack.address, rack
+
+    def settings_in(self, state: Self) -> dict[str, Any]:
+        settings = super().settings_in(state)
+        if self.description.has_state:
+            with lifecycle_lock:
+                settings[STATE] = self.save_state(state.keep_alive[-1])
+        return settings
+
+    @classmethod
+    def parameter_name(cls, key: str) -> str:
+        if key in cls.parameters:
+            return key
+        return cls.aliases.get(identifier(key)) or look_up(f"{cls.name} parameter", key, cls.parameters)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _remake, (self.reference, self.settings)
+
+
+def _close(cleanup: ExitStack, memory_of_ports: object) -> None:
+    with lifecycle_lock:
+        cleanup.close()
+
+
+def _remake(reference: str, settings: dict[str, Any]) -> Foreign:
+    from sordino.rt.foreign.catalog import find_foreign
+
+    return find_foreign(reference)(**settings)
+
+
+def plugin_class(format: type[Foreign], description: Description, reference: str, name: str) -> type[Foreign]:
+    """Return the class of one plugin: its format's, with a parameter for each control."""
+    ports: dict[str, Port] = {}
+    for control in description.controls:
+        key = identifier(control.symbol) or "control"
+        while key in ports or hasattr(format, key) or key in (STATE, "address", "keep_alive", *Foreign.__annotations__):
+            key += "_"
+        ports[key] = Port(control)
+    aliases: dict[str, str] = {}
+    for spell in (lambda c: c.symbol, lambda c: c.title, lambda c: c.title.partition("(")[0]):
+        for key, port in ports.items():
+            aliases.setdefault(identifier(spell(port.control)), key)
+    fields: dict[str, Any] = dict(ports)
+    if description.has_state:
+        fields[STATE] = Kept("", _accept_state, "text", "what the plugin holds besides its controls")
+    namespace = {
+        "__annotations__": {key: field.annotation for key, field in fields.items()},
+        "__doc__": description.title,
+        "__module__": format.__module__,
+        "name": name,
+        "reference": reference,
+        "description": description,
+        "ports": ports,
+        "aliases": aliases,
+        "audio_inputs": ("in", "sidechain") if reference.endswith(SIDE_CHAIN) else ("in",),
+        "sends_events": description.sends_midi,
+        "has_worker": description.has_worker,
+    }
+    return type(name, (format,), namespace | fields)
+
+
+def _accept_state(label: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise UsageError(f"{label} must be the text that was saved from this plugin")
+    return value
+
+
+def search_folders(variable: str, defaults: Iterable[str]) -> list[Path]:
+    """Return the folders that an environment variable lists, or else the usual ones."""
+    names = os.environ[variable].split(os.pathsep) if os.environ.get(variable) else defaults
+    return list(dict.fromkeys(Path(name).expanduser().resolve() for name in names if name))
+
+
+@functools.cache
+def shared_library(path: str) -> ctypes.CDLL:
+    """Load a plugin's binary for good: few survive being unloaded."""
+    try:
+        return ctypes.CDLL(path)
+    except OSError as error:
+        raise SordinoError(f"cannot be loaded: {error}") from error

@@ -1,0 +1,118 @@
+"""Control ports as parameters."""
+
+import math
+import numbers
+import re
+from typing import Any
+
+import numpy as np
+
+from sordino.kernels.jit import Doubles, Floats, Ints, Struct, f32
+from sordino.kernels.jit.primitives import doubles_at
+from sordino.rt.errors import UsageError
+from sordino.rt.foreign.description import Control
+from sordino.rt.limits import MAX_RATE_HZ
+from sordino.rt.parameters import SWITCH_WORDS, Number
+
+AUTO = "auto"  # A default that depends on the rate. Compiled code sees NaN.
+
+
+def identifier(text: str) -> str:
+    """Return `text` as a word that a chain can hold: "Gain (dB)" is `gain_db`."""
+    return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
+
+
+def as_typed(value: float) -> float:
+    """Return the shortest decimal of a float32, so that a bound of 0.1 admits 0.1."""
+    return float(str(np.float32(value)))
+
+
+class Port(Number):
+    """A number that may also be given by its label."""
+
+    def __init__(self, control: Control) -> None:
+        self.control = control
+        low, high = self.bounds_at(MAX_RATE_HZ)
+        super().__init__(control.default, min(low, self.bounds_at(0)[0]), high, control.unit, control.title, live=True)
+        self._words = {identifier(label): value for label, value in control.labels.items()}
+        if control.is_toggle:
+            self._words |= SWITCH_WORDS
+        if control.default_per_rate:
+            self.default, self._words[AUTO] = AUTO, math.nan
+
+    def bounds_at(self, rate_hz: float) -> tuple[float, float]:
+        """Return the range, which takes in the default and the labels even where the plugin's own does not."""
+        control = self.control
+        scale = rate_hz if control.bounds_per_rate else 1
+        values = [as_typed(control.low * scale), as_typed(control.high * scale), self.default_at(rate_hz)]
+        values += control.labels.values()
+        return min(values), max(values)
+
+    def default_at(self, rate_hz: float) -> float:
+        return as_typed(self.control.default * (rate_hz if self.control.default_per_rate else 1))
+
+    @property
+    def range_text(self) -> str:
+        control = self.control
+        if control.is_toggle:
+            return "on, off"
+        if control.is_enumeration:
+            return ", ".join(f"{value:g} ({label})" for label, value in control.labels.items())
+        if control.bounds_per_rate:
+            return f"{control.low:g} to {control.high:g} times the rate, in Hz"
+        return super().range_text + (", whole" if control.is_integer else "")
+
+    def encode(self, label: str, value: object) -> float:
+        if isinstance(value, str) and identifier(value) in self._words:
+            return self._words[identifier(value)]
+        if not (isinstance(value, numbers.Real) and self._admits(float(value))):
+            shown = f"{float(value):g}" if isinstance(value, numbers.Real) else repr(value)
+            raise UsageError(f"{label} takes {self.range_text}; not {shown}")
+        return float(value)
+
+    def _admits(self, value: float) -> bool:
+        control = self.control
+        if value == self.default:
+            return True
+        if control.is_toggle:
+            return value in (0, 1)
+        if control.is_enumeration:
+            return value in control.labels.values()
+        return self.low <= value <= self.high and (value.is_integer() or not control.is_integer)
+
+    def read(self, struct: Struct, address: int) -> Any:
+        value = super().read(struct, address)
+        return AUTO if math.isnan(value) else value
+
+
+class ControlValues(Struct):
+    """The control ports' memory, which all instances of a plugin on one stream share."""
+
+    parameters: int  # The address of the first, in the plugin's state. The others follow it.
+    values: Floats
+    by_rate: Ints  # The controls whose range was not known when they were set, with these three for each.
+    lows: Doubles
+    highs: Doubles
+    defaults: Doubles
+
+    def refresh(self) -> None:
+        """[audio-thread]"""
+        values = self.values
+        wanted = doubles_at(self.parameters, len(values))
+        for index in range(len(values)):
+            values[index] = f32(wanted[index])
+        for row in range(len(self.by_rate)):
+            value = wanted[self.by_rate[row]]
+            bounded = min(max(value, self.lows[row]), self.highs[row])
+            values[self.by_rate[row]] = f32(bounded if value == value else self.defaults[row])
+
+
+def connect_controls(controls: ControlValues, ports: list[Port], state: Struct, rate_hz: float) -> None:
+    """Make `controls` follow the parameters of `state`, starting with their present values."""
+    controls.parameters = state.address + (ports[0].offset if ports else 0)
+    values = [port.read(state, state.address + port.offset) for port in ports]
+    controls.values = np.array([p.default_at(rate_hz) if v == AUTO else v for p, v in zip(ports, values, strict=True)])
+    by_rate = {index: port for index, port in enumerate(ports) if port.control.bounds_per_rate}
+    controls.by_rate = np.array(list(by_rate))
+    controls.lows, controls.highs = np.reshape([port.bounds_at(rate_hz) for port in by_rate.values()], (-1, 2)).T
+    controls.defaults = np.array([port.default_at(rate_hz) for port in by_rate.values()])

@@ -1,0 +1,107 @@
+"""Asks a child process about plugins, so that one that crashes or hangs costs only itself, and keeps the answers."""
+
+import contextlib
+import hashlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from sordino.rt.code_cache import cache_folder
+from sordino.rt.errors import SordinoError
+from sordino.rt.foreign.base import FormatUnavailable
+from sordino.rt.foreign.description import Description, Entry
+from sordino.rt.io.atomic import whole_or_nothing
+
+VERSION = 1  # Of the cache. Raise it whenever a scan would answer differently.
+LIMIT_S = 30  # For one file or bundle.
+
+Answer = dict[str, Any]  # Holds a `result` or an `error`.
+
+
+def list_sources(format: str, sources: list[Path]) -> tuple[list[Entry], dict[str, str]]:
+    """Return the plugins in `sources`, and why each source that failed did. Only those that changed are scanned."""
+    path = cache_folder() / "plugins" / f"{format}.json"
+    known, stamps = _read(path), {str(source): _stamp(source) for source in sources}
+    if stale := [source for source, stamp in stamps.items() if known.get(source, {}).get("stamp") != stamp]:
+        answers = _ask(format, [[source] for source in stale])
+        known = {source: answer for source, answer in known.items() if Path(source).exists()}
+        known |= {source: answer | {"stamp": stamps[source]} for source, answer in zip(stale, answers, strict=True)}
+        _write(path, known)
+    entries = [Entry(*entry) for source in stamps for entry in known[source].get("result", ())]
+    return entries, {source: known[source]["error"] for source in stamps if "error" in known[source]}
+
+
+def describe(format: str, entry: Entry) -> Description:
+    """A refusal is not kept: its cause, such as a missing library, may be gone next time."""
+    digest = hashlib.sha256(os.fsencode(f"{entry.source} {entry.key}")).hexdigest()[:16]
+    path, stamp = cache_folder() / "plugins" / format / f"{digest}.json", _stamp(Path(entry.source))
+    answer = _read(path)
+    if answer.get("stamp") != stamp:
+        (answer,) = _ask(format, [[entry.source, entry.key]])
+        if "error" in answer:
+            raise SordinoError(f"{format}:{entry.key} is refused: it {answer['error']}")
+        _write(path, answer | {"stamp": stamp})
+    return Description.from_json(answer["result"])
+
+
+def _stamp(source: Path) -> str:
+    facts = []
+    for path in sorted(source.iterdir()) if source.is_dir() else [source]:
+        with contextlib.suppress(OSError):  # A broken link.
+            status = path.stat()
+            facts.append((path.name, status.st_mtime_ns, status.st_size))
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+        return dict(stored["content"]) if stored["version"] == VERSION else {}
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    # A cache that cannot be written costs only time.
+    with contextlib.suppress(OSError, SordinoError), whole_or_nothing(path) as temporary:
+        temporary.write_text(json.dumps({"version": VERSION, "content": content}))
+
+
+def _ask(format: str, questions: list[list[str]]) -> list[Answer]:
+    """Answer each question. Where the child dies, that is the answer, and another child takes the rest."""
+    answers: list[Answer] = []
+    while len(answers) < len(questions):
+        lines, status = _run_child(format, questions[len(answers) :])
+        if not lines:
+            raise SordinoError(f"cannot scan for plugins: {sys.executable} ended with status {status}")
+        answers += map(json.loads, lines[1:])
+        if answers and "unavailable" in answers[-1]:
+            raise FormatUnavailable(answers[-1]["unavailable"])
+        if len(answers) < len(questions):
+            answers.append({"error": _cause_of_death(status)})
+    return answers
+
+
+def _run_child(format: str, questions: list[list[str]]) -> tuple[list[bytes], int]:
+    with tempfile.TemporaryFile() as output:  # Not a pipe, which a plugin's own child could hold open.
+        status = subprocess.run(
+            [sys.executable, "-P", "-m", "sordino.rt.foreign.scanner", format, str(LIMIT_S)],
+            input=json.dumps(questions).encode(),
+            stdout=output,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            check=False,
+        ).returncode
+        output.seek(0)
+        return output.read().split(b"\n")[:-1], status
+
+
+def _cause_of_death(status: int) -> str:
+    if status == -signal.SIGALRM:
+        return f"took over {LIMIT_S} s to scan"
+    return f"crashed the scan ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"

@@ -1,0 +1,41 @@
+"""The child process of `scan`: questions come on stdin, and each gets one line of JSON on stdout."""
+
+import dataclasses
+import json
+import os
+import resource
+import signal
+import sys
+
+from sordino.rt.errors import SordinoError
+from sordino.rt.foreign.base import Foreign, FormatUnavailable
+from sordino.rt.foreign.catalog import format_class
+from sordino.rt.foreign.scan import Answer
+
+
+def answer(format: type[Foreign], source: str, key: str | None = None) -> Answer:
+    try:
+        if key is None:
+            return {"result": format.list_source(source)}
+        return {"result": dataclasses.asdict(format.describe(source, key))}
+    except FormatUnavailable as error:
+        return {"unavailable": str(error)}
+    except SordinoError as error:
+        return {"error": str(error)}
+
+
+def main(format_name: str, limit_s: str) -> None:
+    format, questions = format_class(format_name), json.load(sys.stdin)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # Ends the process even in the middle of a plugin's code.
+    with os.fdopen(os.dup(1), "w", buffering=1) as answers:
+        os.dup2(2, 1)  # Plugins print.
+        print("ready", file=answers)
+        for question in questions:
+            signal.alarm(int(limit_s))
+            print(json.dumps(answer(format, *question)), file=answers)
+    os._exit(0)  # Without the plugins' exit handlers.
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
