@@ -19,7 +19,7 @@ from sordino.rt.music.score import Score
 from sordino.rt.music.separation import separate
 from sordino.rt.noise.analysis import track_noise
 from sordino.rt.noise.running import NoiseTracker
-from sordino.rt.plugins import Denoise, Gain, Highpass, Limiter
+from sordino.rt.plugins import Compressor, Deesser, Denoise, Eq, Gain, Highpass, Limiter, Loudness
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import ScorePlayer
@@ -28,7 +28,10 @@ from sordino.rt.stream import Stream
 
 __all__ = [
     "Chain",
+    "Compressor",
+    "Deesser",
     "Denoise",
+    "Eq",
     "Follower",
     "Gain",
     "Graph",
@@ -37,6 +40,7 @@ __all__ = [
     "LatencyReport",
     "Limiter",
     "Live",
+    "Loudness",
     "MidiNotes",
     "NoiseTracker",
     "Parallel",

@@ -68,3 +68,11 @@ def add_scaled(target: Floats, values: Floats, factor: f32) -> None:
 def divide(values: Floats, divisors: Floats, result: Floats) -> None:
     for index in range(len(result)):
         result[index] = values[index] / divisors[index]
+
+
+@kernel
+def raise_to_magnitudes(peaks: Floats, samples: Floats) -> None:
+    """Make each of `peaks` at least as large as its sample's magnitude."""
+    for index in range(len(peaks)):
+        magnitude = abs(samples[index])
+        peaks[index] = magnitude if magnitude > peaks[index] else peaks[index]

@@ -6,8 +6,8 @@ harmonics of the expected notes. Its start is then looked up in the recent level
 
 import math
 
-from sordino.kernels.effects.highpass import HighpassFilter, warp
-from sordino.kernels.jit import Arena, Doubles, Ints, Struct
+from sordino.kernels.effects.filter import BUTTERWORTH_Q, HIGHPASS, Filter, warp
+from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct
 from sordino.kernels.units import hz_of
 from sordino.rt.plugin import Block
 
@@ -95,9 +95,9 @@ class NoteSpectrum(Struct):
 class FirstSound(Struct):
     """Listens frame by frame, so the block size changes nothing. [audio-thread]"""
 
-    highpass: HighpassFilter
+    highpass: Filter
     spectrum: NoteSpectrum
-    warped_cutoff: float
+    filtered: Floats  # One sample.
     step_frames: int
     expects_drums: bool
     heard_frames: int  # Since the last digital silence, which says nothing about the room.
@@ -111,10 +111,11 @@ class FirstSound(Struct):
     def layout(self, arena: Arena, channels: int) -> None:
         self.highpass.layout(arena, channels)
         self.spectrum.layout(arena)
+        self.filtered = arena.floats(1)
         self.energies = arena.doubles(HISTORY_STEPS)
 
     def init(self, rate_hz: float) -> None:
-        self.warped_cutoff = warp(CUTOFF_HZ, rate_hz)
+        self.highpass.tune(HIGHPASS, warp(CUTOFF_HZ, rate_hz), BUTTERWORTH_Q, 0.0)
         self.step_frames = round(STEP_S * rate_hz)
         self.spectrum.init(rate_hz)
 
@@ -125,7 +126,8 @@ class FirstSound(Struct):
         """Take one frame. Return 0, or once the music is certain, for how many frames it has sounded."""
         mono = power = 0.0
         for channel in range(channels):
-            filtered = self.highpass.step(channel, block.input(channel)[frame], self.warped_cutoff)
+            self.highpass.process(channel, block.input(channel)[frame : frame + 1], self.filtered)
+            filtered = self.filtered[0]
             mono, power = mono + filtered, power + filtered * filtered
         if self.heard_frames == 0 and power < SILENT_POWER:
             return 0
