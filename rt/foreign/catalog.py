@@ -15,6 +15,7 @@ from sordino.rt.foreign.scan import describe, list_sources
 
 FORMATS = {  # By the prefix of their references. Each is imported when it is first named.
     "ladspa": "sordino.rt.foreign.ladspa:Ladspa",
+    "lv2": "sordino.rt.foreign.lv2:Lv2",
 }
 
 
