@@ -33,7 +33,7 @@ def dispatch(options: argparse.Namespace) -> None:
     elif options.verb in ("plugins", "devices"):
         from sordino.rt.ui.listings import devices_text, plugins_text
 
-        print(plugins_text() if options.verb == "plugins" else devices_text())
+        print(plugins_text(options.wanted) if options.verb == "plugins" else devices_text())
     elif options.verb == "latency":
         from sordino.rt.cli.latency import run_latency
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sordino.rt.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graph import Graph
 from sordino.rt.io.atomic import is_special, refuse_overwriting
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader, Writer
@@ -43,6 +44,7 @@ def render_file(
     """
     source, target = Path(source), Path(target)
     refuse_overwriting(target, [source, *graph.files])
+    reserve_stdout(graph, target)
     with open_reader(source, raw=raw) as reader:
 
         def watched(blocks: Iterable[Block], watch: Watcher | None) -> Iterator[Block]:

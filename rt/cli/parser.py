@@ -101,7 +101,8 @@ def build_parser() -> Parser:
     add_latency_options(verb("latency", "measure delay, load and dropouts", '"denoise | limiter" --sweep'))
     add_evaluation_options(verb("evaluate", "compare noise trackers", "--speech clean/ --noise car.wav -o results"))
 
-    verb("plugins", "list the plugins and their parameters", "")
+    plugins = verb("plugins", "list the plugins and their parameters", "reverb")
+    plugins.add_argument("wanted", nargs="?", metavar="NAME-OR-TEXT", help="one plugin to show, or words to search for")
     verb("devices", "list the audio devices", "")
     return parser
 

@@ -5,6 +5,7 @@ import functools
 import os
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -141,8 +142,9 @@ def plugin_class(format: type[Foreign], description: Description, reference: str
         ports[key] = Port(control)
     aliases: dict[str, str] = {}
     for spell in (lambda c: c.symbol, lambda c: c.title, lambda c: c.title.partition("(")[0]):
-        for key, port in ports.items():
-            aliases.setdefault(identifier(spell(port.control)), key)
+        spellings = {key: identifier(spell(port.control)) for key, port in ports.items()}
+        counts = Counter(spellings.values())
+        aliases = {spelling: key for key, spelling in spellings.items() if counts[spelling] == 1} | aliases
     fields: dict[str, Any] = dict(ports)
     if description.has_state:
         fields[STATE] = Kept("", _accept_state, "text", "what the plugin holds besides its controls")

@@ -61,12 +61,20 @@ def find_foreign(reference: str) -> type[Foreign]:
     raise UsageError(f"unknown plugin {reference!r}; {hint}")
 
 
+def short_names(plugins: dict[str, Entry]) -> list[str]:
+    """Return what is enough to write after the format, for each of `plugins`."""
+    tails = [_tail(entry.key) for entry in plugins.values()]
+    counts = Counter(tail.lower() for tail in tails)
+    return [t if counts[t.lower()] == 1 else name.partition(":")[2] for name, t in zip(plugins, tails, strict=True)]
+
+
 def _matches(wanted: str, plugins: dict[str, Entry]) -> list[str]:
     """Return the plugins that fit the strictest reading of `wanted` that any fits."""
     lower = wanted.lower()
     readings = (
         lambda e: wanted in (e.key, _in_full(e), f"{Path(e.source).name}:{e.key}", f"{e.source}:{e.key}"),
         lambda e: lower in (e.key.lower(), _in_full(e).lower()),
+        lambda e: lower == _tail(e.key).lower(),
         lambda e: e.key.lower().endswith(tuple(mark + lower for mark in "/#:.")),
         lambda e: identifier(wanted) == identifier(e.title),
     )
@@ -78,7 +86,8 @@ def _in_full(entry: Entry) -> str:
 
 
 def _tail(key: str) -> str:
-    return re.split(r"[/#:]", key.rstrip("/#"))[-1]
+    """Return the last part of a URI or of a reversed domain name."""
+    return re.split(r"[/:]" if ":" in key else r"\.(?=\D)", key.rstrip("/#"))[-1]
 
 
 @functools.cache
@@ -86,5 +95,5 @@ def _class_of(format: str, entry: Entry, reference: str) -> type[Foreign]:
     description = describe(format, entry)
     if reference.endswith(SIDE_CHAIN) and not description.side_chains:
         raise UsageError(f"{reference.removesuffix(SIDE_CHAIN)} has no side chain")
-    name = identifier(_tail(entry.key).rpartition(".")[2]) or format
+    name = identifier(_tail(entry.key)) or format
     return plugin_class(format_class(format), description, reference, name)

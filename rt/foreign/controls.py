@@ -22,6 +22,11 @@ def identifier(text: str) -> str:
     return re.sub(r"[\W_]+", "_", text.lower()).strip("_")
 
 
+def _word(label: str) -> str:
+    """Signs stay: "-6 dB" is not "+6 dB"."""
+    return "_".join(label.lower().split())
+
+
 def as_typed(value: float) -> float:
     """Return the shortest decimal of a float32, so that a bound of 0.1 admits 0.1."""
     return float(str(np.float32(value)))
@@ -34,7 +39,7 @@ class Port(Number):
         self.control = control
         low, high = self.bounds_at(MAX_RATE_HZ)
         super().__init__(control.default, min(low, self.bounds_at(0)[0]), high, control.unit, control.title, live=True)
-        self._words = {identifier(label): value for label, value in control.labels.items()}
+        self._words = {_word(label): value for label, value in control.labels.items()}
         if control.is_toggle:
             self._words |= SWITCH_WORDS
         if control.default_per_rate:
@@ -63,8 +68,8 @@ class Port(Number):
         return super().range_text + (", whole" if control.is_integer else "")
 
     def encode(self, label: str, value: object) -> float:
-        if isinstance(value, str) and identifier(value) in self._words:
-            return self._words[identifier(value)]
+        if isinstance(value, str) and _word(value) in self._words:
+            return self._words[_word(value)]
         if not (isinstance(value, numbers.Real) and self._admits(float(value))):
             shown = f"{float(value):g}" if isinstance(value, numbers.Real) else repr(value)
             raise UsageError(f"{label} takes {self.range_text}; not {shown}")

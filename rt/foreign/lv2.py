@@ -18,7 +18,7 @@ from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.foreign.lilv import EXT
 from sordino.rt.foreign.lv2_features import SEQUENCE_BYTES, Features, give_room, host_calls, urid
 from sordino.rt.foreign.lv2_process import Lv2Rack, Unit, apply_work, process, run_alone, work
-from sordino.rt.foreign.lv2_state import Stateful
+from sordino.rt.foreign.lv2_state import TURTLE, Stateful
 from sordino.rt.foreign.lv2_turtle import describe_plugin, list_bundle
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.native import Library, load_functions
@@ -61,6 +61,11 @@ class Lv2(Foreign):
         description = describe_plugin(source, key)
         _descriptor(description)
         return description
+
+    @property
+    def files(self) -> list[Path]:
+        text = getattr(self, STATE, "")
+        return [Path(text).expanduser()] if text.endswith(TURTLE) else []
 
     def open(self, state: Self, cleanup: ExitStack) -> Rack:
         if (latency_port := self.description.details["latency"]) is not None:

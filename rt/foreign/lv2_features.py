@@ -6,9 +6,9 @@ import struct
 
 import numpy as np
 
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.rt.foreign.lilv import CORE, EXT
 from sordino.rt.foreign.lv2_calls import QUEUE_WORDS, Queue, UriTable, drop_log_line, enqueue, map_uri, unmap_uri
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.native import Library, load_functions
 
@@ -17,7 +17,9 @@ SCHEDULE, BOUNDED = EXT + "worker#schedule", EXT + "buf-size#boundedBlockLength"
 DEFAULT_STATE = EXT + "state#loadDefaultState"
 SUPPORTED = {MAP, UNMAP, LOG, OPTIONS, SCHEDULE, BOUNDED, DEFAULT_STATE}
 SUPPORTED |= {CORE + name for name in ("inPlaceBroken", "hardRTCapable", "isLive")}
-SUPPORTED |= {EXT + f"state#{name}" for name in ("mapPath", "freePath", "threadSafeRestore")}  # lilv adds the first two.
+SUPPORTED |= {
+    EXT + f"state#{name}" for name in ("mapPath", "freePath", "threadSafeRestore")
+}  # lilv adds the first two.
 
 SEQUENCE_BYTES = 1 << 17  # Holds every event that an event log can.
 MAX_URIS, URI_TEXT_WORDS = 1 << 15, 1 << 18

@@ -47,7 +47,11 @@ class Lv2Rack(Rack):
         words = self.midi_in
         end = 1 + (words[0] & LOW_HALF) // 8
         if end + MIDI_EVENT_WORDS <= len(words):
-            words[end], words[end + 1], words[end + 2] = frame, midi_bytes(message & 0xFF) | self.midi_type << 32, message
+            words[end], words[end + 1], words[end + 2] = (
+                frame,
+                midi_bytes(message & 0xFF) | self.midi_type << 32,
+                message,
+            )
             words[0] += 8 * MIDI_EVENT_WORDS
 
     def take_midi(self, block: Block) -> None:

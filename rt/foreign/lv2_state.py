@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from pathlib import Path
 
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.description import Description
@@ -9,6 +10,7 @@ from sordino.rt.foreign.lilv import lilv, taken, text_of, world_of
 from sordino.rt.foreign.lv2_features import Features
 
 VERSION = "lv2.1."
+TURTLE = ".ttl"
 MAX_STATE_BYTES = 64 << 20
 PLAIN_AND_PORTABLE = 3
 
@@ -27,13 +29,21 @@ class Stateful:
                 raise SordinoError(f"cannot save the state of lv2:{self._uri}: it is no longer in {self._bundle}")
             arguments = self._instance, features.map, *no_folders, None, None, PLAIN_AND_PORTABLE, features.array
             state = lilv("state_new_from_instance", plugin, *arguments)
-            turtle = taken(lilv("state_to_string", world.address, features.map, features.unmap, state, b"urn:state", None))
+            turtle = taken(
+                lilv("state_to_string", world.address, features.map, features.unmap, state, b"urn:state", None)
+            )
             lilv("state_free", state)
         return VERSION + base64.urlsafe_b64encode(zlib.compress(turtle)).decode()
 
     def restore(self, text: str) -> None:
+        """Take what `save` returned, or the name of a file in which another host saved a state."""
         with world_of(self._bundle) as world:
-            state = lilv("state_new_from_string", world.address, self._features.map, self._turtle_in(text))
+            if not text.endswith(TURTLE):
+                state = lilv("state_new_from_string", world.address, self._features.map, self._turtle_in(text))
+            elif (path := Path(text).expanduser()).is_file():
+                state = lilv("state_new_from_file", world.address, self._features.map, None, bytes(path.resolve()))
+            else:
+                raise UsageError(f"{text}: there is no such file to take the state of lv2:{self._uri} from")
             if not state or text_of(lilv("state_get_plugin_uri", state)) != self._uri:
                 lilv("state_free", state)
                 raise UsageError(f"this state was not saved from lv2:{self._uri}")

@@ -67,7 +67,10 @@ class PortData:
         if self.has("toggled"):
             low, high = 0, 1
         points = sorted(
-            (as_typed(number_of(lilv("scale_point_get_value", point), 0)), text_of(lilv("scale_point_get_label", point)))
+            (
+                as_typed(number_of(lilv("scale_point_get_value", point), 0)),
+                text_of(lilv("scale_point_get_label", point)),
+            )
             for point in each("scale_points", lilv("port_get_scale_points", *self._port))
         )
         labels: dict[str, float] = {}

@@ -2,14 +2,20 @@
 
 import os
 import sys
+from pathlib import Path
+
+from sordino.rt.graph import Graph
+from sordino.rt.io.audiofile.formats import PIPE
+from sordino.rt.node import Hosted
 
 
-def reserve_stdout() -> None:
+def reserve_stdout(graph: Graph, target: Path | None) -> None:
     """Move `sys.stdout` to a descriptor of its own, and send descriptor 1, where C prints, to standard error.
 
-    It lasts, because a plugin may print until the process ends. Call it before any plugin is loaded.
+    It lasts, because a plugin may print until the process ends. Call it before `graph` is opened.
     """
-    if sys.stdout is not None and sys.stdout is sys.__stdout__:
+    is_at_risk = target == PIPE and any(isinstance(step.plugin, Hosted) for step in graph.steps.values())
+    if is_at_risk and sys.stdout is not None and sys.stdout is sys.__stdout__:
         sys.stdout.flush()
         sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
         os.dup2(2, 1)

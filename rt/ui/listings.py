@@ -1,21 +1,76 @@
 """The tables of `sordino plugins` and `sordino devices`."""
 
+import contextlib
+import shutil
+import textwrap
 from collections.abc import Iterable, Sequence
+from importlib.metadata import entry_points
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.catalog import find_plugin
+from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.base import FormatUnavailable
+from sordino.rt.foreign.catalog import FORMATS, installed, short_names
 from sordino.rt.io.device import Unavailable
+from sordino.rt.plugin import Plugin
 from sordino.rt.plugins import PLUGINS
 
 
-def plugins_text() -> str:
-    sections = []
-    for name, plugin in PLUGINS.items():
-        rows = [
-            (f"{key}={each.default}", each.range_text, each.about + ("" if each.live else " (fixed while running)"))
-            for key, each in plugin.parameters.items()
-        ]
-        sections.append(f"{name}: {(plugin.__doc__ or '').splitlines()[0]}\n{table(rows)}")
-    return "\n\n".join(sections)
+def plugins_text(wanted: str | None = None) -> str:
+    """List all plugins, or the parameters of the one that is `wanted`, or else the plugins that mention it."""
+    if not wanted:
+        return _overview()
+    try:
+        return _parameters_of(find_plugin(wanted))
+    except UsageError:
+        if rows := [row for row in _all_rows() if all(w in " ".join(row).lower() for w in wanted.lower().split())]:
+            return table(rows)
+        raise
+
+
+def _parameters_of(plugin: type[Plugin]) -> str:
+    rows = [
+        (f"{key}={each.default}", each.range_text, each.about + ("" if each.live else " (fixed while running)"))
+        for key, each in plugin.parameters.items()
+    ]
+    return f"{plugin.reference}: {_summary(plugin)}\n{table(rows)}"
+
+
+def _summary(plugin: type[Plugin]) -> str:
+    return (plugin.__doc__ or "").strip().partition("\n")[0]
+
+
+def _from_packages() -> list[tuple[str, str]]:
+    return sorted((entry.name, f"from {entry.module}") for entry in entry_points(group="sordino.plugins"))
+
+
+def _overview() -> str:
+    sections = [_parameters_of(plugin) for plugin in PLUGINS.values()]
+    if packaged := _from_packages():
+        sections.append(f"installed with packages:\n{table(packaged)}")
+    sections += filter(None, map(_format_overview, FORMATS))
+    return "\n\n".join([*sections, "`sordino plugins NAME` shows one plugin's parameters; any other text searches."])
+
+
+def _format_overview(format: str) -> str:
+    try:
+        plugins, failures = installed(format)
+    except FormatUnavailable as reason:
+        return f"{format}:\n  {reason}"
+    lines = []
+    if names := sorted(short_names(plugins), key=str.lower):
+        width = shutil.get_terminal_size().columns - 2
+        wrapped = textwrap.wrap("  ".join(names), max(width, 20), break_long_words=False, break_on_hyphens=False)
+        lines = [f"{format}: {len(names)} installed, to be named like {format}:{names[0]}"]
+        lines += [f"  {line}" for line in wrapped]
+    return "\n".join(lines + [f"{format}: {source} {cause}" for source, cause in failures.items()])
+
+
+def _all_rows() -> list[tuple[str, str]]:
+    rows = [(name, _summary(plugin)) for name, plugin in PLUGINS.items()] + _from_packages()
+    for format in FORMATS:
+        with contextlib.suppress(FormatUnavailable):
+            rows += [(reference, entry.title) for reference, entry in installed(format)[0].items()]
+    return rows
 
 
 def devices_text() -> str:
