@@ -9,6 +9,7 @@ from sordino.kernels.noise.tracker import Tracker
 from sordino.rt.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.evaluation.run import evaluate_trackers
+from sordino.rt.export.library import export_ladspa
 from sordino.rt.files import render_file
 from sordino.rt.graph import Chain, Graph, Insert, Parallel
 from sordino.rt.io.midi.reader import read_score
@@ -53,6 +54,7 @@ __all__ = [
     "Tracker",
     "UsageError",
     "evaluate_trackers",
+    "export_ladspa",
     "measure_latency",
     "read_score",
     "render_file",

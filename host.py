@@ -42,6 +42,10 @@ def dispatch(options: argparse.Namespace) -> None:
         from sordino.rt.cli.evaluate import run_evaluate
 
         run_evaluate(options)
+    elif options.verb == "export":
+        from sordino.rt.cli.export import run_export
+
+        run_export(options)
     elif options.verb == "noise":
         from sordino.rt.cli.noise import run_noise
 

@@ -21,6 +21,7 @@ from sordino.rt.node import SAMPLE_BYTES
 from sordino.rt.schedule import Schedule
 from sordino.rt.trace import Trace
 
+ENGINE_CALLS = CALL_BY_ADDRESS, "clock_gettime"
 COMMANDS = 1024
 TIMED_CALLBACKS = 8192
 LARGEST_SAMPLE = f32(1e12)  # 240 dB over full scale is no audio, and the power of more would overflow a float32.
@@ -165,4 +166,4 @@ def release(address: int, value: int) -> None:
 
 def load_engine() -> Library:
     """Return the callback, with the atomics that Python needs for its end of the rings."""
-    return load_functions(acquire, release, run_engine, allowed=(CALL_BY_ADDRESS, "clock_gettime"))
+    return load_functions(acquire, release, run_engine, allowed=ENGINE_CALLS)

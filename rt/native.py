@@ -68,6 +68,19 @@ def load_methods(cls: type[Struct], names: Iterable[str]) -> Library:
     return _load(cls, {name: getattr(cls, name) for name in names}, cls, frozenset())
 
 
+def object_code(
+    functions: dict[str, Callable[..., Any]],
+    owner: type[Struct] | None,
+    machine: llvm.TargetMachine,
+    allowed: frozenset[str],
+) -> bytes:
+    """Return an object file for `machine`, with a C function by each of these names. It is not cached."""
+    from sordino.kernels.jit.compiler import compile_object
+
+    with _llvm_lock:
+        return compile_object({name: (f, _annotations(f, owner)) for name, f in functions.items()}, machine, allowed)
+
+
 def _load(
     key: object, functions: dict[str, Callable[..., Any]], cls: type[Struct] | None, allowed: frozenset[str]
 ) -> Library:

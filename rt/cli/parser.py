@@ -101,6 +101,11 @@ def build_parser() -> Parser:
     add_latency_options(verb("latency", "measure delay, load and dropouts", '"denoise | limiter" --sweep'))
     add_evaluation_options(verb("evaluate", "compare noise trackers", "--speech clean/ --noise car.wav -o results"))
 
+    export = verb("export", "make a LADSPA library for other hosts", '"denoise | limiter" -o voice.so')
+    export.add_argument("chain", metavar="CHAIN", help=f"such as {EXAMPLE}")
+    export.add_argument("-o", "--output", dest="target", type=path_argument, required=True, metavar="FILE.so")
+    export.add_argument("--cpu", default="portable", help="portable (default), or native: faster, for this machine")
+
     plugins = verb("plugins", "list the plugins and their parameters", "reverb")
     plugins.add_argument("wanted", nargs="?", metavar="NAME-OR-TEXT", help="one plugin to show, or words to search for")
     verb("devices", "list the audio devices", "")

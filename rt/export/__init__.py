@@ -1,0 +1,1 @@
+"""A graph as a LADSPA library that holds no Python."""

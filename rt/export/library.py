@@ -1,0 +1,141 @@
+"""From a graph to a LADSPA library: compile, describe, link."""
+
+import ctypes
+import os
+import re
+import struct
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from sordino.rt.engine import ENGINE_CALLS, run_engine
+from sordino.rt.errors import UsageError
+from sordino.rt.export.controls import ControlPort, Hint, control_ports
+from sordino.rt.export.entry_points import ENTRY_POINTS, Descriptor
+from sordino.rt.export.image import Image, Word
+from sordino.rt.export.recipe import Control, Patch, Recipe, StageRecipe
+from sordino.rt.export.stages import TRIED_RATES_HZ, PlannedStage, Stages, loaded_by
+from sordino.rt.export.toolchain import ENTRY_NAME, Toolchain
+from sordino.rt.graph import Graph
+from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
+from sordino.rt.node import load_plugin
+from sordino.rt.plugin import Plugin
+
+LAYOUTS = {"mono": ("",), "stereo": ("_left", "_right")}
+CONTROL_IN, CONTROL_OUT, AUDIO_IN, AUDIO_OUT = 0x5, 0x6, 0x9, 0xA
+HARD_RT_CAPABLE = 0x4
+LAST_RESERVED_ID, LAST_ID = 1000, 0xFF_FFFF
+NO_HINT = Hint(0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What a host needs to know of a library."""
+
+    labels: tuple[str, ...]
+    controls: tuple[ControlPort, ...]
+
+
+def export_ladspa(graph: Graph, path: str | os.PathLike[str], *, cpu: str = "portable") -> Exported:
+    """Write `graph` as a LADSPA library that needs no Python, with the plugins `NAME_mono` and `NAME_stereo`.
+
+    With `cpu="native"` the code is this machine's, and may crash on an older one. It needs `cc`, to link.
+    """
+    target = Path(path)
+    if target.suffix != ".so":
+        raise UsageError(f"{target}: a LADSPA library's name must end in .so")
+    refuse_overwriting(target, graph.files)
+    stages, toolchain = Stages(graph), Toolchain(cpu)
+    with whole_or_nothing(target) as partial:
+        writer = _Writer(stages, re.sub(r"[^A-Za-z0-9]+", "_", target.stem))
+        functions = {function.__name__: function for function in (*ENTRY_POINTS, run_engine)}
+        toolchain.compile("host", functions, None, frozenset(ENGINE_CALLS))
+        for cls, prefix in writer.prefixes.items():
+            methods = {name: getattr(cls, name) for name in load_plugin(cls).functions}
+            toolchain.compile(prefix, methods, cls, frozenset())
+        toolchain.link(str(writer.image), partial)
+    return Exported(tuple(writer.labels), writer.controls)
+
+
+class _Writer:
+    """Writes a descriptor and a recipe for each layout that the plugins take."""
+
+    def __init__(self, stages: Stages, name: str) -> None:
+        self.image, self.controls = Image(), tuple(control_ports(stages.stages))
+        self.prefixes = {type(stage.plugin): f"plugin{index}" for index, stage in enumerate(stages.stages)}
+        self.labels: list[str] = []
+        self._stages = stages
+        descriptors, refusals = [], []
+        for layout, sides in LAYOUTS.items():
+            try:
+                recipe = self._recipe(len(sides))
+            except UsageError as refusal:
+                refusals.append(refusal)
+                continue
+            self.labels.append(f"{name}_{layout}")
+            descriptors.append(self._descriptor(self.labels[-1], f"{name} ({layout})", sides, recipe))
+        if not descriptors:
+            raise refusals[0]
+        self.image.table_function(ENTRY_NAME, descriptors)
+
+    def _descriptor(self, label: str, name: str, sides: tuple[str, ...], recipe: Word) -> Word:
+        image = self.image
+        names, kinds, hints = zip(
+            *((control.name, CONTROL_IN, control.hint) for control in self.controls),
+            *((f"in{side}", AUDIO_IN, NO_HINT) for side in sides),
+            *((f"out{side}", AUDIO_OUT, NO_HINT) for side in sides),
+            ("latency", CONTROL_OUT, NO_HINT),
+            strict=True,
+        )
+        has_jobs = any(cls.work is not Plugin.work for cls in self.prefixes)  # They run inline, so time is uneven.
+        return image.struct(
+            Descriptor,
+            unique_id=LAST_ID - zlib.crc32(label.encode()) % (LAST_ID - LAST_RESERVED_ID),
+            label=image.text(label),
+            properties=0 if has_jobs else HARD_RT_CAPABLE,
+            name=image.text(name),
+            maker=image.text("sordino"),
+            copyright=image.text("that of its plugins"),
+            port_count=len(names),
+            port_kinds=image.blob(struct.pack(f"{len(kinds)}i", *kinds)),
+            port_names=image.words([image.text(each) for each in names]),
+            port_hints=image.blob(b"".join(struct.pack("iff", *hint) for hint in hints)),
+            recipe=recipe,
+            **{function.__name__: image.function(f"host_{function.__name__}") for function in ENTRY_POINTS},
+        )
+
+    def _recipe(self, channels: int) -> Word:
+        image, rates_hz = self.image, self._stages.rates_hz(channels)
+        return image.struct(
+            Recipe,
+            channels=channels,
+            stages=[self._stage(stage, rates_hz, channels) for stage in self._stages.stages],
+            controls=[self._control(port) for port in self.controls],
+            signal_count=self._stages.signal_count,
+            output=self._stages.output,
+            only_rates_hz=rates_hz if len(rates_hz) < len(TRIED_RATES_HZ) else [],
+            run_engine=image.function("host_run_engine"),
+            **{name: image.function(name) for name in ("calloc", "free", "memcpy", "memset")},
+        )
+
+    def _control(self, port: ControlPort) -> Word:
+        values = {name: getattr(port, name) for name in Control.fields}
+        return self.image.struct(Control, **values | {"is_switch": int(port.is_switch)})
+
+    def _stage(self, stage: PlannedStage, rates_hz: list[int], channels: int) -> Word:
+        image, plugin, prefix = self.image, stage.plugin, self.prefixes[type(stage.plugin)]
+        patches = [
+            image.struct(Patch, **loaded._asdict() | {"data": image.blob(loaded.data), "size_bytes": len(loaded.data)})
+            for loaded in loaded_by(plugin, rates_hz, channels)
+        ]
+        return image.struct(
+            StageRecipe,
+            header=image.blob(ctypes.string_at(plugin.address, plugin.header_bytes)),
+            size_bytes=plugin.header_bytes,
+            patches=patches,
+            inputs=stage.inputs,
+            first_output=stage.first_output,
+            output_count=len(plugin.audio_outputs),
+            peers=stage.peers,
+            **{name: image.function(f"{prefix}_{name}") for name in load_plugin(type(plugin)).functions},
+        )
