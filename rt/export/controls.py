@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sordino.rt.export.stages import PlannedStage
+from sordino.rt.foreign.ladspa import DEFAULT_SHARES, DEFAULT_VALUES, HAS_HIGH, HAS_LOW, TOGGLED
 from sordino.rt.parameters import Number, Switch
 
-BOUNDED, TOGGLED = 0x3, 0x4
-FIXED_DEFAULTS = {0.0: 0x200, 1.0: 0x240, 100.0: 0x280, 440.0: 0x2C0}
-DEFAULTS_BY_SHARE = {0.0: 0x40, 0.25: 0x80, 0.5: 0xC0, 0.75: 0x100, 1.0: 0x140}  # Of the way from low to high.
+BOUNDED = HAS_LOW | HAS_HIGH
+FIXED_DEFAULTS = {value: code for code, value in DEFAULT_VALUES.items()}
+DEFAULTS_BY_SHARE = {share: code for code, share in DEFAULT_SHARES.items()}
 
 
 class Hint(NamedTuple):

@@ -60,7 +60,7 @@ def activate(running: Running) -> None:
 
 
 def run(running: Running, frames: int) -> None:
-    """The engine copies a slice of every input before it writes any output, so ports may share memory. [audio-thread]"""
+    """Ports may share memory: the engine copies a slice of every input before it writes. [audio-thread]"""
     engine, ports, channels = running.engine, running.ports[len(running.values) :], running.recipe.channels
     if running.read_controls():
         if running.is_fresh:  # Ports may be unset at activation, and a stream must start at its settings, not glide.

@@ -16,13 +16,13 @@ from sordino.rt.export.image import Image, Word
 from sordino.rt.export.recipe import Control, Patch, Recipe, StageRecipe
 from sordino.rt.export.stages import TRIED_RATES_HZ, PlannedStage, Stages, loaded_by
 from sordino.rt.export.toolchain import ENTRY_NAME, Toolchain
+from sordino.rt.foreign.ladspa import AUDIO, CONTROL, INPUT, OUTPUT
 from sordino.rt.graph import Graph
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.node import load_plugin
 from sordino.rt.plugin import Plugin
 
 LAYOUTS = {"mono": ("",), "stereo": ("_left", "_right")}
-CONTROL_IN, CONTROL_OUT, AUDIO_IN, AUDIO_OUT = 0x5, 0x6, 0x9, 0xA
 HARD_RT_CAPABLE = 0x4
 LAST_RESERVED_ID, LAST_ID = 1000, 0xFF_FFFF
 NO_HINT = Hint(0, 0, 0)
@@ -81,10 +81,10 @@ class _Writer:
     def _descriptor(self, label: str, name: str, sides: tuple[str, ...], recipe: Word) -> Word:
         image = self.image
         names, kinds, hints = zip(
-            *((control.name, CONTROL_IN, control.hint) for control in self.controls),
-            *((f"in{side}", AUDIO_IN, NO_HINT) for side in sides),
-            *((f"out{side}", AUDIO_OUT, NO_HINT) for side in sides),
-            ("latency", CONTROL_OUT, NO_HINT),
+            *((control.name, CONTROL | INPUT, control.hint) for control in self.controls),
+            *((f"in{side}", AUDIO | INPUT, NO_HINT) for side in sides),
+            *((f"out{side}", AUDIO | OUTPUT, NO_HINT) for side in sides),
+            ("latency", CONTROL | OUTPUT, NO_HINT),
             strict=True,
         )
         has_jobs = any(cls.work is not Plugin.work for cls in self.prefixes)  # They run inline, so time is uneven.

@@ -1,6 +1,6 @@
 """What an exported library knows of its graph: constant data, written by `image` and read by `runtime`.
 
-Nothing here depends on the rate. A signal is one port's buffers: number 0 is the input, and each stage's outputs follow.
+Nothing here depends on the rate. A signal is one port's buffers: 0 is the input, and each stage's outputs follow.
 """
 
 from sordino.kernels.jit import Ints, Struct

@@ -11,10 +11,9 @@ from sordino.rt.errors import UsageError
 from sordino.rt.export.runtime import LOWEST_RATE_HZ
 from sordino.rt.graph import Graph, Port
 from sordino.rt.limits import MAX_RATE_HZ
+from sordino.rt.node import Hosted, Instance, load_plugin
 from sordino.rt.plugin import Plugin
 from sordino.rt.wiring import Delay, Sum
-
-from sordino.rt.node import load_plugin
 
 TRIED_RATES_HZ = LOWEST_RATE_HZ, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400
 TRIED_RATES_HZ += 192_000, 384_000, MAX_RATE_HZ
@@ -67,11 +66,13 @@ class Stages:
                 refusals.append(refusal)
         if not taken:
             raise refusals[TRIED_RATES_HZ.index(48_000)]
+        for stage in self.stages:  # The host refuses some plugins only as it starts them.
+            Instance(stage.plugin, min(taken, key=lambda rate_hz: abs(rate_hz - 48_000)), channels)
         return taken
 
 
 def _refuse_unexportable(plugin: Plugin) -> None:
-    if plugin.reference.startswith(("ladspa:", "lv2:", "clap:")):
+    if isinstance(plugin, Hosted):
         raise UsageError(f"{plugin.reference} cannot be exported: it is another library; load it in that host itself")
     if plugin.sends_events:
         raise UsageError(f"{plugin.name} cannot be exported: it sends MIDI, and LADSPA has none")

@@ -47,8 +47,9 @@ class Toolchain:
         """Join the compiled code and `assembly`. Only the entry is visible, so that two libraries never mix."""
         module = llvm.parse_assembly(assembly)
         module.triple = self._machine.triple
+        data = self._machine.emit_object(module)
         with tempfile.TemporaryDirectory() as folder:
-            objects = {f"{index}.o": code for index, code in enumerate([self._machine.emit_object(module), *self._objects])}
+            objects = {f"{index}.o": code for index, code in enumerate([data, *self._objects])}
             for name, code in objects.items():
                 Path(folder, name).write_bytes(code)
             Path(folder, "visible").write_text(f"{{ global: {ENTRY_NAME}; local: *; }};")
@@ -57,5 +58,5 @@ class Toolchain:
             result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
             if result.returncode:
                 cause = result.stderr.strip().partition("\n")[0]
-                raise SordinoError(f"cc could not link the library ({cause}); it needs the C library's development files")
+                raise SordinoError(f"cc could not link the library ({cause}); is libc6-dev installed?")
             shutil.copyfile(Path(folder, "library.so"), target)
