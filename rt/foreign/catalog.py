@@ -14,6 +14,7 @@ from sordino.rt.foreign.description import Entry
 from sordino.rt.foreign.scan import describe, list_sources
 
 FORMATS = {  # By the prefix of their references. Each is imported when it is first named.
+    "clap": "sordino.rt.foreign.clap:Clap",
     "ladspa": "sordino.rt.foreign.ladspa:Ladspa",
     "lv2": "sordino.rt.foreign.lv2:Lv2",
 }

@@ -1,0 +1,173 @@
+"""One CLAP plugin instance. All of this runs on the thread that made it, which is its main thread."""
+
+import ctypes
+import functools
+import io
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sordino.rt.errors import SordinoError
+from sordino.rt.foreign import clap_abi as abi
+from sordino.rt.foreign.base import shared_library
+from sordino.rt.foreign.clap_callbacks import Unit, load_callbacks
+from sordino.rt.limits import BLOCK_FRAMES
+
+log = logging.getLogger("sordino")
+S = TypeVar("S", bound=ctypes.Structure)
+HOST_EXTENSIONS = {
+    b"clap.thread-check": ("is_main_thread", "is_audio_thread"),
+    b"clap.latency": ("ignore",),
+    b"clap.params": ("ignore",) * 3,
+    b"clap.state": ("ignore",),
+}
+
+
+@functools.cache
+def factory_of(source: str) -> abi.Factory:
+    try:
+        entry = abi.EntryPoint.in_dll(shared_library(source), "clap_entry")
+    except ValueError:
+        raise SordinoError("is no CLAP library") from None
+    if entry.version[0] < 1:
+        raise SordinoError("was built for a draft of CLAP, before 1.0")
+    if not entry.init(os.fsencode(source)):
+        raise SordinoError("failed to initialise")
+    if not (address := entry.get_factory(b"clap.plugin-factory")):
+        raise SordinoError("holds no plugins")
+    return abi.Factory.from_address(address)
+
+
+class ClapInstance:
+    def __init__(self, source: str, key: str, cleanup: ExitStack) -> None:
+        self.key, self.unit = key, Unit()
+        self._kept: list[Any] = []  # What C holds by address.
+        self._has_warned = False
+        self._fill_host()
+        factory = factory_of(source)
+        self.address: int = factory.create(ctypes.addressof(factory), self.unit.host.address, key.encode())
+        if not self.address:
+            raise SordinoError("could not be created")
+        self._plugin = plugin = abi.Plugin.from_address(self.address)
+        cleanup.callback(self._destroy)
+        if not plugin.init(self.address):
+            raise SordinoError("failed to initialise")
+        self.unit.plugin, self.unit.process = self.address, plugin.process
+        self.unit.start_processing = plugin.start_processing
+        self.parameters = self._extension(b"clap.params", abi.Parameters)
+        self.state = self._extension(b"clap.state", abi.State)
+
+    def _fill_host(self) -> None:
+        host, addresses, libc = self.unit.host, load_callbacks().addresses, ctypes.CDLL(None)
+        host.major_and_minor, host.revision = abi.VERSION[0] | abi.VERSION[1] << 32, abi.VERSION[2]
+        host.name = host.vendor = self._text(b"sordino")
+        host.url, host.version = self._text(b""), self._text(b"1")
+        host.get_extension, host.request_process = addresses["get_extension"], addresses["ignore"]
+        host.request_restart, host.request_callback = addresses["request_restart"], addresses["request_callback"]
+        host.extension_names = np.array([self._text(name) for name in HOST_EXTENSIONS])
+        host.extensions = np.array([self.table([addresses[f] for f in each]) for each in HOST_EXTENSIONS.values()])
+        host.strcmp = ctypes.c_int64.from_buffer(libc.strcmp).value
+        host.pthread_self = ctypes.c_int64.from_buffer(libc.pthread_self).value
+        host.main_thread = threading.get_ident()
+
+    def table(self, words: list[int]) -> int:
+        """Return the address of a copy of `words` that lives as long as the plugin."""
+        self._kept.append(array := np.array(words, np.int64))
+        return int(array.ctypes.data)
+
+    def _text(self, text: bytes) -> int:
+        self._kept.append(buffer := ctypes.create_string_buffer(text))
+        return ctypes.addressof(buffer)
+
+    def _extension(self, name: bytes, layout: type[S]) -> S | None:
+        address = self._plugin.get_extension(self.address, name)
+        return layout.from_address(address) if address else None
+
+    def channel_counts(self, *, is_input: bool) -> list[int]:
+        return [port.channels for port in self._ports(b"clap.audio-ports", abi.AudioPortInfo, is_input)]
+
+    def note_port(self, *, is_input: bool) -> abi.NotePortInfo | None:
+        return next(self._ports(b"clap.note-ports", abi.NotePortInfo, is_input), None)
+
+    def _ports(self, name: bytes, layout: type[S], is_input: bool) -> Iterator[S]:
+        if ports := self._extension(name, abi.Ports):
+            for index in range(ports.count(self.address, is_input)):
+                info = layout()
+                if not ports.get(self.address, index, is_input, ctypes.addressof(info)):
+                    raise SordinoError(f"does not describe its port {index}")
+                yield info
+
+    def parameter_infos(self) -> Iterator[abi.ParameterInfo]:
+        if self.parameters:
+            for index in range(self.parameters.count(self.address)):
+                info = abi.ParameterInfo()
+                if self.parameters.get_info(self.address, index, info) and not info.flags & abi.IS_READONLY:
+                    yield info
+
+    def label_of(self, parameter_id: int, value: float) -> str:
+        assert self.parameters
+        text = abi.Name()
+        self.parameters.value_to_text(self.address, parameter_id, value, text, len(text))
+        return text.value.decode(errors="replace")
+
+    def save(self) -> bytes:
+        data = io.BytesIO()
+        if not (
+            self.state and self._transfer(self.state.save, lambda at, size: data.write(ctypes.string_at(at, size)))
+        ):
+            raise SordinoError(f"clap:{self.key} could not save its state")
+        return data.getvalue()
+
+    def restore(self, saved: bytes) -> None:
+        data = io.BytesIO(saved)
+
+        def read(address: int, size: int) -> int:
+            part = data.read(min(size, len(saved)))
+            ctypes.memmove(address, part, len(part))
+            return len(part)
+
+        if not (self.state and self._transfer(self.state.load, read)):
+            raise SordinoError("does not accept this state")
+
+    def _transfer(self, method: Any, move: Callable[[int, int], int]) -> bool:
+        stream = abi.Stream(transfer=abi.Transfer(lambda _, address, size: move(address, size) if size else 0))
+        return bool(method(self.address, stream))
+
+    def activate(self, rate_hz: float, cleanup: ExitStack) -> int:
+        """Return the latency in frames."""
+        if self.unit.host.wants_callback:
+            self._call_back()
+        self.unit.host.wants_restart = False
+        if not self._plugin.activate(self.address, rate_hz, 1, BLOCK_FRAMES):
+            raise SordinoError(f"would not start at {rate_hz:g} Hz")
+        cleanup.callback(self._deactivate)
+        latency = self._extension(b"clap.latency", abi.Latency)
+        return int(latency.get(self.address)) if latency else 0
+
+    def poll(self) -> None:
+        """Act on what the plugin has asked for."""
+        host = self.unit.host
+        if host.wants_callback:
+            self._call_back()
+        if host.wants_restart and not self._has_warned:
+            self._has_warned = True
+            log.warning("clap:%s asks for a restart, as for a new latency; start it with these settings", self.key)
+
+    def _call_back(self) -> None:
+        self.unit.host.wants_callback = False
+        self._plugin.on_main_thread(self.address)
+
+    def _deactivate(self) -> None:
+        if self.unit.is_processing:  # The callback has left for good, so this thread may take its role.
+            self.unit.host.audio_thread = self.unit.host.main_thread
+            self._plugin.stop_processing(self.address)
+        self.unit.host.audio_thread = 0
+        self._plugin.deactivate(self.address)
+
+    def _destroy(self) -> None:
+        self._plugin.destroy(self.address)

@@ -1,0 +1,45 @@
+"""CLAP's main thread. It must be one thread for a plugin's life, while streams open and close on any."""
+
+import functools
+import os
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+POLL_S = 0.02  # Plugins ask for the main thread by a flag, since waking it would cost the audio thread a system call.
+
+
+class MainThread:
+    def __init__(self) -> None:
+        self.polls: set[Callable[[], None]] = set()  # Only this thread changes them.
+        self._tasks: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
+        threading.Thread(target=self._serve, name="clap-main", daemon=True).start()
+
+    def submit(self, task: Callable[[], T]) -> "Future[T]":
+        """[thread-safe, also in a finaliser]"""
+        future: Future[T] = Future()
+        self._tasks.put((task, future))
+        return future
+
+    def _serve(self) -> None:
+        while True:
+            self._do_next_task()
+            for poll in self.polls:
+                poll()
+
+    def _do_next_task(self) -> None:
+        try:
+            task, future = self._tasks.get(timeout=POLL_S if self.polls else None)
+        except queue.Empty:
+            return
+        try:
+            future.set_result(task())
+        except Exception as error:
+            future.set_exception(error)
+
+
+main_thread = functools.cache(MainThread)
+os.register_at_fork(after_in_child=main_thread.cache_clear)
