@@ -1,5 +1,6 @@
 """Python's end of an engine: it builds schedules, posts changes and reads the counters."""
 
+import contextlib
 import reprlib
 import struct
 import threading
@@ -12,13 +13,15 @@ import numpy as np
 from sordino.kernels.jit import Ints
 from sordino.rt.engine import COMMANDS, TIMED_CALLBACKS, Commands, Engine, load_engine
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.fade import Fade
 from sordino.rt.graph import Graph
 from sordino.rt.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from sordino.rt.node import Instance, give_room, new_buffers
-from sordino.rt.parameters import look_up
+from sordino.rt.parameters import Parameter, look_up
 from sordino.rt.plugin import Plugin
-from sordino.rt.schedule import Plan
+from sordino.rt.schedule import Plan, Schedule
 from sordino.rt.trace import FIRST_SLOT_NS, Trace
+from sordino.rt.wiring import Blend, host_setting
 
 P = TypeVar("P", bound=Plugin)
 PATIENCE_S = 2.0  # Many times the longest device block.
@@ -69,7 +72,9 @@ class Controller:
         engine.counters.recent_ns = np.full(TIMED_CALLBACKS, 0, np.float32)
         self.plan = Plan(graph, rate_hz, engine.inputs, engine.events, earlier)
         self._reachable: list[Plan] = []  # Those that the callback may be on during a switch.
+        self._fades: list[Fade] = []  # Under way or waiting, in order.
         engine.schedule = self.plan.schedule
+        del engine.keep_alive[engine.address]  # The plan holds it, for no longer than it runs.
 
     def instance(self, name: str) -> Instance:
         return self.plan.instances[look_up("plugin", name, self.plan.instances)]
@@ -80,28 +85,39 @@ class Controller:
         assert isinstance(state, kind)
         return state
 
-    def set(self, path: str, value: float) -> None:
-        """Change the parameter `plugin.parameter` from the next callback on. [thread-safe]"""
+    def resolve(self, path: str) -> tuple[Plugin, Parameter]:
+        """Return the running state and the live parameter that `plugin.parameter` names, `mix` and `bypass` included.
+
+        The value is the float64 at `state.address + parameter.offset`, which is valid while `state` is held.
+        """
         plugin_name, dot, key = path.rpartition(".")
         if not dot:
             raise UsageError(f"name a parameter as plugin.parameter, such as gain.db, not {path!r}")
-        with self._posting:
-            state = self.instance(plugin_name).state
-            parameter = state.parameters[state.parameter_name(key)]
-            if not parameter.live:
-                raise UsageError(f"{path} cannot change while audio runs; replace the plugin instead")
-            (word,) = struct.unpack("q", struct.pack("d", parameter.encode(path, value)))
-            self._post(state.address + parameter.offset, word)
+        plan = self.plan
+        name = look_up("plugin", plugin_name, plan.instances)
+        state = plan.instances[name].state
+        if host_key := host_setting(type(state), key, Blend.parameters):
+            return plan.blends[name], Blend.parameters[host_key]
+        parameter = state.parameters[state.parameter_name(key)]
+        if not parameter.live:
+            raise UsageError(f"{path} cannot change while audio runs; replace the plugin instead")
+        return state, parameter
 
-    def plan_for(self, graph: Graph) -> Plan:
+    def set(self, path: str, value: float) -> None:
+        """Change the parameter `plugin.parameter` from the next callback on. [thread-safe]"""
+        with self._posting:
+            state, parameter = self.resolve(path)
+            self._post_value(state, parameter, parameter.encode(path, value))
+
+    def plan_for(self, graph: Graph, fades_from: Plan | None = None) -> Plan:
         """Prepare `graph` to take over, with the state of the plugin objects that are running now."""
         engine = self.engine
         if len(graph.outputs) * len(engine.sources) != len(engine.sinks):
             raise UsageError("the new graph must have as many outputs as the running one")
-        return Plan(graph, engine.rate_hz, engine.inputs, engine.events, self.plan)
+        return Plan(graph, engine.rate_hz, engine.inputs, engine.events, self.plan, fades_from)
 
     def switch_to(self, plan: Plan) -> bool:
-        """Let go of the old plan once the callback has taken up this one. Return False if that is still to come."""
+        """Cut to `plan` with no fade, and let go of the old one. Return False if the callback has not done so yet."""
         with self._posting:
             self._reachable += [self.plan, plan]  # First, so that an interrupt at any point frees neither.
             self._post(self.engine.address + Engine.fields["schedule"].offset, plan.schedule.address)
@@ -111,7 +127,49 @@ class Controller:
             except SordinoError:
                 return False
             self._reachable.clear()
+            self._fades.clear()
             return True
+
+    def fade_for(self, graph: Graph) -> Fade:
+        """Prepare the fade to `graph`. It follows the one under way, in place of any that has not begun."""
+        with self._posting:
+            with contextlib.suppress(SordinoError):  # New plugins inherit from the running ones what was last set.
+                self._wait_until_done(self.engine.commands.posted)
+            is_waiting = self._fades and not self.is_live and not self._fades[-1].has_begun
+            heard = self._fades[-1].old if is_waiting else self.plan
+            return Fade(heard, self.plan_for(graph, heard))
+
+    def begin(self, fade: Fade) -> None:
+        """Start the fade with the next callback, or when the one under way has ended. `settle` frees the old plan."""
+        with self._posting:
+            self._fades.append(fade)  # First, so that an interrupt at any point frees nothing.
+            for (name, key), value in fade.new.blend_changes.items():
+                self._post_value(fade.new.blends[name], Blend.parameters[key], float(value))
+            self._post(fade.old.schedule.address + Schedule.fields["successor"].offset, fade.schedule.address)
+            self.plan = fade.new
+            if not self.is_live:
+                self._wait_until_done(self.engine.commands.posted)
+                self._fades = [each for each in self._fades if each is fade or each.old is not fade.old]
+
+    def settle(self) -> bool:
+        """Free what the callback has moved past, and return whether that is all. Live, wait for the fades to end."""
+        fades_s = sum(fade.frames for fade in self._fades) / self.engine.rate_hz
+        deadline_s = time.monotonic() + PATIENCE_S + fades_s
+        while True:
+            with self._posting:
+                current = self.library.functions["acquire"](self.engine.address)
+                for count, fade in enumerate(self._fades):
+                    if current in (fade.schedule.address, fade.new.schedule.address):
+                        self._fades = self._fades[count + (current != fade.schedule.address) :]
+                        break
+            if not (self._fades and self.is_live) or time.monotonic() > deadline_s:
+                return not self._fades
+            time.sleep(0.001)
+
+    @property
+    def plans(self) -> list[Plan]:
+        """Those whose plugins may be running."""
+        return [*(fade.old for fade in self._fades), self.plan]
 
     def start_trace(self, callbacks: int) -> None:
         """From the next callback on, keep the times of so many of the latest. Call it once."""
@@ -131,6 +189,10 @@ class Controller:
         ring = self.engine.trace.words.reshape(-1, self.engine.trace.columns)
         rows = ring.take(np.arange(first, self.traced_callbacks), axis=0, mode="wrap")
         return rows[max(self.traced_callbacks + 1 - len(ring) - first, 0) :]  # One row may be under way.
+
+    def _post_value(self, state: Plugin, parameter: Parameter, value: float) -> None:
+        (word,) = struct.unpack("q", struct.pack("d", value))
+        self._post(state.address + parameter.offset, word)
 
     def _post(self, address: int, word: int) -> None:
         commands = self.engine.commands

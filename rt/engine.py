@@ -64,7 +64,7 @@ class Counters(Struct):
 
 
 class Engine(Struct):
-    schedule: Pointer[Schedule]
+    schedule: Pointer[Schedule]  # First, so that the struct's address is this word's.
     wired_schedule: Pointer[Schedule]
     callback: int  # The address of `run_engine`, for back ends.
     rate_hz: float
@@ -94,6 +94,17 @@ class Engine(Struct):
             slot.node.block._events_in.connect(slot.events, slot.event_delay_frames, self.counters.frames)
         self.wired_schedule = self.schedule
 
+    def begin_slice(self, frames: int) -> int:
+        """Move on to the schedule whose turn it is, and return how many of `frames` it runs for in one go."""
+        while self.schedule.successor and not self.schedule.frames_left:
+            store_release(address_of(self), self.schedule.successor)
+        if address_of(self.schedule) != address_of(self.wired_schedule):
+            self.wire_events()
+        if self.schedule.frames_left:
+            frames = min(frames, self.schedule.frames_left)
+            self.schedule.frames_left -= frames
+        return frames
+
     def run_slice(self, first: int, frames: int) -> None:
         counters, slots, outputs = self.counters, self.schedule.slots, self.schedule.outputs
         for channel in range(len(self.sources)):
@@ -109,6 +120,8 @@ class Engine(Struct):
             for output in slot.outputs:  # One NaN would stay in the next plugin's recursions for good.
                 if not is_finite(floats_at(output, frames)):
                     counters.bad_output_samples += copy_finite(output, 1, output, 1, frames)
+            if slot.blend.is_needed():
+                slot.blend.apply(slot.inputs, slot.outputs, frames)
             if is_traced:
                 self.trace.end_lap(index)
         for channel in range(len(self.sinks) if self.sink_stride else 0):
@@ -146,8 +159,11 @@ def run_engine(engine: Engine, frames: int) -> None:
         engine.wire_events()
     if engine.trace.columns:
         engine.trace.begin_row()
-    for first in range(0, frames, BLOCK_FRAMES):
-        engine.run_slice(first, min(frames - first, BLOCK_FRAMES))
+    first = 0
+    while first < frames:
+        count = engine.begin_slice(min(frames - first, BLOCK_FRAMES))
+        engine.run_slice(first, count)
+        first += count
     restore_float_mode(float_mode)
     if frames:
         duration_ns = monotonic_ns() - started_ns

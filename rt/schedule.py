@@ -11,7 +11,8 @@ from sordino.rt.events import EventLog
 from sordino.rt.graph import Graph, Port, Step
 from sordino.rt.node import Instance, Node, row_addresses
 from sordino.rt.plugin import Plugin
-from sordino.rt.wiring import Delay, Sum
+from sordino.rt.succession import in_order, predecessors
+from sordino.rt.wiring import Blend, Delay, Sum
 
 WiringKey = tuple[str, bytes]  # What it does, and to which buffers.
 
@@ -20,6 +21,7 @@ class Slot(Struct):
     """A node and what it is wired to."""
 
     node: Pointer[Node]
+    blend: Pointer[Blend]
     inputs: Ints  # A buffer's address for each channel of each port.
     outputs: Ints
     events: Pointer[EventLog]
@@ -27,47 +29,93 @@ class Slot(Struct):
 
 
 class Schedule(Struct):
-    """What the callback walks. It never changes: a new graph gets a new schedule."""
+    """What the callback walks. Its wiring never changes: a new graph gets a new schedule."""
 
     slots: list[Slot]
     outputs: Ints
+    frames_left: int  # Until it gives way to its successor, if it has one. Counted down by the audio thread.
+    successor: int  # A schedule's address, posted by Python.
 
 
 class Signal(NamedTuple):
-    """A port's buffers and events, and how far they lag the graph's input."""
+    """A port's buffers and events, how far they lag the graph's input, and what writes them."""
 
     buffers: Ints
     events: EventLog
     latency_frames: int
+    source: Instance | None = None
+
+
+class Task(NamedTuple):
+    """Python's account of a slot."""
+
+    instance: Instance
+    blend: Blend
+    inputs: Sequence[Signal]
+    events: Signal
+    arrival_frames: int = 0
+
+    @property
+    def outputs(self) -> list[Signal]:
+        instance, rows = self.instance, row_addresses(self.instance.outputs)
+        sent, latency_frames = instance.node.block._events_out, self.arrival_frames + instance.latency_frames
+        ports = list(rows.reshape(-1, instance.state.channels)) or [rows]  # A sink still has an event output.
+        return [Signal(buffers, sent, latency_frames, instance) for buffers in ports]
+
+
+def schedule_of(tasks: Iterable[Task], outputs: Sequence[Signal]) -> Schedule:
+    slots = [
+        Slot(
+            node=task.instance.node,
+            blend=task.blend,
+            inputs=_buffers_of(task.inputs),
+            outputs=row_addresses(task.instance.outputs),
+            events=task.events.events,
+            event_delay_frames=task.arrival_frames - task.events.latency_frames,
+        )
+        for task in tasks
+    ]
+    return Schedule(slots=slots, outputs=_buffers_of(outputs))
 
 
 class Plan:
     """A graph's schedule, with everything that must live as long as it runs. [main-thread]
 
-    A plugin object that is in the `running` plan keeps its state, and so does a delay behind it. If that plan was for
-    another rate, it keeps only its parameters.
+    A plugin object that is in the `running` plan keeps its state, and so does a delay behind it. It keeps only its
+    parameters if that plan was for another rate, or if it has changed places since the plan that this `fades_from`.
     """
 
-    def __init__(self, graph: Graph, rate_hz: float, inputs: Matrix, events: EventLog, running: "Plan | None") -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        rate_hz: float,
+        inputs: Matrix,
+        events: EventLog,
+        running: "Plan | None",
+        fades_from: "Plan | None" = None,
+    ) -> None:
+        self.graph, self.rate_hz, self._channels = graph.copy(), rate_hz, len(inputs)
         self.instances: dict[str, Instance] = {}
-        self._rate_hz, self._channels = rate_hz, len(inputs)
-        self._unclaimed: list[Instance] = list(running.instances.values()) if running else []
+        self.blends: dict[str, Blend] = {}
+        self.blend_changes: dict[tuple[str, str], float] = {}  # For blends that run on: post them with the schedule.
+        self.tasks: dict[Instance, Task] = {}
         self._unclaimed_wiring: dict[WiringKey, Instance] = dict(running._wiring) if running else {}
         self._wiring: dict[WiringKey, Instance] = {}
-        self._wired: dict[WiringKey, Signal] = {}
-        self._slots: list[Slot] = []
         self._signals = {graph.input: Signal(row_addresses(inputs), events, 0)}
+        if running:
+            self._take_over(running, fades_from or running)
         for step in graph.steps.values():
             self._add_step(step)
+        self.instances = {name: self.instances[name] for name in graph.steps}
         self.event_output = self._signals[graph.event_output]
         self.latency_frames = self._latency_of([*graph.outputs, [graph.event_output]])
-        outputs = [self._join(ports, self.latency_frames) for ports in graph.outputs]
-        self.schedule = Schedule(slots=self._slots, outputs=_buffers_of(outputs))
-        self._unclaimed, self._unclaimed_wiring = [], {}
+        self.outputs = [self._join(ports, self.latency_frames) for ports in graph.outputs]
+        self.schedule = schedule_of(self.tasks.values(), self.outputs)
+        self._unclaimed_wiring = {}
 
     def slot_of(self, name: str) -> int:
         """Return a plugin's place in the schedule."""
-        return [slot.node.address for slot in self._slots].index(self.instances[name].node.address)
+        return list(self.tasks).index(self.instances[name])
 
     def lag_of(self, port: Port) -> int:
         """Return by how many frames a port's signal lags the graph's input."""
@@ -76,18 +124,34 @@ class Plan:
     @property
     def buffers(self) -> list[Matrix]:
         """What the schedule knows only by address."""
-        return [instance.outputs for instance in (*self.instances.values(), *self._wiring.values())]
+        return [instance.outputs for instance in self.tasks]
+
+    def _take_over(self, running: "Plan", heard: "Plan") -> None:
+        old_names = predecessors(self.graph, running.instances)
+        olds = {name: running.instances[old_name] for name, old_name in old_names.items()}
+        kept = in_order(self.graph, olds, heard.graph, heard.instances) if running.rate_hz == self.rate_hz else ()
+        for name, step in self.graph.steps.items():
+            old, old_step = olds.get(name), running.graph.steps.get(old_names.get(name, name))
+            if not old and name in old_names.values():  # The plugin that had this name goes on under another.
+                continue
+            if old and old_step and name in kept:
+                self.instances[name], self.blends[name] = old, running.blends[old_step.name]
+                self.blend_changes |= {(name, key): value for key, value in _changes(old_step, step).items()}
+            elif old_step and old_step.plugin.name == step.plugin.name:  # A new version is mixed as the last one was.
+                instance = Instance(step.plugin, self.rate_hz, self._channels, set_like=old.state if old else None)
+                settings = running.blends[old_step.name].settings | _changes(old_step, step)
+                self.instances[name], self.blends[name] = instance, Blend.around(instance, **settings)
 
     def _add_step(self, step: Step) -> None:
-        instance = next((old for old in self._unclaimed if old.plugin is step.plugin), None)
-        if instance:
-            self._unclaimed.remove(instance)
-            if instance.state.rate_hz != self._rate_hz:
-                instance = Instance(step.plugin, self._rate_hz, self._channels, set_like=instance.state)
-        instance = self.instances[step.name] = instance or Instance(step.plugin, self._rate_hz, self._channels)
-        arrival_frames = self._latency_of([*step.inputs, [step.events]])
+        if step.name not in self.instances:
+            instance = self.instances[step.name] = Instance(step.plugin, self.rate_hz, self._channels)
+            self.blends[step.name] = Blend.around(instance, step.mix, step.bypass)
+        instance, arrival_frames = self.instances[step.name], self._latency_of([*step.inputs, [step.events]])
         inputs = [self._join(ports, arrival_frames) for ports in step.inputs]
-        for index, signal in enumerate(self._add_slot(instance, inputs, self._signals[step.events], arrival_frames)):
+        self.tasks[instance] = Task(
+            instance, self.blends[step.name], inputs, self._signals[step.events], arrival_frames
+        )
+        for index, signal in enumerate(self.tasks[instance].outputs):
             self._signals[Port(step, index)] = signal
 
     def _latency_of(self, sources: Iterable[Sequence[Port]]) -> int:
@@ -105,28 +169,16 @@ class Plan:
 
     def _wire(self, plugin: Plugin, *inputs: Signal) -> Signal:
         key = (repr(plugin), _buffers_of(inputs).tobytes())
-        if key not in self._wired:
-            instance = self._unclaimed_wiring.get(key) or Instance(plugin, self._rate_hz, self._channels)
+        if key not in self._wiring:
+            instance = self._unclaimed_wiring.get(key) or Instance(plugin, self.rate_hz, self._channels)
             self._wiring[key] = instance
-            (self._wired[key],) = self._add_slot(instance, inputs, inputs[0], inputs[0].latency_frames)
-        return self._wired[key]
+            self.tasks[instance] = Task(instance, Blend.idle(), inputs, inputs[0], inputs[0].latency_frames)
+        return self.tasks[self._wiring[key]].outputs[0]
 
-    def _add_slot(
-        self, instance: Instance, inputs: Sequence[Signal], events: Signal, arrival_frames: int
-    ) -> list[Signal]:
-        outputs = row_addresses(instance.outputs)
-        self._slots.append(
-            Slot(
-                node=instance.node,
-                inputs=_buffers_of(inputs),
-                outputs=outputs,
-                events=events.events,
-                event_delay_frames=arrival_frames - events.latency_frames,
-            )
-        )
-        sent, latency_frames = instance.node.block._events_out, arrival_frames + instance.latency_frames
-        ports = list(outputs.reshape(-1, self._channels)) or [outputs]  # A sink still has an event output.
-        return [Signal(buffers, sent, latency_frames) for buffers in ports]
+
+def _changes(old: Step, new: Step) -> dict[str, float]:
+    """Return the blend's settings that the new graph states differently. The others stay as `set` left them."""
+    return {key: getattr(new, key) for key in Blend.parameters if getattr(new, key) != getattr(old, key)}
 
 
 def _buffers_of(signals: Sequence[Signal]) -> Ints:

@@ -1,5 +1,7 @@
 """An engine that Python drives, block by block."""
 
+import functools
+import weakref
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -26,7 +28,7 @@ class Stream:
         self._events_received = 0
         self._unreceived: list[tuple[int, bytes]] = []  # From before a `replace`.
         self.controller = Controller(graph, rate_hz, channels, is_live=False)
-        self._process = array_function(self.controller.engine)
+        self._process = self._run_engine = array_function(self.controller.engine)
 
     @property
     def latency_frames(self) -> int:
@@ -61,14 +63,19 @@ class Stream:
         return np.concatenate(list(self.aligned([audio])))
 
     def set(self, parameter: str, value: float) -> None:
-        """Glide a parameter, named like `gain.db`, to `value` from the next block on."""
+        """Glide a parameter, named like `gain.db`, or a plugin's `mix` or `bypass`, to `value`."""
         self.controller.set(parameter, value)
 
     def replace(self, graph: Graph) -> None:
-        """Run `graph` from the next block on. Plugin objects that are in both graphs keep their state."""
+        """Fade to `graph` over 20 ms, once its delay has filled. Plugin objects in both graphs keep their state."""
+        controller = self.controller
         self._unreceived = self._take_events()
-        self.controller.switch_to(self.controller.plan_for(graph))
-        self._events_received = self.controller.plan.event_output.events.written
+        controller.begin(controller.fade_for(graph))
+        if controller.engine.counters.frames:
+            self._process = functools.partial(Stream._process_fading, weakref.proxy(self))
+        else:  # There is nothing to fade from.
+            controller.switch_to(controller.plan)
+        self._events_received = controller.plan.event_output.events.written
 
     def send(self, frame: int, message: bytes) -> None:
         """Queue a MIDI message of up to three bytes, `frame` frames into the coming audio. Send in time order."""
@@ -92,8 +99,15 @@ class Stream:
             raise UsageError(f"events were lost: receive them before {LOG_EVENTS} have gathered")
         return events
 
+    def _process_fading(self, block: ArrayLike) -> Audio | None:
+        """Stands in for `_run_engine` until the old plugins are freed, so that `process` need not look."""
+        output: Audio | None = self._run_engine(block)
+        if self.controller.settle():
+            self._process = self._run_engine
+        return output
+
     def _take_events(self) -> list[tuple[int, bytes]]:
-        _, log, latency_frames = self.controller.plan.event_output
+        _, log, latency_frames, _ = self.controller.plan.event_output
         first, self._events_received = max(self._events_received, log.written - LOG_EVENTS), log.written
         indices = np.arange(first, log.written) % LOG_EVENTS
         frames = log.frames[indices] + self.latency_frames - latency_frames

@@ -207,8 +207,8 @@ def test_a_new_graph_keeps_the_state_of_its_old_plugins_and_frees_the_rest():
     old_gain = weakref.ref(stream.controller.instance("gain"))
     first = stream.process(audio[:50_001])
     stream.replace(Chain(denoise))
-    assert old_gain() is None
     output = np.concatenate([first, stream.process(audio[50_001:])])
+    assert old_gain() is None
     assert np.array_equal(output, Chain(denoise).open(RATE).process(audio))
 
 

@@ -130,6 +130,7 @@ def add_separation_options(parser: argparse.ArgumentParser) -> None:
     add("--solo", action="append", default=[], metavar="PART", help="only this part, without even the residual")
     add("--mute", action="append", default=[], metavar="PART", help="all but this part")
     add("--gain", action="append", default=[], metavar="PART=DB", help="change this part's level")
+    add("--on", action="append", default=[], metavar="PART=CHAIN", help="run plugins on this part, also for its stem")
 
 
 def add_latency_options(parser: argparse.ArgumentParser) -> None:

@@ -6,9 +6,11 @@ import os
 import sys
 from pathlib import Path
 
+from sordino.rt.chain_text import parse_chain
 from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import names_a_folder
+from sordino.rt.graph import Chain
 from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.midi_interpreter import PORT_CHANNELS
@@ -97,7 +99,7 @@ def _run_file(options: argparse.Namespace, latency_ms: float) -> None:
     mix = _mix_of(options, score.parts)
     if not any(map(mix.is_heard, mix.stems)):
         raise UsageError("--solo and --mute leave nothing to hear; drop one of them")
-    if options.solo or options.mute or options.gain:
+    if options.solo or options.mute or options.gain or (options.on and (options.raw or not names_a_folder(target))):
         if names_a_folder(target) and not options.raw:
             raise UsageError(f"{target}: a remix is one file; name one, such as remix.wav")
         outputs = Outputs(remix=target, alignment=options.alignment, plot=options.plot)
@@ -107,8 +109,16 @@ def _run_file(options: argparse.Namespace, latency_ms: float) -> None:
         raise UsageError(
             f"{target}: stems go into a folder; name one, or ask for a remix with --solo, --mute or --gain"
         )
+    _protect_effect_files(mix, outputs)
     method = Method(bool(options.follow), bool(options.offline), latency_ms)
     separate_file(source, options.midi, score, mix, method, outputs, raw_format(options))
+
+
+def _protect_effect_files(mix: Mix, outputs: Outputs) -> None:
+    if files := [path for chain in mix.effects.values() for path in chain.files]:
+        stems = stem_paths(outputs.folder, mix.stems, []) if outputs.folder else []
+        for path in filter(None, (*stems, outputs.remix, outputs.alignment, outputs.plot)):
+            refuse_overwriting(path, files)
 
 
 def _run_live(options: argparse.Namespace, latency_ms: float) -> None:
@@ -160,7 +170,15 @@ def _score_of(options: argparse.Namespace) -> Score:
 
 
 def _mix_of(options: argparse.Namespace, parts: tuple[str, ...]) -> Mix:
-    return Mix(parts, solo=options.solo, mute=options.mute, gains_db=map(_parse_gain, options.gain))
+    gains_db, effects = map(_parse_gain, options.gain), map(_parse_effect, options.on)
+    return Mix(parts, solo=options.solo, mute=options.mute, gains_db=gains_db, effects=effects)
+
+
+def _parse_effect(text: str) -> tuple[str, Chain]:
+    name, equals, chain = text.partition("=")
+    if not equals or len(name.split()) != 1:
+        raise UsageError(f'--on takes a part and a chain, such as violin="highpass | gain db=3", not {text!r}')
+    return name.strip(), parse_chain(chain)
 
 
 def _parse_gain(text: str) -> tuple[str, float]:

@@ -5,11 +5,14 @@ from pathlib import Path
 
 from sordino.rt.control import Controller
 from sordino.rt.errors import UsageError
+from sordino.rt.fade import Fade
 from sordino.rt.graph import Graph, Port
 from sordino.rt.live.recorder import BUFFER_S
+from sordino.rt.live.steady_tap import SteadyTap
 from sordino.rt.live.stretch import TappedOutput
 from sordino.rt.live.tap import Tap
-from sordino.rt.wiring import Bypass
+from sordino.rt.schedule import Plan
+from sordino.rt.wiring import Group
 
 METER_S = 1
 
@@ -19,7 +22,8 @@ class Fittings:
 
     def __init__(self, record_paths: Sequence[Path | None]) -> None:
         self._paths = record_paths
-        self._bypass, self._input_tap = Bypass(), Tap(seconds=METER_S)
+        self._steady_taps: list[SteadyTap] = []
+        self._bypass, self._input_tap = Group(), Tap(seconds=METER_S)
         self.output_taps = {
             f"_output{number if number > 1 else ''}": Tap(seconds=METER_S if path is None else BUFFER_S)
             for number, path in enumerate(record_paths, 1)
@@ -31,16 +35,24 @@ class Fittings:
             raise UsageError("the new graph must have as many outputs as the running one")
         graph = graph.copy()
         first, *others = graph.outputs
-        outputs = [(graph.add(self._bypass, first, graph.input, name="_bypass"),), *others]
+        outputs = [(graph.add(self._bypass, graph.input, first, name="_bypass"),), *others]
         graph.add(self._input_tap, graph.input, name="_input")
         for (name, tap), output in zip(self.output_taps.items(), outputs, strict=True):
             graph.add(tap, output, name=name)
         graph.output(*outputs[:device_outputs], events=graph.event_output)
         return graph
 
-    def tapped_outputs(self, graph: Graph, controller: Controller) -> list[TappedOutput]:
-        """Return the running taps of a fitted graph. Each lags by its own branch's delay, not by the longest."""
-        return [
-            TappedOutput(controller.state_of(Tap, name), controller.plan.lag_of(Port(graph.steps[name])), path)
-            for name, path in zip(self.output_taps, self._paths, strict=True)
-        ]
+    def lags_in(self, plan: Plan) -> list[int]:
+        """Return how late each output's tap is: by its own branch's delay, not by the longest."""
+        return [plan.lag_of(Port(plan.graph.steps[name])) for name in self.output_taps]
+
+    def tap(self, controller: Controller) -> list[TappedOutput]:
+        """Return the running taps of a new engine, which `follow` keeps in step from then on."""
+        taps = self._steady_taps = []
+        for name, lag_frames in zip(self.output_taps, self.lags_in(controller.plan), strict=True):
+            taps.append(SteadyTap(controller.state_of(Tap, name), lag_frames, taps))
+        return [TappedOutput(tap, tap.first_lag_frames, path) for tap, path in zip(taps, self._paths, strict=True)]
+
+    def follow(self, fade: Fade, start_frame: int) -> None:
+        for name, tap, lag_frames in zip(self.output_taps, self._steady_taps, self.lags_in(fade.new), strict=True):
+            tap.change_lag(lag_frames, start_frame + fade.midpoint_at(name))

@@ -14,7 +14,6 @@ from sordino.rt.io.midi.inbox import new_inbox
 from sordino.rt.jobs import Worker
 from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.memory import MemoryLock
-from sordino.rt.live.stretch import TappedOutput
 from sordino.rt.node import Instance
 from sordino.rt.schedule import Plan
 
@@ -29,12 +28,8 @@ class Rig:
         self._workers: dict[Instance, Worker] = {}
         self._earlier: list[Statistics] = []  # Of the engines for earlier rates.
         self.controller = Controller(self._graph, device.rate_hz, channels, is_live=True)
+        self.tapped_outputs = fittings.tap(self.controller)
         self.inbox, self.memory = new_inbox(), MemoryLock()
-
-    @property
-    def tapped_outputs(self) -> list[TappedOutput]:
-        with self._changing:
-            return self._fittings.tapped_outputs(self._graph, self.controller)
 
     @property
     def statistics(self) -> Statistics:
@@ -56,10 +51,13 @@ class Rig:
     def replace(self, graph: Graph) -> None:
         with self._changing:
             graph = self._fittings.added_to(graph, self._device.outputs)
-            plan = self.controller.plan_for(graph)
-            self._serve_jobs_of(self.controller.plan, plan)
+            controller = self.controller
+            fade = controller.fade_for(graph)
+            self._serve_jobs_of(*controller.plans, fade.new)
             self._graph = graph
-            if self.controller.switch_to(plan):  # If not, the device has stalled, and the watch will see to it.
+            self._fittings.follow(fade, controller.engine.counters.frames)
+            controller.begin(fade)
+            if controller.settle():  # If not, the device has stalled, and the watch will see to it.
                 self.take_up_plan()
 
     def leave(self, server: Server) -> None:
@@ -75,6 +73,7 @@ class Rig:
             self.controller = Controller(
                 self._graph, self._device.rate_hz, self._channels, is_live=False, earlier=old.plan
             )
+            self.tapped_outputs = self._fittings.tap(self.controller)
             self._earlier.append(statistics)
             self._serve_jobs_of(self.controller.plan)
 
@@ -90,7 +89,7 @@ class Rig:
 
     def _flush(self) -> None:
         """Carry out the waiting changes, and push the audio that the plugins still hold into the taps."""
-        engine, frames = self.controller.engine, max(output.latency_frames for output in self.tapped_outputs)
+        engine, frames = self.controller.engine, max(self._fittings.lags_in(self.controller.plan))
         array_function(engine)(np.zeros((frames, len(engine.sources)), np.float32))
 
     def _settle(self) -> None:
@@ -100,8 +99,9 @@ class Rig:
     def take_up_plan(self) -> None:
         """Do what follows a change of graph. It asks the server, which must be running."""
         with self._changing:
+            self.controller.settle()
             plan = self.controller.plan
-            self._serve_jobs_of(plan)
+            self._serve_jobs_of(*self.controller.plans)
             self._device.announce_latency(plan.latency_frames)
             self.memory.hold(self._device.context, self.controller.engine, plan.schedule, plan.buffers)
 

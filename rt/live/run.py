@@ -200,7 +200,7 @@ class Live:
 
     @bypass.setter
     def bypass(self, is_bypassed: bool) -> None:
-        self._rig.set("_bypass.dry", float(is_bypassed))
+        self._rig.set("_bypass.bypass", bool(is_bypassed))
         self._is_bypassed = is_bypassed
 
     def set(self, parameter: str, value: float) -> None:
@@ -208,7 +208,7 @@ class Live:
         self._rig.set(parameter, value)
 
     def replace(self, graph: Graph) -> None:
-        """Switch to `graph` between two callbacks. Plugin objects that are in both graphs keep their state."""
+        """Fade to `graph`, and return when done. Plugin objects that are in both graphs keep their state."""
         self._rig.replace(graph)
 
     def wait(self, timeout_s: float | None = None) -> bool:

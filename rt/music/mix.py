@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Sequence
 
+from sordino.rt.graph import Chain, Item
 from sordino.rt.parameters import look_up
 from sordino.rt.plugins.gain import SILENT_DB, Gain
 from sordino.rt.plugins.separate import RESIDUAL
 
 
 class Mix:
-    """A gain, a mute and a solo for each stem. A solo silences all stems without one; a mute wins over a solo."""
+    """Effects, and then a gain, a mute and a solo, for each stem.
+
+    A solo silences all stems without one; a mute wins over a solo. Several effects on one stem run in a row.
+    """
 
     def __init__(
         self,
@@ -17,6 +21,7 @@ class Mix:
         solo: Iterable[str] = (),
         mute: Iterable[str] = (),
         gains_db: Iterable[tuple[str, float]] = (),
+        effects: Iterable[tuple[str, Item]] = (),
     ) -> None:
         self.stems = (*parts, RESIDUAL)
         self.soloed = {look_up("part", name, self.stems) for name in solo}
@@ -25,6 +30,10 @@ class Mix:
         for name, gain_db in gains_db:
             stem = look_up("part", name, self.stems)
             self.gains_db[stem] = Gain.parameters["db"].encode(f"the gain of {stem}", gain_db)
+        self.effects: dict[str, Chain] = {}
+        for name, effect in effects:
+            stem = look_up("part", name, self.stems)
+            self.effects[stem] = Chain(*self.effects.get(stem, Chain()).items, effect)
 
     def is_heard(self, stem: str) -> bool:
         return stem not in self.muted and (stem in self.soloed or not self.soloed)

@@ -1,7 +1,7 @@
 """Music split into its parts along a score: the graph that does it, and its run over a recording."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from sordino.rt.control import Controller
 from sordino.rt.errors import SordinoError
-from sordino.rt.graph import Chain, Graph
+from sordino.rt.graph import Chain, Graph, Item
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.mix import Mix
@@ -50,18 +50,20 @@ def separate(
     follow: bool = False,
     offline: bool = False,
     latency_ms: float = LATENCY_MS,
+    on: Mapping[str, Item] | None = None,
 ) -> dict[str, Audio]:
     """Return each part of `midi` by name, and "residual" for what has no note: arrays like `audio` that sum to it.
 
     `audio` is shaped (frames,) or (frames, channels). With `follow`, `midi` is the written score and the players keep
     their own tempo; without it, notes that plainly do not fit raise `SordinoError`. `offline` looks at the whole
-    recording, and otherwise the live method looks at most `latency_ms` ahead.
+    recording, and otherwise the live method looks at most `latency_ms` ahead. `on` gives parts a plugin or a
+    chain each, whose delay is removed.
 
     >>> stems = separate(audio, 48_000, "quartet.mid")
     >>> play_along = audio - stems["violin"]
     """
     score, samples = midi if isinstance(midi, Score) else read_score(midi), np.asarray(audio)
-    mix, channels = Mix(score.parts), samples.shape[1] if samples.ndim > 1 else 1
+    mix, channels = Mix(score.parts, effects=(on or {}).items()), samples.shape[1] if samples.ndim > 1 else 1
     separator = Separator(score, mix, Method(follow, offline, latency_ms), rate_hz, channels)
     _, *stems = zip(*separator.split([samples]), strict=True)
     return {name: np.concatenate(blocks).reshape(samples.shape) for name, blocks in zip(mix.stems, stems, strict=True)}
@@ -72,7 +74,7 @@ def separation_graph(notes: Plugin, mix: Mix, latency_ms: float) -> Graph:
     graph = Graph()
     events = graph.add(notes, graph.input)
     ports = graph.add(Separate(mix.stems[:-1], latency_ms=latency_ms), graph.input, events=events)
-    stems = [ports[name] for name in mix.stems]
+    stems = [graph.add_chain(mix.effects.get(name, Chain()), ports[name], prefix=f"{name}.") for name in mix.stems]
     faders = zip(stems, mix.faders_db().items(), strict=True)
     graph.output([graph.add(Gain(db=db), stem, name=name) for stem, (name, db) in faders], *stems)
     return graph
@@ -141,6 +143,9 @@ class Separator:
         if result.misfits and not self._method.follow:
             raise MisfitError
         self.remarks += _remarks_on(result.dropped_notes)
+        for name, stem in zip(self._mix.stems, np.hsplit(result.audio, len(self._mix.stems)), strict=True):
+            if name in self._mix.effects:
+                stem[:] = self._mix.effects[name].render(stem, rate_hz)
         faders = [Chain(Gain(db=db)).open(rate_hz, channels) for db in self._mix.faders_db().values()]
         for block in np.array_split(result.audio, audio.size // BLOCK_SAMPLES + 1):
             stems = self._ports_of(block)

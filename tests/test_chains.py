@@ -1,0 +1,139 @@
+"""Branches, mix and bypass, in Python and as text."""
+
+import ctypes
+import pickle
+
+import numpy as np
+import pytest
+from helpers import RATE, in_blocks, noise
+from hypothesis import given
+from hypothesis import strategies as st
+from toy_plugins import Clicker, Splitter
+
+from sordino import Chain, Gain, Graph, Highpass, Insert, Limiter, Parallel, UsageError
+from sordino.rt import chain_text
+from sordino.rt.chain_text import parse_chain
+from sordino.rt.parameters import kept, number
+from sordino.rt.wiring import Delay
+
+leaves = st.one_of(
+    st.builds(Gain, db=st.floats(-12, 3)),
+    st.builds(Delay, frames=st.integers(1, 1500)),
+    st.builds(Clicker, hop=st.integers(0, 300)),
+)
+items = st.recursive(
+    leaves,
+    lambda inner: st.one_of(
+        st.lists(inner, max_size=3).map(lambda row: Chain(*row)),
+        st.lists(inner, min_size=1, max_size=3).map(lambda branches: Parallel(*branches)),
+        st.builds(Insert, inner, mix=st.floats(0, 1), bypass=st.booleans()),
+    ),
+    max_leaves=8,
+)
+
+
+class Mixer(Gain):
+    mix: float = number(0, 0, 100)
+    file: int = kept("", lambda label, value: value, "a file")
+
+
+def factor_of(item):
+    if isinstance(item, Chain):
+        return np.prod([factor_of(each) for each in item.items])
+    if isinstance(item, Parallel):
+        return sum(map(factor_of, item.branches))
+    if isinstance(item, Insert):
+        return 1 if item.bypass else item.mix * factor_of(item.item) + 1 - item.mix
+    return 10 ** (item.db / 20) if isinstance(item, Gain) else 1
+
+
+@given(items)
+def test_every_path_of_any_chain_is_lined_up(item):
+    audio, chain = noise(3000), pickle.loads(pickle.dumps(Chain(item)))
+    assert repr(chain) == repr(Chain(item))
+    np.testing.assert_allclose(chain.render(audio, RATE), factor_of(item) * audio, atol=1e-5)
+
+
+@given(
+    st.lists(st.integers(1, 3000), min_size=1, max_size=5), st.sampled_from([("bypass", True, 0), ("mix", 0.25, 0.25)])
+)
+def test_mix_and_bypass_glide_to_the_delayed_input(sizes, change):
+    key, value, share = change
+    audio, chain = noise(6000, 2), Chain(Limiter(ceiling_db=-30, lookahead_ms=5))
+    wet, dry = chain.open(RATE, 2).process(audio), Chain(Delay(frames=240)).open(RATE, 2).process(audio)
+    stream = chain.open(RATE, 2)
+    before = stream.process(audio[:2000])
+    stream.set(f"limiter.{key}", value)
+    output = np.concatenate([before, in_blocks(stream, audio[2000:], sizes)])
+    shares = np.interp(np.arange(6000), (1999, 2959), (1, share))[:, None]
+    np.testing.assert_allclose(output, shares * wet + (1 - shares) * dry, atol=1e-6)
+    assert stream.latency_frames == 240
+
+
+def test_a_bypassed_plugin_with_several_outputs_sends_its_input_to_the_first():
+    graph = Graph()
+    parts = graph.add(Splitter(), graph.input, bypass=True)
+    graph.output(parts, parts["negative"])
+    assert graph.render([1.0, -2.0], RATE).tolist() == [[1, 0], [-2, 0]]
+
+
+def test_a_path_is_one_word_of_memory():
+    stream = parse_chain("[gain db=-120 | gain] name=both").open(RATE)
+    state, parameter = stream.controller.resolve("both.bypass")
+    ctypes.c_double.from_address(state.address + parameter.offset).value = 1
+    assert stream.process(np.ones(1000))[-1] == 1
+
+
+def test_one_plugin_can_be_replaced_wherever_it_lies():
+    old, other = Gain(db=-120), Highpass()
+    chain = Chain(Insert(Parallel(old, Chain()), name="both", mix=0.5), Insert(other, bypass=True))
+    for graph in (chain, chain.copy()):
+        swapped = graph.replaced(old, Gain())
+        assert (type(swapped), swapped.steps["highpass"].plugin) == (type(graph), other)
+        assert swapped.render([1.0], RATE) == 1.5
+
+
+@pytest.mark.parametrize(
+    ("text", "chain"),
+    [
+        ("gain MIX = 70 % bypass=on name=top", Chain(Insert(Gain(), name="top", mix=0.7, bypass=True))),
+        ("[dry,highpass|gain db=-6 dB]|gain", Chain(Parallel(Chain(), Chain(Highpass(), Gain(db=-6))), Gain())),
+        ("[ gain | [gain, gain] ] mix=.5", Chain(Insert(Chain(Gain(), Parallel(Gain(), Gain())), mix=0.5))),
+    ],
+)
+def test_text_describes_branches_and_inserts(text, chain):
+    assert repr(parse_chain(text)) == repr(chain)
+
+
+def test_references_and_a_plugins_own_mix_are_reached(monkeypatch):
+    references = []
+    monkeypatch.setattr(chain_text, "find_plugin", lambda reference: references.append(reference) or Mixer)
+    chain = parse_chain(r"""lv2:urn:a/b?c=1#d file=a[1],b.wav | ['my fx.py':Echo mix=50 host_mix=0.5, C:\fx.py]""")
+    assert references == ["lv2:urn:a/b?c=1#d", "my fx.py:Echo", r"C:\fx.py"]
+    assert chain.items[0].file == "a[1],b.wav"
+    controller = chain.open(RATE).controller
+    assert [controller.resolve(f"mixer2.{key}")[0].mix for key in ("mix", "host_mix")] == [50, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[gain, gain", "without its ]"),
+        ("[gain, ]", "empty place"),
+        ("[gain] | gain ]", "expected name=value"),
+        ("[gain db=3,5]", "not '3,5'"),
+        ("gain mix=70", "gain.mix must be a number from 0 to 1"),
+        ("gain mix=1 host_mix=0", "set twice"),
+        ("gain name=a.b", "a name is"),
+        ("gain name=a | gain name=A", "already has"),
+        ("[gain] mixx=1", "did you mean mix"),
+        ("[dry mix=1, gain]", "no settings"),
+        pytest.param("[" * 5000, "nest at most", id="deep"),
+        pytest.param("[" + "dry," * 99 + "dry]", "parallel branches", id="wide"),
+        pytest.param("gain|" * 300 + "gain", "at most 256", id="many"),
+        pytest.param(" " * 70_000, "characters", id="long"),
+    ],
+)
+def test_wrong_text_is_refused_with_its_cause(text, cause):
+    with pytest.raises(UsageError, match=cause):
+        parse_chain(text)
