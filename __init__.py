@@ -5,7 +5,12 @@
 >>> stems = sordino.separate(audio, rate_hz, "quartet.mid")
 """
 
+from sordino.kernels.effects.ramp import Ramp
+from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Matrix, Struct, f32, kernel
+from sordino.kernels.jit.primitives import copy
 from sordino.kernels.noise.tracker import Tracker
+from sordino.kernels.units import amplitude_of, hz_of, pole_of
+from sordino.rt.catalog import find_plugin
 from sordino.rt.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.evaluation.run import evaluate_trackers
@@ -20,44 +25,67 @@ from sordino.rt.music.score import Score
 from sordino.rt.music.separation import separate
 from sordino.rt.noise.analysis import track_noise
 from sordino.rt.noise.running import NoiseTracker
+from sordino.rt.parameters import choice, number, switch
+from sordino.rt.plugin import Block, Plugin
 from sordino.rt.plugins import Compressor, Deesser, Denoise, Eq, Gain, Highpass, Limiter, Loudness
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import Separate
+from sordino.rt.spectral_plugin import SpectralPlugin
 from sordino.rt.stream import Stream
 
 __all__ = [
+    "Arena",
+    "Block",
     "Chain",
     "Compressor",
     "Deesser",
     "Denoise",
+    "Doubles",
     "Eq",
+    "Floats",
     "Follower",
     "Gain",
     "Graph",
     "Highpass",
     "Insert",
+    "Ints",
     "LatencyReport",
     "Limiter",
     "Live",
     "Loudness",
+    "Matrix",
     "MidiNotes",
     "NoiseTracker",
     "Parallel",
+    "Plugin",
+    "Ramp",
     "Score",
     "ScorePlayer",
     "Separate",
     "SordinoError",
+    "SpectralPlugin",
     "Statistics",
     "Stream",
+    "Struct",
     "Tracker",
     "UsageError",
+    "amplitude_of",
+    "choice",
+    "copy",
     "evaluate_trackers",
     "export_ladspa",
+    "f32",
+    "find_plugin",
+    "hz_of",
+    "kernel",
     "measure_latency",
+    "number",
+    "pole_of",
     "read_score",
     "render_file",
     "separate",
+    "switch",
     "track_noise",
 ]

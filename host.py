@@ -46,6 +46,10 @@ def dispatch(options: argparse.Namespace) -> None:
         from sordino.rt.cli.export import run_export
 
         run_export(options)
+    elif options.verb == "validate":
+        from sordino.rt.cli.validate import run_validate
+
+        run_validate(options)
     elif options.verb == "noise":
         from sordino.rt.cli.noise import run_noise
 

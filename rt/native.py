@@ -7,16 +7,18 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, NoReturn, get_type_hints
 
 import llvmlite.binding as llvm
 
+from sordino.kernels.jit.audit import INDEX_FAULT
 from sordino.kernels.jit.struct import SCALARS, NestedField, Struct
 from sordino.rt.code_cache import code_path, read_code, write_code
 
 log = logging.getLogger("sordino")
 _llvm_lock = threading.RLock()
 _libraries: dict[object, "Library"] = {}
+_index_handlers: list[Any] = []  # One, in a process that checks indices.
 
 
 class Library:
@@ -49,12 +51,17 @@ class Library:
         modules = {source.__module__ for source in sources}
         if not all(module.startswith("sordino.") for module in modules):
             return None
-        return code_path(f"{sources[0].__module__}.{sources[0].__qualname__}", modules)
+        variant = "-checked" if _index_handlers else ""
+        return code_path(f"{sources[0].__module__}.{sources[0].__qualname__}{variant}", modules)
 
     def _compile(self, allowed: frozenset[str]) -> bytes:
         _announce_compiling()
         from sordino.kernels.jit.compiler import compile_object
+        from sordino.kernels.jit.numba_places import check_indices
 
+        if _index_handlers:
+            check_indices()
+            allowed |= {INDEX_FAULT}
         return compile_object(self._exports, _target_machine(), allowed)
 
 
@@ -79,6 +86,15 @@ def object_code(
 
     with _llvm_lock:
         return compile_object({name: (f, _annotations(f, owner)) for name, f in functions.items()}, machine, allowed)
+
+
+def on_bad_index(handler: Callable[[bytes, int, int], NoReturn]) -> None:
+    """Check the indices in all that is loaded from now on. `handler` gets the place, the index and the size.
+
+    It is Python, so this is for a process of its own that plays to no device.
+    """
+    _index_handlers.append(ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int64, ctypes.c_int64)(handler))
+    llvm.add_symbol(INDEX_FAULT, ctypes.cast(_index_handlers[-1], ctypes.c_void_p).value)
 
 
 def _load(

@@ -61,6 +61,8 @@ class Plugin(Struct):
 
     name: ClassVar[str]  # By default the class's, in lower case.
     reference: ClassVar[str]  # What a chain or a preset calls it: its name, its file, or such as `lv2:URI`.
+    source_file: ClassVar[Path | None] = None  # For a plugin from a user's file, with the text that it had.
+    source_text: ClassVar[bytes] = b""
     audio_inputs: ClassVar[tuple[str, ...]] = ("in",)  # Every port carries all of the stream's channels.
     audio_outputs = tuple[str, ...](["out"])  # A plugin may set its own in `__init__`.
     sends_events: ClassVar[bool] = False
@@ -99,13 +101,17 @@ class Plugin(Struct):
 
     @property
     def files(self) -> list[Path]:
-        """The files that the settings name, which no output may replace."""
-        return []
+        """The files that it and its settings come from, which no output may replace."""
+        return [self.source_file] if self.source_file else []
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if "source_file" in vars(unspecialised(type(self))) and self.source_file:
+            from sordino.rt.plugin_file import remake
+
+            return remake, (self.source_file, self.settings)
         return functools.partial(unspecialised(type(self)), **self.settings), ()
 
     def check(self) -> None:

@@ -1,5 +1,6 @@
 """The examples in the docs run as written."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -11,10 +12,13 @@ import pytest
 import soundfile
 from helpers import RATE, ROOT, noisy_speech
 
+from sordino import find_plugin
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
+from sordino.rt.validation.checks import CHECKS, NotApplicable
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PLUGIN_FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGES["plugins.md"], re.S))
 
 
 def examples(language):
@@ -32,6 +36,16 @@ def _with_the_files_that_they_name(tmp_path, monkeypatch):
         soundfile.write(name, noisy_speech(), RATE)
     soundfile.write("quartet.wav", sum(perform(quartet(), RATE).values())[: 2 * RATE], RATE)
     write_score(quartet(), "quartet.mid")
+    for name, text in PLUGIN_FILES.items():
+        Path(name).write_text(text)
+
+
+@pytest.mark.parametrize("name", PLUGIN_FILES)
+def test_the_tutorials_plugins_are_sound(name):
+    plugin = find_plugin(name)()
+    for check in CHECKS.values():
+        with contextlib.suppress(NotApplicable):
+            assert check(plugin)
 
 
 @pytest.mark.parametrize("page", examples("python"))

@@ -5,6 +5,8 @@ import re
 import llvmlite.binding as llvm
 
 CALL_BY_ADDRESS = "a function by its address"
+MARK = "sordino.mark."  # Then a serial number and, in hexadecimal, the user's line that a fault comes from.
+INDEX_FAULT = "sordino_index_fault"  # Only code with checked indices calls it.
 _MATHS = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp10 exp2 expm1 fabs floor fmod hypot"
 _MATHS += " ldexp log log10 log1p log2 pow rint round sin sinh sqrt tan tanh trunc"
 SAFE_CALLS = frozenset(name + suffix for name in _MATHS.split() for suffix in ("", "f"))
@@ -25,9 +27,13 @@ def audit(module: llvm.ModuleRef, allowed: frozenset[str]) -> None:
     calls = {function.name for function in module.functions if function.is_declaration}
     if re.search(r"\b(call|invoke) [^@\n]*?[%)][\w.\"]*\(", str(module)):
         calls.add(CALL_BY_ADDRESS)
-    unsafe = sorted(name for name in calls - SAFE_CALLS - allowed if not name.startswith("llvm."))
+    unsafe = sorted(name for name in calls - SAFE_CALLS - allowed if not name.startswith(("llvm.", MARK)))
+    marks = sorted(name for name in calls if name.startswith(MARK))
+    place = f" ({bytes.fromhex(marks[0].rpartition('.')[2]).decode()})" if marks else ""
     for pattern, fault in FAULTS:
         if any(re.search(pattern, name) for name in unsafe):
-            raise UnsafeCode(fault)
+            raise UnsafeCode(fault + place)
     if unsafe:
-        raise UnsafeCode(f"calls {unsafe[0]}, which may block")
+        raise UnsafeCode(f"calls {unsafe[0]}, which may block{place}")
+    if marks:
+        raise UnsafeCode(f"may raise an exception{place}")

@@ -13,6 +13,7 @@ from sordino.kernels.jit import numba_lanes  # noqa: F401 (registers the emitter
 from sordino.kernels.jit.audit import UnsafeCode, audit
 from sordino.kernels.jit.language import KERNELS
 from sordino.kernels.jit.numba_options import OPTIONS
+from sordino.kernels.jit.numba_places import is_users
 from sordino.kernels.jit.numba_structs import declare_kernel, numba_type
 
 Export = tuple[Callable[..., Any], Sequence[Any]]  # A function, and its argument annotations followed by its result's.
@@ -43,18 +44,19 @@ def _compile_export(name: str, function: Callable[..., Any], annotations: Sequen
     try:
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
             compiled = numba.cfunc(result(*arguments), **OPTIONS)(function)
-    except (numba.NumbaError, RuntimeError) as error:
-        raise UnsafeCode(_explain(error)) from error
+    except Exception as error:  # numba lets many kinds through, such as for a wrong number of arguments.
+        raise UnsafeCode(_explain(error, function)) from error
     module = llvm.parse_assembly(compiled.inspect_llvm())
     module.get_function(compiled.native_name).name = name
     return module
 
 
-def _explain(error: Exception) -> str:
+def _explain(error: Exception, function: Callable[..., Any]) -> str:
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     mentions = re.findall(r'(?:File "|typing of call at |" at )(.+?\.py)(?:", line | \()(\d+)', text)
     places = [place for place in mentions if "numba" not in Path(place[0]).parts]
-    place = " ({}, line {})".format(*places[0]) if places else ""
+    places.append((function.__code__.co_filename, function.__code__.co_firstlineno))
+    place = " ({}, line {})".format(*next((place for place in places if is_users(place[0])), places[0]))
     if re.search(r"\bNRT\b|Only accept returning of array", text):
         return f"allocates memory{place}"
     # numba nests a callee's error within each caller's, and every level opens with the same phrase.

@@ -3,7 +3,9 @@
 from types import SimpleNamespace
 from typing import Any
 
-from numba.core import codegen, compiler, compiler_machinery, typed_passes
+from numba.core import codegen, compiler, compiler_machinery, errors, typed_passes
+
+from sordino.kernels.jit.numba_places import LowerWithPlaces
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
@@ -17,6 +19,10 @@ class InferTypesAllowingViews(typed_passes.NopythonTypeInference):  # type: igno
         state.targetctx = context.subtarget(enable_nrt=True)
         try:
             return super().run_pass(state)
+        except errors.NumbaError as error:
+            if error.loc:  # Some messages lack it, such as that of an undefined name.
+                error.patch_message(f'{error}\nFile "{error.loc.filename}", line {error.loc.line}')
+            raise
         finally:
             state.targetctx = context
 
@@ -41,7 +47,10 @@ class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         self.state.library = UnbuiltLibrary(self.state.targetctx.codegen(), "sordino")
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        replacements = {typed_passes.NopythonTypeInference: InferTypesAllowingViews}
+        replacements = {
+            typed_passes.NopythonTypeInference: InferTypesAllowingViews,
+            typed_passes.NativeLowering: LowerWithPlaces,
+        }
         manager.passes = [(replacements.get(step, step), about) for step, about in manager.passes]
         manager.finalize()
         return [manager]

@@ -134,7 +134,9 @@ class Struct:
 
     def __init_subclass__(cls) -> None:
         cls.fields = dict(cls.fields)
-        for name, annotation in inspect.get_annotations(cls, eval_str=True).items():
+        declared = {name: value.annotation for name, value in vars(cls).items() if isinstance(value, Field)}
+        annotations = inspect.get_annotations(cls, eval_str=True)
+        for name, annotation in (annotations | declared | annotations).items():  # A parameter needs no annotation.
             origin: object = get_origin(annotation)
             if origin is ClassVar:
                 continue

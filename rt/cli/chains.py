@@ -1,12 +1,14 @@
 """The verbs `denoise` and `run`."""
 
 import argparse
+import contextlib
 
 from sordino.rt.chain_text import parse_chain
-from sordino.rt.cli.audio import check_for_files, make_live, raw_format, show_until_stopped
+from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import PIPE
+from sordino.rt.live.reloader import Reloader, plugin_files
 from sordino.rt.plugins import Denoise
 from sordino.rt.ui.file_jobs import process_file, process_folder
 from sordino.rt.ui.spectrum_panel import SpectrumPanel
@@ -22,6 +24,7 @@ def run_chain(options: argparse.Namespace) -> None:
 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     check_for_files(options)
+    refuse(options, vars(options).keys() & {"watch"}, ONLY_LIVE)
     source, target = options.source, options.target
     if source != PIPE and source.is_dir():
         if options.plot or options.raw:
@@ -32,5 +35,9 @@ def _run_files(chain: Chain, options: argparse.Namespace) -> None:
 
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
-    with make_live(chain, options, record=options.target) as live:
+    is_watched = getattr(options, "watch", None)
+    if is_watched and not plugin_files(chain):
+        raise UsageError("--watch reloads plugin files, and the chain names no FILE.py")
+    live = make_live(chain, options, record=options.target)
+    with live, Reloader(live) if is_watched else contextlib.nullcontext():
         show_until_stopped(live, SpectrumPanel(live))

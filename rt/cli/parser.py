@@ -96,7 +96,12 @@ def build_parser() -> Parser:
 
     run = verb("run", "run any chain of plugins", f"{EXAMPLE} noisy.wav -o clean.wav")
     run.add_argument("chain", metavar="CHAIN", help="plugins and their settings, in one argument, joined by |")
+    run.add_argument("--watch", action="store_const", const=True, help="live: reload plugin files when they are saved")
     add_audio_options(run)
+
+    add = verb("validate", "check that plugins are sound", 'tremolo.py "limiter ceiling=-3"').add_argument
+    add("plugins", nargs="+", metavar="PLUGIN", help="as in a chain, with any settings in the same argument")
+    add("--timeout", type=float, default=60, metavar="S", help="a check that takes longer hangs (default: %(default)s)")
 
     add_latency_options(verb("latency", "measure delay, load and dropouts", '"denoise | limiter" --sweep'))
     add_evaluation_options(verb("evaluate", "compare noise trackers", "--speech clean/ --noise car.wav -o results"))

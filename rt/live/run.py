@@ -134,6 +134,11 @@ class Live:
             raise self._watch.failure
 
     @property
+    def graph(self) -> Graph:
+        """The graph that it was made with, or the latest that replaced it."""
+        return self._graph
+
+    @property
     def controller(self) -> Controller:
         """A change of rate brings a new one, with new taps and plugin states."""
         return self._rig.controller
@@ -210,6 +215,7 @@ class Live:
     def replace(self, graph: Graph) -> None:
         """Fade to `graph`, and return when done. Plugin objects that are in both graphs keep their state."""
         self._rig.replace(graph)
+        self._graph = graph
 
     def wait(self, timeout_s: float | None = None) -> bool:
         """Return True when `seconds` are up, or False after `timeout_s`. Raise if the run cannot go on."""

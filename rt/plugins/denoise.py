@@ -85,7 +85,7 @@ class Denoise(Plugin):
 
     @property
     def files(self) -> list[Path]:
-        return self._clip.files if self._clip else []
+        return super().files + (self._clip.files if self._clip else [])
 
     def check(self) -> None:
         if self.latency_ms * self.rate_hz < 2000:

@@ -1,0 +1,20 @@
+"""The verb `validate`."""
+
+import argparse
+
+from sordino.rt.errors import SordinoError
+from sordino.rt.ui.file_jobs import printable
+from sordino.rt.validation.findings import ROWS, Verdict
+from sordino.rt.validation.run import validate
+
+
+def run_validate(options: argparse.Namespace) -> None:
+    failed, width = [], max(map(len, ROWS))
+    for text, report in validate(options.plugins, options.timeout).items():
+        print(printable(text))
+        for check, (verdict, detail) in report.items():
+            print(f"  {check:{width}}  {verdict:7}  {printable(detail)}".rstrip(), flush=True)
+        if checks := [check for check, finding in report.items() if finding.verdict == Verdict.FAIL]:
+            failed.append(f"{text} fails: {'; '.join(checks)}")
+    if failed:
+        raise SordinoError(". ".join(failed))

@@ -1,0 +1,87 @@
+"""Plugin files that are loaded again when they are saved, while the audio runs."""
+
+import contextlib
+import logging
+import threading
+import time
+from pathlib import Path
+from typing import Any, Self
+
+from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.graph import Graph
+from sordino.rt.live.run import Live
+from sordino.rt.node import load_plugin
+from sordino.rt.plugin import Plugin
+from sordino.rt.plugin_file import plugin_in_source, read_source
+
+POLL_S = 0.03
+log = logging.getLogger("sordino")
+
+
+def plugin_files(graph: Graph) -> dict[Path, bytes]:
+    """Return the files that define plugins of `graph`, each with the text that is running."""
+    plugins = (step.plugin for step in graph.steps.values())
+    return {plugin.source_file: plugin.source_text for plugin in plugins if plugin.source_file}
+
+
+class Reloader:
+    """Watches the plugin files of a running `Live` for the length of a `with` block, and logs what becomes of them.
+
+    It compares texts by path, not times or inodes, so it does not matter how an editor saves.
+    """
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._tried: dict[Path, bytes] = {}
+        self._seen: dict[Path, bytes] = {}
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping.wait(POLL_S):
+            for path, running in plugin_files(self._live.graph).items():
+                try:
+                    source = read_source(path)
+                except SordinoError:  # Some editors take the file away for a moment.
+                    continue
+                is_settled, self._seen[path] = source == self._seen.get(path), source  # Or it is still being written.
+                if is_settled and source != self._tried.setdefault(path, running):
+                    self._tried[path] = source
+                    self._try(path, source)
+
+    def _try(self, path: Path, source: bytes) -> None:
+        started_s = time.monotonic()
+        try:
+            cls = plugin_in_source(path, source)
+            load_plugin(type(cls()))  # First, since parameters may be moved while it compiles.
+            if self._stopping.is_set():
+                return
+            graph = self._live.graph
+            for name, step in graph.steps.items():
+                if step.plugin.source_file == path:
+                    state = self._live.controller.instance(name).state
+                    graph = graph.replaced(step.plugin, cls(**_kept_settings(step.plugin, state, cls)))
+            self._live.replace(graph)
+        except Exception as error:  # Whatever a draft does wrong, the watch goes on.
+            log.warning("%s; the last version plays on", error)
+        else:
+            log.info("reloaded %s in %.1f s", path.name, time.monotonic() - started_s)
+
+
+def _kept_settings(old: Plugin, state: Plugin, cls: type[Plugin]) -> dict[str, Any]:
+    """Return the values that were set, if the new version takes them. The others follow its defaults."""
+    defaults, kept = type(old)().settings, {}
+    for name, value in old.settings_in(state).items():
+        if name in cls.parameters and value != defaults[name]:
+            with contextlib.suppress(UsageError):
+                cls(**{name: value})
+                kept[name] = value
+    return kept

@@ -1,0 +1,1 @@
+"""The checks of `sordino validate`, and the child processes that they run in."""
