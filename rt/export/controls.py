@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sordino.rt.export.runtime import Stage
 from sordino.rt.export.stages import PlannedStage
 from sordino.rt.foreign.ladspa import DEFAULT_SHARES, DEFAULT_VALUES, HAS_HIGH, HAS_LOW, TOGGLED
 from sordino.rt.parameters import Number, Switch
+from sordino.rt.plugin import Plugin
+from sordino.rt.wiring import HOST_PREFIX, Blend
 
 BOUNDED = HAS_LOW | HAS_HIGH
 FIXED_DEFAULTS = {value: code for code, value in DEFAULT_VALUES.items()}
@@ -41,8 +44,16 @@ class ControlPort(NamedTuple):
 
 def control_ports(stages: Sequence[PlannedStage]) -> Iterator[ControlPort]:
     for index, stage in enumerate(stages):
-        for name, parameter in stage.plugin.parameters.items():
-            if stage.name and parameter.live and isinstance(parameter, Number | Switch):
-                low, high = (parameter.low, parameter.high) if isinstance(parameter, Number) else (0, 1)
-                value, is_switch = float(getattr(stage.plugin, name)), isinstance(parameter, Switch)
-                yield ControlPort(f"{stage.name}.{name}", index, parameter.offset, value, low, high, is_switch)
+        if stage.name:
+            yield from _ports_of(stage.plugin, f"{stage.name}.", index, Stage.header_bytes)
+        if stage.blend:
+            prefix = HOST_PREFIX if stage.plugin.parameters.keys() & Blend.parameters else ""
+            yield from _ports_of(stage.blend, f"{stage.name}.{prefix}", index, Stage.fields["blend"].offset)
+
+
+def _ports_of(plugin: Plugin, prefix: str, stage: int, offset: int) -> Iterator[ControlPort]:
+    for name, parameter in plugin.parameters.items():
+        if parameter.live and isinstance(parameter, Number | Switch):
+            low, high = (parameter.low, parameter.high) if isinstance(parameter, Number) else (0, 1)
+            value, is_switch = float(getattr(plugin, name)), isinstance(parameter, Switch)
+            yield ControlPort(prefix + name, stage, offset + parameter.offset, value, low, high, is_switch)

@@ -136,6 +136,7 @@ class _Writer:
             inputs=stage.inputs,
             first_output=stage.first_output,
             output_count=len(plugin.audio_outputs),
+            has_blend=int(stage.blend is not None),
             peers=stage.peers,
             **{name: image.function(f"{prefix}_{name}") for name in load_plugin(type(plugin)).functions},
         )

@@ -23,6 +23,7 @@ class StageRecipe(Struct):
     inputs: Ints
     first_output: int
     output_count: int
+    has_blend: int
     peers: Ints  # Only a delay has any: it holds its input back until the slowest of these signals has caught up.
     layout: int  # These five are the addresses of functions, or 0.
     init: int
@@ -35,7 +36,7 @@ class Control(Struct):
     """A live parameter behind a control port."""
 
     stage: int
-    offset: int
+    offset: int  # From the start of the running `Stage`.
     exported: float
     low: float
     high: float

@@ -8,9 +8,8 @@ from sordino.rt.events import LOG_EVENTS, EventLog
 from sordino.rt.export.recipe import Control, Recipe, StageRecipe
 from sordino.rt.limits import BLOCK_FRAMES, MAX_RATE_HZ
 from sordino.rt.node import Node
-from sordino.rt.plugin import Plugin
 from sordino.rt.schedule import Schedule, Slot
-from sordino.rt.wiring import Delay
+from sordino.rt.wiring import Blend, Delay
 
 LOWEST_RATE_HZ = 8_000
 DEFAULT_TOLERANCE = 1e-6  # Of a control's range. Hosts work a default out in float32, and may miss it by a rounding.
@@ -36,10 +35,11 @@ def lay_out_log(log: EventLog, arena: Arena) -> None:
 
 
 class Stage(Struct):
-    """One plugin's node and slot. The plugin's header follows it in memory."""
+    """One plugin's node, slot and wet/dry mix. The plugin's header follows it in memory."""
 
     node: Node
     slot: Slot
+    blend: Blend
     outputs: Matrix
 
     def layout(self, arena: Arena, recipe: StageRecipe) -> None:
@@ -53,6 +53,11 @@ class Stage(Struct):
         self.slot.inputs, self.slot.outputs = arena.ints(inputs), arena.ints(outputs)
         self.outputs = arena.matrix(outputs, BLOCK_FRAMES)
         lay_out_log(block._events_out, arena)
+        blend = self.blend
+        blend.channels, blend.shares, blend.dry = state.channels, arena.floats(BLOCK_FRAMES), arena.floats(BLOCK_FRAMES)
+        if recipe.has_blend and inputs:
+            blend.latency_frames = state.latency_frames + state.hop_frames
+            blend.line.layout(arena, state.channels, blend.latency_frames)
 
     def load(self, recipe: StageRecipe, memcpy: int) -> bool:
         """Repeat what `Plugin.load` did. Return False if an array has another size at this rate."""
@@ -72,6 +77,8 @@ class Stage(Struct):
         if recipe.init:
             call(recipe.init, address_of(state))
         node.process, self.slot.node, self.slot.events = recipe.process, node, events
+        self.slot.blend = blend = self.blend
+        blend.wet_share.init(blend.mix * (1 - blend.bypass), state.rate_hz)
         block._channels, block._hop_frames = state.channels, state.hop_frames
         block._job.state, block._job.work, block._job.apply_work = address_of(state), recipe.work, recipe.apply_work
         list_rows(node.hop_inputs, block._inputs)
@@ -120,6 +127,7 @@ class Running(Struct):
         call(self.recipe.memcpy, address_of(stage) + STAGE_BYTES, recipe.header, recipe.size_bytes)
         point(stage.node, NODE_STATE, address_of(stage) + STAGE_BYTES)
         stage.node.state.rate_hz, stage.node.state.channels = self.rate_hz, self.recipe.channels
+        stage.blend.mix = 1  # Any other is a control's.
 
     def lay_out_stage(self, stage: Stage, recipe: StageRecipe) -> None:
         state, arrival_frames = stage.node.state, self.longest_lag(recipe.inputs)
@@ -177,7 +185,7 @@ class Running(Struct):
     def write_controls(self) -> None:
         for index in range(len(self.values)):
             control = self.recipe.controls[index]
-            set_parameter(self.stages[control.stage].node.state, control.offset, self.values[index])
+            set_parameter(self.stages[control.stage], control.offset, self.values[index])
 
 
 ENGINE_BYTES, STAGE_BYTES, RUNNING_BYTES = Engine.header_bytes, Stage.header_bytes, Running.header_bytes
@@ -185,8 +193,8 @@ STAGES = Running.fields["stages"].offset
 
 
 @kernel
-def set_parameter(state: Plugin, offset: int, value: float) -> None:
-    doubles_at(address_of(state) + offset, 1)[0] = value
+def set_parameter(struct: Struct, offset: int, value: float) -> None:
+    doubles_at(address_of(struct) + offset, 1)[0] = value
 
 
 @kernel

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sordino.kernels.jit import Arena, Struct
 from sordino.kernels.jit.struct import WORD_BYTES, ArrayField, NestedField
@@ -13,18 +13,19 @@ from sordino.rt.graph import Graph, Port
 from sordino.rt.limits import MAX_RATE_HZ
 from sordino.rt.node import Hosted, Instance, load_plugin
 from sordino.rt.plugin import Plugin
-from sordino.rt.wiring import Delay, Sum
+from sordino.rt.wiring import Blend, Delay, Sum
 
 TRIED_RATES_HZ = LOWEST_RATE_HZ, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400
 TRIED_RATES_HZ += 192_000, 384_000, MAX_RATE_HZ
 
 
 class PlannedStage(NamedTuple):
-    name: str  # Empty for the host's own.
     plugin: Plugin
     inputs: Sequence[int]
     first_output: int
-    peers: Sequence[int]
+    name: str = ""  # Empty for the host's own.
+    blend: Blend | None = None  # Only where the graph mixes or bypasses, or every plugin would have two more ports.
+    peers: Sequence[int] = ()
 
 
 class Stages:
@@ -38,7 +39,8 @@ class Stages:
         self._signals = {graph.input: 0}
         for step in graph.steps.values():
             _refuse_unexportable(step.plugin)
-            first = self._add(step.plugin, self._join(step.inputs), name=step.name)
+            blend = Blend(mix=step.mix, bypass=step.bypass) if step.mix != 1 or step.bypass else None
+            first = self._add(step.plugin, self._join(step.inputs), name=step.name, blend=blend)
             self._signals |= {Port(step, index): first + index for index in range(len(step.plugin.audio_outputs))}
         (self.output,) = self._join(graph.outputs)
 
@@ -49,8 +51,8 @@ class Stages:
         groups = [[delayed[self._signals[port]] for port in ports] for ports in sources]
         return [functools.reduce(lambda *pair: self._add(Sum(), pair), group) for group in groups]
 
-    def _add(self, plugin: Plugin, inputs: Sequence[int], *, name: str = "", peers: Sequence[int] = ()) -> int:
-        self.stages.append(PlannedStage(name, plugin, inputs, self.signal_count, peers))
+    def _add(self, plugin: Plugin, inputs: Sequence[int], **details: Any) -> int:
+        self.stages.append(PlannedStage(plugin, inputs, self.signal_count, **details))
         self.signal_count += len(plugin.audio_outputs)
         return self.stages[-1].first_output
 
