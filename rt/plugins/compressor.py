@@ -39,4 +39,4 @@ class Compressor(Plugin):
             raise_to_magnitudes(gains, block.input(channel))
         self.gain.process(gains)
         pass_through(block, self.channels)
-        scale_outputs(block, self.channels, gains)
+        scale_outputs(block, self.channels, 0, gains)

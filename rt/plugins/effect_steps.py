@@ -28,8 +28,8 @@ def filter_outputs(block: Block, channels: int, band: GlidingFilter) -> None:
 
 
 @kernel
-def scale_outputs(block: Block, channels: int, gains: Floats) -> None:
+def scale_outputs(block: Block, channels: int, start: int, gains: Floats) -> None:
     for channel in range(channels):
-        samples = block.output(channel)
-        for frame in range(len(samples)):
+        samples = block.output(channel)[start:]
+        for frame in range(len(gains)):
             samples[frame] *= gains[frame]

@@ -49,22 +49,27 @@ class Loudness(Plugin):
 
     def process(self, block: Block) -> None:
         self.ceiling.aim(amplitude_of(self.ceiling_db - MARGIN_DB))
-        peaks, lowest_ceiling = self.peaks[: block.frames], min(self.ceiling.value, self.ceiling.target)
-        fill(peaks, f32(0))
         start = 0
         while start < block.frames:
             end = min(start + self.leveller.frames_left(), block.frames)
-            levelled = self.levelled[start:end]
-            for channel in range(self.channels):
-                self.leveller.process(channel, block.input(channel)[start:end], levelled)
-                self.true_peak.measure(channel, levelled, peaks[start:end], lowest_ceiling)
-                self.delay.process(channel, levelled, block.output(channel)[start:end])
+            self.process_within_step(block, start, end)
             self.leveller.advance(end - start, self.target_lufs, self.max_gain_db)
             start = end
+
+    def process_within_step(self, block: Block, start: int, end: int) -> None:
+        levelled, values = self.levelled[start:end], self.peaks[start:end]
+        lowest_ceiling = min(self.ceiling.value, self.ceiling.target)
+        fill(values, f32(0))
+        for channel in range(self.channels):
+            self.leveller.process(channel, block.input(channel)[start:end], levelled)
+            self.true_peak.measure(channel, levelled, values, lowest_ceiling)
+            self.delay.process(channel, levelled, block.output(channel)[start:end])
         is_idle = self.limiter.is_idle() and self.true_peak.is_idle() and not self.ceiling.steps_left
-        if not is_idle or largest(peaks, f32(0)) > lowest_ceiling:
-            self.gains_for(peaks)
-            scale_outputs(block, self.channels, peaks)
+        if not is_idle or largest(values, f32(0)) > lowest_ceiling:
+            self.gains_for(values)
+            scale_outputs(block, self.channels, start, values)
+        for channel in range(self.channels):
+            self.leveller.output.hear(channel, block.output(channel)[start:end])
 
     def gains_for(self, values: Floats) -> None:
         """Turn each frame's peak into the gain of the delayed frame."""
