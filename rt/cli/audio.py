@@ -13,7 +13,7 @@ from sordino.rt.live.run import Live
 from sordino.rt.ui.file_jobs import tell
 from sordino.rt.ui.live_view import LiveView, Panel
 
-LIVE_OPTIONS = ("backend", "input_device", "output_device", "monitor", "no_connect", "block", "seconds")
+LIVE_OPTIONS = ("backend", "input_device", "output_device", "monitor", "virtual_mic", "no_connect", "block", "seconds")
 ONLY_LIVE = "is for live audio; leave out either it or the INPUT"
 
 
@@ -46,6 +46,7 @@ def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> Live:
         input=options.input_device,
         output=options.output_device,
         monitor=bool(options.monitor),
+        virtual_mic=bool(options.virtual_mic),
         backend=options.backend,
         connect=not options.no_connect,
         channels=_channels(options),

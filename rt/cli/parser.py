@@ -191,6 +191,7 @@ def add_audio_options(
     add("--input-device", metavar="DEVICE", help="the microphone, by a part of its name")
     add("--output-device", metavar="DEVICE", help="play to this device")
     add("--monitor", action="store_const", const=True, help="play to the default device; wear headphones")
+    add("--virtual-mic", action="store_const", const=True, help="be a microphone named Sordino for other programs")
     add("--no-connect", action="store_const", const=True, help="leave the JACK ports unpatched")
     add("--block", type=int, metavar="FRAMES", help="the device's block size")
     add("--seconds", type=float, metavar="S", help="stop after this long")

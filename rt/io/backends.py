@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.io import jack, portaudio
 from sordino.rt.io.device import Device, Listing, Request, Unavailable
+from sordino.rt.io.pulse.virtual_mic import VirtualMic
 from sordino.rt.parameters import look_up
 
 
@@ -23,6 +24,10 @@ BACKENDS = {
 
 def open_device(backend: str | None, request: Request) -> Device:
     """Open the named back end, or else the first that this machine has."""
+    if request.virtual_mic:
+        if backend is not None:
+            raise UsageError("the virtual microphone talks to PipeWire or PulseAudio itself; name no back end")
+        return VirtualMic(request)
     if backend is None and request.needs_jack:
         backend = "jack"
     reasons = []

@@ -33,6 +33,7 @@ class Request:
     output_names: tuple[str, ...] | None = None
     midi_in: str | None = None
     follows_transport: bool = False
+    virtual_mic: bool = False
 
     @property
     def needs_jack(self) -> bool:
@@ -96,6 +97,8 @@ class Device(Protocol):
 @runtime_checkable
 class Server(Protocol):
     """A device that can go and come back: `leave`, then `reopen` until that succeeds, then `resume`."""
+
+    server_name: str  # Such as JACK.
 
     @property
     def rate_hz(self) -> int: ...

@@ -20,6 +20,8 @@ CLIENT_NAME = "sordino"
 class JackDevice:
     """The ports `midi_in`, `in_1`... and `out_1`..., on one server after another. A device is a client, or one port."""
 
+    server_name = "JACK"
+
     def __init__(self, request: Request) -> None:
         self._request, self._client = request, JackClient(CLIENT_NAME)
         self.outputs = request.outputs

@@ -34,6 +34,7 @@ class Live:
     """Runs a graph on a device for the length of a `with` block.
 
     `input` and `output` name devices, or a part of their names. The sound is played only with `monitor` or an `output`.
+    With `virtual_mic`, other programs get it from a microphone named Sordino, on PipeWire or PulseAudio.
     `record` names a file for the first output, or a file or None for each, with the delay removed. `seconds` is when
     `wait` returns and recording ends. `output_names`, one for each output, name JACK's ports after the first, `out`.
     `midi_in` is a part of a MIDI port's name, "jack" for our unpatched JACK port, or "virtual" for a port of our own.
@@ -48,6 +49,7 @@ class Live:
         input: str | None = None,
         output: str | None = None,
         monitor: bool = False,
+        virtual_mic: bool = False,
         backend: str | None = None,
         connect: bool = True,
         channels: int = 1,
@@ -79,6 +81,7 @@ class Live:
             outputs=outputs,
             output_names=None if output_names is None else tuple(output_names),
             midi_in=midi_in,
+            virtual_mic=virtual_mic,
             follows_transport=any(getattr(step.plugin, "follows_transport", False) for step in graph.steps.values()),
         )
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.

@@ -91,7 +91,7 @@ class Watch:
                 change = "" if server.rate_hz == old_rate_hz else f", now at {server.rate_hz} Hz"
                 if self._take.recorders and server.rate_hz != self._take.rate_hz:
                     change += f"; the recording goes on, converted to its {self._take.rate_hz} Hz"
-                log.warning("connected to JACK again%s", change)
+                log.warning("connected to %s again%s", server.server_name, change)
                 return
 
     def _reconnect(self, server: Server) -> bool:
@@ -117,7 +117,8 @@ class Watch:
         self._idle_polls = self._idle_polls + 1 if callbacks == self._callbacks else 0
         self._callbacks = callbacks
         if self._server and self._is_stalled != was_stalled:
-            log.warning("the JACK server %s", "runs again" if was_stalled else "has stalled; waiting for it")
+            news = "runs again" if was_stalled else "has stalled; waiting for it"
+            log.warning("the %s server %s", self._server.server_name, news)
             self.outages += self._is_stalled
             if was_stalled:
                 self._rig.take_up_plan()

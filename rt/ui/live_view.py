@@ -46,7 +46,8 @@ class LiveView:
 
     def run(self) -> None:
         self._say(self._live.device.description)
-        if not self._live.request.plays and self._live.request.connect and not self._live.is_recording:
+        request = self._live.request
+        if request.connect and not (request.plays or request.virtual_mic or self._live.is_recording):
             self._say("nothing is played or recorded: add --monitor (wear headphones), --output-device NAME or -o FILE")
         if sys.stderr.isatty():
             self._draw_until_done()
