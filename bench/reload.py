@@ -1,6 +1,7 @@
 """From saving a plugin's file to its new sound, on a private JACK server: python -m bench.reload [SAVES]
 
 Each version puts out its own number. The time runs until the output is all that number, so it includes the crossfade.
+The idle xruns are those of as long a time with no save.
 """
 
 import argparse
@@ -60,16 +61,18 @@ def measure(path: Path, template: str, saves: int) -> list[str]:
     graph.output(graph.add(sordino.find_plugin(path)(), graph.add(Player(np.ones(64, np.float32), passes=1e9))))
     with sordino.Live(graph, connect=False) as live, Reloader(live):
         times_s, memory_mb, first = [], [], live.statistics
+        started_cpu_s = time.process_time()
         for version in range(2, 2 + saves):
             path.write_text(template.format(version))
             times_s.append(seconds_until(live, version))
             memory_mb.append(resident_mb())
-        last = live.statistics
+        last, cpu_s = live.statistics, time.process_time() - started_cpu_s
         live.wait(sum(times_s))
         idle_xruns = live.statistics.xruns - last.xruns
     return [
         f"{statistics.median(times_s):.2f}",
         f"{max(times_s):.2f}",
+        f"{cpu_s / saves:.2f}",
         f"{(memory_mb[-1] - memory_mb[0]) / (saves - 1):.1f}",
         f"{last.late_callbacks - first.late_callbacks}",
         f"{last.xruns - first.xruns}",
@@ -81,8 +84,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("saves", type=int, nargs="?", default=10)
     saves = max(parser.parse_args().saves, 2)
-    print("| plugin | median, s | longest, s | MB a save | late callbacks | xruns | xruns in as long without saves |")
-    print("|---" * 7 + "|")
+    print("| plugin | median, s | longest, s | processor time, s | MB a save | late callbacks | xruns | xruns, idle |")
+    print("|---" * 8 + "|")
     with dummy_jack_server(RATE_HZ, BLOCK_FRAMES), tempfile.TemporaryDirectory() as folder:
         for name, template in (("on samples", ON_SAMPLES), ("on spectra", ON_SPECTRA)):
             print("|", " | ".join([name, *measure(Path(folder, "versioned.py"), template, saves)]), "|", flush=True)

@@ -200,14 +200,14 @@ def _compare(output: Audio, expected: Audio, where: str) -> None:
         raise Failure(f"the output differs {where}: from frame {frames[0]}, by up to {errors.max():.2g}")
 
 
-SAFE_CODE, TIME = "safe code", "worst time"
+SAFE_CODE, EXTREMES, TIME = "safe code", "extreme settings", "worst time"
 CHECKS: dict[str, Callable[[Plugin], str]] = {
     SAFE_CODE: safe_code,
     "buffers": buffers,
     "latency": latency,
     "block size": block_size,
     "hard input": hard_input,
-    "extreme settings": extreme_settings,
+    EXTREMES: extreme_settings,
     "rates, channels": rates_and_channels,
     "reset": reset,
     "state round trip": state_round_trip,

@@ -3,7 +3,7 @@
 import enum
 from typing import NamedTuple
 
-from sordino.rt.validation.checks import CHECKS, SAFE_CODE, TIME
+from sordino.rt.validation.checks import CHECKS, EXTREMES, SAFE_CODE, TIME
 
 LOADS, INDICES = "loads", "indices"
 ROWS = (LOADS, *(check for check in CHECKS if check != TIME), INDICES, TIME)
@@ -25,5 +25,5 @@ class Finding(NamedTuple):
 
 
 def limit_of(check: str, limit_s: float) -> float:
-    """Return the seconds that a check may take: more if it has to compile the plugin."""
-    return limit_s * (COMPILING_FACTOR if check in (LOADS, SAFE_CODE, TIME) else 1)
+    """Return the seconds that a check may take: more if it has to compile the plugin, or a choice of it."""
+    return limit_s * (COMPILING_FACTOR if check in (LOADS, SAFE_CODE, EXTREMES, TIME) else 1)
