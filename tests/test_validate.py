@@ -115,6 +115,7 @@ class StallsOnce(Sound):
             self.memory[0] = 1 / (1 + self.memory[0])
 
 
+@pytest.mark.timeout(600)  # It compiles them all, with and without index checks.
 def test_every_built_in_passes():
     for name, report in validate(PLUGINS, 120).items():
         assert {check: finding for check, finding in report.items() if finding.verdict != Verdict.PASS} == {}, name

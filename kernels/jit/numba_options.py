@@ -20,8 +20,8 @@ class InferTypesAllowingViews(typed_passes.NopythonTypeInference):  # type: igno
         try:
             return super().run_pass(state)
         except errors.NumbaError as error:
-            if error.loc:  # Some messages lack it, such as that of an undefined name.
-                error.patch_message(f'{error}\nFile "{error.loc.filename}", line {error.loc.line}')
+            if place := getattr(error, "loc", None):  # Some messages lack it, such as that of an undefined name.
+                error.patch_message(f'{error}\nFile "{place.filename}", line {place.line}')
             raise
         finally:
             state.targetctx = context

@@ -36,7 +36,7 @@ def varied(plugin: Plugin, changes: dict[str, Any]) -> Plugin:
 def programme(frames: int, channels: int = CHANNELS) -> Audio:
     """Return noise that is quiet, at full scale, silent and moderate in turn, so that gates and dynamics move."""
     levels = np.array([0.01, 1, 0, 0.2]).repeat(-(-frames // 4))[:frames, None]
-    return (levels * np.random.default_rng(0).uniform(-1, 1, (frames, channels))).astype(np.float32)
+    return np.asarray(levels * np.random.default_rng(0).uniform(-1, 1, (frames, channels)), np.float32)
 
 
 class Trial:
