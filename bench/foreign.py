@@ -1,4 +1,4 @@
-"""Hosting of other people's plugins: `python -m sordino.bench.foreign [load] [equal] [overhead] [listing]`."""
+"""Hosting of other people's plugins: `python -m bench.foreign [load] [equal] [overhead] [listing]`."""
 
 import faulthandler
 import os

@@ -1,0 +1,250 @@
+"""LADSPA and LV2 plugins: packaged ones, and the probes of foreign_probe.c."""
+
+import ctypes
+import gc
+import os
+import pickle
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import RATE, in_blocks, noise, sordino, wait_until
+
+from sordino import Chain, Graph, Live
+from sordino.rt.chain_text import parse_chain
+from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.files import render_files
+from sordino.rt.foreign import scan
+from sordino.rt.foreign.catalog import find_foreign, installed
+from sordino.rt.ui.listings import plugins_text
+
+BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo")]
+pytestmark = pytest.mark.skipif(
+    not (all(map(shutil.which, ("cc", "applyplugin", "lv2apply"))) and all(map(Path.exists, BUNDLES))),
+    reason="the packages that .ci/run names are not installed",
+)
+PREFIXES = """
+@prefix lv2: <http://lv2plug.in/ns/lv2core#> . @prefix state: <http://lv2plug.in/ns/ext/state#> .
+@prefix xsd: <http://www.w3.org/2001/XMLSchema#> . @prefix doap: <http://usefulinc.com/ns/doap#> .
+"""
+MANIFEST = """
+<urn:probe> a lv2:Plugin; doap:name "Probe"; lv2:binary <../probe.so>; lv2:extensionData state:interface;
+  lv2:requiredFeature state:loadDefaultState, <http://lv2plug.in/ns/ext/worker#schedule>;
+  state:state [ <urn:probe:scale> "0.5"^^xsd:float ];
+  lv2:port [ a lv2:InputPort, lv2:AudioPort; lv2:index 0; lv2:symbol "in"; lv2:name "In" ],
+    [ a lv2:OutputPort, lv2:AudioPort; lv2:index 1; lv2:symbol "out"; lv2:name "Out" ],
+    [ a lv2:InputPort, lv2:ControlPort; lv2:index 2; lv2:symbol "channels"; lv2:name "Offset" ] .
+<urn:needy> a lv2:Plugin; doap:name "Needy"; lv2:binary <../probe.so>; lv2:requiredFeature <urn:telepathy> .
+"""
+
+
+def build(path, fault=""):
+    source = Path(__file__).with_name("foreign_probe.c")
+    subprocess.run(["cc", "-w", "-shared", "-fPIC", f"-DFAULT={fault}", "-o", path, source], check=True)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plugins")
+    build(folder / "probe.so")
+    (folder / "probe.lv2").mkdir()
+    (folder / "probe.lv2/manifest.ttl").write_text(PREFIXES + MANIFEST)
+    for bundle in BUNDLES:
+        (folder / bundle.name).symlink_to(bundle)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LADSPA_PATH", f"{folder}:/usr/lib/ladspa")
+        patch.setenv("LV2_PATH", str(folder))
+        yield folder
+
+
+def probe_counter(folder, name):
+    return ctypes.c_int.in_dll(ctypes.CDLL(str(folder / "probe.so")), name)
+
+
+def test_output_equals_lv2apply(tmp_path):
+    audio, plugin = noise(2000, 2), find_foreign("lv2:Overdrive")
+    soundfile.write(tmp_path / "in.wav", audio, RATE, "FLOAT")
+    command = f"lv2apply -i in.wav -o out.wav -c drive 0.7 -c muffle 0.4 {plugin.description.key}"
+    subprocess.run(command.split(), cwd=tmp_path, check=True)
+    ours = in_blocks(Chain(plugin(DRIVE=0.7, Muffle=0.4)).open(RATE, 2), audio, [1, 37, 1500])
+    assert np.abs(ours - audio).max() > 0.01
+    np.testing.assert_allclose(ours, soundfile.read(tmp_path / "out.wav")[0], atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("file", "label", "values"),
+    [("filter", "lpf", [800]), ("delay", "delay_5s", [0.01, 0.3]), ("valve_1209", "valve", [0.5, 0.5])],
+)
+def test_output_equals_applyplugin_in_all_its_16_bits(tmp_path, file, label, values):
+    samples = (noise(4000) * 32768).astype(np.int16)
+    soundfile.write(tmp_path / "in.wav", samples, RATE)
+    subprocess.run(["applyplugin", "in.wav", "out.wav", f"{file}.so", label, *map(str, values)], cwd=tmp_path, check=True)
+    plugin = find_foreign(f"ladspa:{file}:{label}")
+    ours = Chain(plugin(**dict(zip(plugin.parameters, values, strict=True)))).render(samples / 32768, RATE)
+    theirs = soundfile.read(tmp_path / "out.wav", dtype="int16")[0]
+    np.testing.assert_array_equal((ours * np.float32(32767.5)).astype(np.int16), theirs)
+
+
+@pytest.mark.parametrize("label", ["amp_mono", "amp_stereo"])
+@pytest.mark.parametrize("channels", [1, 2, 3])
+def test_any_plugin_fits_any_channels_and_follows_set(label, channels):
+    audio, stream = noise(100, channels), parse_chain(f"LADSPA:{label.upper()} Gain=0.5").open(RATE, channels)
+    np.testing.assert_array_equal(stream.process(audio), audio / 2)
+    stream.set(f"{label}.GAIN", 2)
+    np.testing.assert_array_equal(stream.process(audio), audio * 2)
+
+
+def test_a_side_chain_hears_the_input_or_a_second_one():
+    loud = noise(9600, level=0.5)
+    settings = {"threshold_level": -30, "ratio": 10, "attack_time": 2}
+    assert np.std(Chain(find_foreign("ladspa:sc2")(**settings)).render(loud, RATE)) < 0.25
+    graph = Graph()
+    silence = graph.add(find_foreign("ladspa:amp_mono")(gain=0), graph.input)
+    graph.output(graph.add(find_foreign("ladspa:sc2:sidechain")(**settings), graph.input, silence))
+    assert np.std(graph.render(loud, RATE)[4800:]) > 0.45
+
+
+def test_bounds_and_defaults_follow_the_rate():
+    plugin, audio = find_foreign("ladspa:lowpass_iir"), noise(500)
+    in_hz = plugin(cutoff_frequency=plugin.ports["cutoff_frequency"].control.default * 16_000)
+    np.testing.assert_allclose(Chain(plugin()).render(audio, 16_000), Chain(in_hz).render(audio, 16_000), atol=1e-6)
+    with pytest.raises(UsageError, match="to 7200 at this rate; not 9000"):
+        Chain(plugin(cutoff_frequency=9000)).open(16_000)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ladspa:amp_moon", "did you mean ladspa:amp_mono"),
+        ("ladspa:amp_mono gian=1", "did you mean gain"),
+        ("ladspa:lowpass_iir stages=1.5", "whole; not 1.5"),
+        ("ladspa:amp_mono:sidechain", "has no side chain"),
+        ("lv2:mono", "could be"),
+        ("lv2:needy", "needs urn:telepathy"),
+        ("lv2:probe state=lv2.1.abcd", "is damaged"),
+        ("lv2:probe state=gone.ttl", "no such file"),
+    ],
+)
+def test_mistakes_are_named(text, message):
+    with pytest.raises(SordinoError, match=message):
+        parse_chain(text).open(RATE)
+
+
+def test_latency_is_made_up_for():
+    audio = noise(3000, 2, level=0.01)
+    stream = parse_chain("ladspa:probe | lv2:dpl#stereo truepeak=off").open(RATE, 2)
+    assert stream.latency_frames == 65
+    np.testing.assert_allclose(stream.render(audio), audio, atol=1e-6)
+
+
+def test_midi_goes_in_and_out_at_its_frame():
+    stream = parse_chain("lv2:miditranspose transpose=7").open(RATE, 2)
+    stream.send(1500, bytes([0x90, 60, 100]))
+    stream.send(1600, bytes([0xC0, 5]))
+    np.testing.assert_array_equal(stream.process(audio := noise(2000, 2)), audio)
+    assert stream.receive() == [(1500, bytes([0x90, 67, 100])), (1600, bytes([0xC0, 5, 0]))]
+
+
+def test_an_instrument_plays_from_its_note_on():
+    stream = parse_chain("lv2:DX10").open(RATE)
+    stream.send(2000, bytes([0x90, 69, 100]))
+    output = stream.process(np.zeros(6000))
+    assert np.abs(output[:2000]).max() == 0 < np.abs(output[2000:2100]).max()
+
+
+def test_default_state_and_saved_state(tmp_path):
+    probe, audio = find_foreign("lv2:urn:probe"), noise(100, 2)
+    np.testing.assert_array_equal(Chain(probe()).render(audio, RATE), audio / 2)
+    file = tmp_path / "state.ttl"
+    file.write_text(PREFIXES + '<> lv2:appliesTo <urn:probe>; state:state [ <urn:probe:scale> "4"^^xsd:float ] .')
+    plugin = probe(state=str(file))
+    stream = Chain(plugin).open(RATE)
+    settings = plugin.settings_in(stream.controller.state_of(probe))
+    file.unlink()
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(Chain(probe(**settings)))).render(audio, RATE), audio * 4)
+    with pytest.raises(UsageError, match="not saved from"):
+        Chain(find_foreign("lv2:dpl#mono")(state=settings["state"])).open(RATE)
+
+
+def test_a_convolver_loads_its_file_before_the_first_frame(tmp_path):
+    response, audio = noise(40, seed=1), noise(3000)
+    soundfile.write(tmp_path / "response.wav", response, RATE, "FLOAT")
+    uri, file = "http://gareus.org/oss/lv2/zeroconvolv", tmp_path / "state.ttl"
+    file.write_text(PREFIXES + f"<> lv2:appliesTo <{uri}#Mono>; state:state [ <{uri}#ir> <response.wav> ] .")
+    output = Chain(find_foreign(f"lv2:{uri}#Mono")(state=str(file))).render(audio, RATE)
+    np.testing.assert_allclose(output, np.convolve(audio, response)[: len(audio)], atol=1e-5)
+
+
+def test_the_worker_runs_inline_on_files_however_often_it_is_asked(folder):
+    stream = parse_chain("lv2:probe").open(RATE, 2)
+    for count in range(1, 5000):  # Past the end of its queues.
+        stream.set("probe.offset", count)
+        assert stream.process(np.zeros((1, 2))).tolist() == [[count - 1] * 2]
+    assert not probe_counter(folder, "worked_aside").value
+
+
+def test_the_worker_has_a_thread_live(folder, jackd, tmp_path):
+    with Live(parse_chain("lv2:probe"), record=tmp_path / "take.wav") as live:
+        live.set("probe.offset", 0.25)
+        wait_until(lambda: probe_counter(folder, "worked_aside").value, 10)
+        seconds = live.statistics.seconds
+        wait_until(lambda: live.statistics.seconds > seconds + 0.1, 10)
+        assert live.statistics.late_jobs == 0
+    assert soundfile.read(tmp_path / "take.wav")[0][-1] == pytest.approx(0.25, abs=1e-4)
+
+
+def test_a_folder_runs_on_threads_and_frees_its_instances(folder, tmp_path):
+    pairs = {tmp_path / f"{seed}.wav": tmp_path / f"out{seed}.wav" for seed in range(6)}
+    for seed, source in enumerate(pairs):
+        soundfile.write(source, noise(3000, 3, seed=seed), RATE, "FLOAT")
+    chain, instances = parse_chain("ladspa:probe | lv2:probe"), probe_counter(folder, "instances")
+    assert [outcome.error for outcome in render_files(chain, pairs)] == [None] * 6
+    for source, target in pairs.items():
+        np.testing.assert_array_equal(soundfile.read(target)[0], soundfile.read(source)[0] / 2)
+    gc.collect()
+    before, stream = instances.value, chain.open(RATE, 3)
+    assert instances.value == before + 6
+    del stream
+    gc.collect()
+    assert instances.value == before < 6
+
+
+def test_printing_stays_out_of_piped_audio():
+    audio = noise(5000).tobytes()
+    result = sordino("run", "ladspa:probe", "-", "-o", "-", "--raw", "f32le", input=audio)
+    assert result.stdout == audio
+    assert b"made" in result.stderr
+    assert b"running" in result.stderr
+
+
+def test_a_scan_survives_bad_files_and_repeats_only_what_changed(tmp_path, monkeypatch):
+    build(tmp_path / "crashes.so", "abort()")
+    build(tmp_path / "hangs.so", "pause()")
+    (tmp_path / "junk.so").write_text("junk")
+    for name in ("one.so", "two.so"):
+        shutil.copy("/usr/lib/ladspa/noise.so", tmp_path / name)
+    monkeypatch.setenv("LADSPA_PATH", str(tmp_path))
+    monkeypatch.setattr(scan, "LIMIT_S", 1)
+    plugins, failures = installed("ladspa")
+    assert list(plugins) == ["ladspa:one:noise_white", "ladspa:two:noise_white"]
+    assert [cause[:12] for cause in failures.values()] == ["crashed the ", "took over 1 ", "cannot be lo"]
+    with pytest.raises(SordinoError, match=r"crashes\.so crashed"):
+        find_foreign("ladspa:crashes:probe")
+    times = (tmp_path / "junk.so").stat()
+    (tmp_path / "crashes.so").unlink()
+    shutil.copy("/usr/lib/ladspa/delay.so", tmp_path / "crashes.so")
+    (tmp_path / "junk.so").write_text("same")
+    os.utime(tmp_path / "junk.so", ns=(times.st_atime_ns, times.st_mtime_ns))
+    asked, run_child = [], scan._run_child
+    monkeypatch.setattr(scan, "_run_child", lambda *call: asked.extend(call[1]) or run_child(*call))
+    assert "ladspa:delay_5s" in installed("ladspa")[0]
+    assert asked == [[str(tmp_path / "crashes.so")]]
+
+
+def test_listings():
+    assert "  amp_mono" in plugins_text()
+    assert "truepeak=0" in plugins_text("lv2:dpl#mono")
+    assert [line.split()[0] for line in plugins_text("mono AMPLIFIER").splitlines()] == ["ladspa:amp_mono"]
