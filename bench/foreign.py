@@ -23,8 +23,8 @@ RATE_HZ = 48_000
 FORMATS = "ladspa", "lv2"
 NOISE = np.random.default_rng(0).normal(0, 0.1, (4800, 2)).astype(np.float32)
 COMPARED = (
-    "mda/Overdrive", "mda/Delay", "mda/Ambience", "mda/Dynamics", "mda/Bandisto", "mda/DeEss", "fil4#stereo",
-    "dpl#stereo", "darc#stereo", "balance", "compressor_stereo", "para_equalizer_x16_stereo",
+    "mda/Overdrive", "mda/Delay", "mda/Ambience", "mda/Dynamics", "mda/Bandisto", "mda/DeEss",
+    "darc#stereo", "compressor_stereo", "para_equalizer_x16_stereo",
 )  # fmt: skip
 
 
@@ -66,7 +66,7 @@ def load() -> None:
 
 
 def equal() -> None:
-    """lv2apply runs one frame at a time and removes no delay, so we do the same."""
+    """lv2apply runs one frame at a time and removes no delay, so we do the same. It takes no plugin with atom ports."""
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.wav"), Path(folder, "out.wav")
         soundfile.write(source, NOISE, RATE_HZ, "FLOAT")

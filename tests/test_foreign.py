@@ -81,11 +81,13 @@ def test_output_equals_lv2apply(tmp_path):
 def test_output_equals_applyplugin_in_all_its_16_bits(tmp_path, file, label, values):
     samples = (noise(4000) * 32768).astype(np.int16)
     soundfile.write(tmp_path / "in.wav", samples, RATE)
-    subprocess.run(["applyplugin", "in.wav", "out.wav", f"{file}.so", label, *map(str, values)], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["applyplugin", "in.wav", "out.wav", f"{file}.so", label, *map(str, values)], cwd=tmp_path, check=True
+    )
     plugin = find_foreign(f"ladspa:{file}:{label}")
     ours = Chain(plugin(**dict(zip(plugin.parameters, values, strict=True)))).render(samples / 32768, RATE)
     theirs = soundfile.read(tmp_path / "out.wav", dtype="int16")[0]
-    np.testing.assert_array_equal((ours * np.float32(32767.5)).astype(np.int16), theirs)
+    np.testing.assert_array_equal(np.floor(ours * 32768), theirs)
 
 
 @pytest.mark.parametrize("label", ["amp_mono", "amp_stereo"])
@@ -214,7 +216,7 @@ def test_a_folder_runs_on_threads_and_frees_its_instances(folder, tmp_path):
 
 def test_printing_stays_out_of_piped_audio():
     audio = noise(5000).tobytes()
-    result = sordino("run", "ladspa:probe", "-", "-o", "-", "--raw", "f32le", input=audio)
+    result = sordino("run", "ladspa:probe", "-", "-o", "-", "--raw", "f32le", "--rate", RATE, input=audio)
     assert result.stdout == audio
     assert b"made" in result.stderr
     assert b"running" in result.stderr

@@ -6,6 +6,7 @@ import contextlib
 from sordino.rt.chain_text import parse_chain
 from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
 from sordino.rt.errors import UsageError
+from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.live.reloader import Reloader, plugin_files
@@ -38,6 +39,7 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     is_watched = getattr(options, "watch", None)
     if is_watched and not plugin_files(chain):
         raise UsageError("--watch reloads plugin files, and the chain names no FILE.py")
+    reserve_stdout(chain, options.target)
     live = make_live(chain, options, record=options.target)
     with live, Reloader(live) if is_watched else contextlib.nullcontext():
         show_until_stopped(live, SpectrumPanel(live))

@@ -141,8 +141,8 @@ def plugin_class(format: type[Foreign], description: Description, reference: str
             key += "_"
         ports[key] = Port(control)
     aliases: dict[str, str] = {}
-    for spell in (lambda c: c.symbol, lambda c: c.title, lambda c: c.title.partition("(")[0]):
-        spellings = {key: identifier(spell(port.control)) for key, port in ports.items()}
+    for names in zip(*((c.symbol, c.title, c.title.partition("(")[0]) for c in description.controls), strict=True):
+        spellings = dict(zip(ports, map(identifier, names), strict=True))
         counts = Counter(spellings.values())
         aliases = {spelling: key for key, spelling in spellings.items() if counts[spelling] == 1} | aliases
     fields: dict[str, Any] = dict(ports)

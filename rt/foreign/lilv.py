@@ -11,7 +11,7 @@ from typing import Any
 from sordino.rt.foreign.base import FormatUnavailable
 
 CORE, EXT = "http://lv2plug.in/ns/lv2core#", "http://lv2plug.in/ns/ext/"
-TYPES = {"p": c_void_p, "s": c_char_p, "u": c_uint32, "b": c_bool, "f": c_float, "v": None}
+TYPES: dict[str, Any] = {"p": c_void_p, "s": c_char_p, "u": c_uint32, "b": c_bool, "f": c_float, "v": None}
 SIGNATURES = {  # The result, then the arguments.
     "free": "vp", "world_new": "p", "world_free": "vp", "world_load_bundle": "vpp", "world_get_all_plugins": "pp",
     "world_get": "ppppp", "new_uri": "pps", "new_file_uri": "ppss", "file_uri_parse": "psp", "node_free": "vp",

@@ -62,7 +62,8 @@ def connect_routing(routing: Routing, description: Description, channels: int, *
     mains, sides, outputs = len(description.inputs), len(description.side_chains), len(description.outputs)
     width = max(mains, outputs) or channels
     groups = [range(first, min(first + width, channels)) for first in range(0, channels, width)]
-    inward, outward = {}, {}
+    inward: dict[int, range] = {}
+    outward: dict[int, range] = {}
     for instance, group in enumerate(groups):
         first, shift = instance * (mains + sides), channels * has_side_input
         inward |= _fold(group, range(first, first + mains))

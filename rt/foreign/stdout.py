@@ -15,7 +15,7 @@ def reserve_stdout(graph: Graph, target: Path | None) -> None:
     It lasts, because a plugin may print until the process ends. Call it before `graph` is opened.
     """
     is_at_risk = target == PIPE and any(isinstance(step.plugin, Hosted) for step in graph.steps.values())
-    if is_at_risk and sys.stdout is not None and sys.stdout is sys.__stdout__:
+    if is_at_risk and sys.stdout is sys.__stdout__ and sys.stdout is not None:
         sys.stdout.flush()
         sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
         os.dup2(2, 1)

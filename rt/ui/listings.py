@@ -4,9 +4,8 @@ import contextlib
 import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
-from importlib.metadata import entry_points
 
-from sordino.rt.catalog import find_plugin
+from sordino.rt.catalog import find_plugin, installed_plugins
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.catalog import FORMATS, installed, short_names
@@ -40,7 +39,7 @@ def _summary(plugin: type[Plugin]) -> str:
 
 
 def _from_packages() -> list[tuple[str, str]]:
-    return sorted((entry.name, f"from {entry.module}") for entry in entry_points(group="sordino.plugins"))
+    return sorted((name, f"from {entry.module}") for name, entry in installed_plugins().items())
 
 
 def _overview() -> str:
