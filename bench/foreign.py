@@ -96,6 +96,7 @@ def overhead() -> None:
         ("ladspa:amp_stereo", 2),
         ("lv2:nodelay", 1),
         ("lv2:stereoroute", 2),
+        *((reference, 2) for reference in installed("clap")[0] if reference.endswith("YourPlugin")),  # CLAP's template.
     ):
         plugin = find_foreign(reference)
         for frames in (1, 128):

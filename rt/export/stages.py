@@ -15,8 +15,10 @@ from sordino.rt.node import Hosted, Instance, load_plugin
 from sordino.rt.plugin import Plugin
 from sordino.rt.wiring import Blend, Delay, Sum
 
-TRIED_RATES_HZ = LOWEST_RATE_HZ, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400
-TRIED_RATES_HZ += 192_000, 384_000, MAX_RATE_HZ
+TRIED_RATES_HZ = (
+    LOWEST_RATE_HZ, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400, 192_000, 384_000,
+    MAX_RATE_HZ,
+)  # fmt: skip
 
 
 class PlannedStage(NamedTuple):
