@@ -61,18 +61,19 @@ class Filter(Struct):
         else:
             self.mix(warped * math.sqrt(half), 1 / q, half * half, half / q, 1.0)
 
+    def step(self, sample: float, band: float, low: float) -> tuple[float, float, float]:
+        """Return the output and the next state, which a loop keeps in registers. [audio-thread]"""
+        return (
+            self.from_input * sample + self.from_band * band + self.from_low * low,
+            self.band_kept * band + (self.coupling * sample - self.coupling * low),
+            (1 - self.low_gained) * low + (self.low_gained * sample + self.coupling * band),
+        )
+
     def process(self, channel: int, source: Floats, target: Floats) -> None:
         """Filter `source` into `target`, which may be the same memory. [audio-thread]"""
         band, low = self.band[channel], self.low[channel]
-        band_kept, coupling, low_gained, low_kept = self.band_kept, self.coupling, self.low_gained, 1 - self.low_gained
-        from_input, from_band, from_low = self.from_input, self.from_band, self.from_low
         for frame in range(len(source)):
-            sample = source[frame]
-            target[frame] = from_input * sample + from_band * band + from_low * low
-            band, low = (
-                band_kept * band + (coupling * sample - coupling * low),
-                low_kept * low + (low_gained * sample + coupling * band),
-            )
+            target[frame], band, low = self.step(1.0 * source[frame], band, low)
         self.band[channel], self.low[channel] = band, low
 
 

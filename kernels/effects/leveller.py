@@ -47,9 +47,9 @@ class Leveller(Struct):
     start_gain: float  # The gain goes in a line across each step.
     end_gain: float
 
-    def layout(self, arena: Arena, channels: int, rate_hz: float, memory_s: float, most_frames: int) -> None:
-        self.input.layout(arena, channels, most_frames)
-        self.output.layout(arena, channels, most_frames)
+    def layout(self, arena: Arena, channels: int, rate_hz: float, memory_s: float) -> None:
+        self.input.layout(arena, channels)
+        self.output.layout(arena, channels)
         self.programme = arena.doubles(round(memory_s / STEP_S))
         self.step_frames = round(STEP_S * rate_hz)
 

@@ -29,15 +29,13 @@ def power_of(lufs: float) -> float:
 class LoudnessMeter(Struct):
     shelf: Filter
     highpass: Filter
-    weighted: Floats
     energies: Doubles  # Of each channel in this step.
     recent: Doubles  # A ring of the steps' powers.
     steps: int
 
-    def layout(self, arena: Arena, channels: int, most_frames: int) -> None:
+    def layout(self, arena: Arena, channels: int) -> None:
         self.shelf.layout(arena, channels)
         self.highpass.layout(arena, channels)
-        self.weighted = arena.floats(most_frames)
         self.energies = arena.doubles(channels)
         self.recent = arena.doubles(RECENT_STEPS)
 
@@ -47,11 +45,15 @@ class LoudnessMeter(Struct):
 
     def hear(self, channel: int, samples: Floats) -> None:
         """Add to this step. [audio-thread]"""
-        weighted, energy = self.weighted[: len(samples)], self.energies[channel]
-        self.shelf.process(channel, samples, weighted)
-        self.highpass.process(channel, weighted, weighted)
-        for frame in range(len(weighted)):
-            energy += 1.0 * weighted[frame] * weighted[frame]
+        shelf, highpass, energy = self.shelf, self.highpass, self.energies[channel]
+        shelf_band, shelf_low = shelf.band[channel], shelf.low[channel]
+        band, low = highpass.band[channel], highpass.low[channel]
+        for frame in range(len(samples)):  # In one loop, the processor works on both filters at once.
+            shelved, shelf_band, shelf_low = shelf.step(1.0 * samples[frame], shelf_band, shelf_low)
+            weighted, band, low = highpass.step(shelved, band, low)
+            energy += weighted * weighted
+        shelf.band[channel], shelf.low[channel] = shelf_band, shelf_low
+        highpass.band[channel], highpass.low[channel] = band, low
         self.energies[channel] = energy
 
     def end_step(self, frames: int) -> float:

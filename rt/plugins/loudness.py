@@ -35,7 +35,7 @@ class Loudness(Plugin):
     def layout(self, arena: Arena) -> None:
         attack_frames = max(round(ATTACK_S * self.rate_hz), TAPS)
         self.latency_frames = attack_frames + TAPS
-        self.leveller.layout(arena, self.channels, self.rate_hz, self.memory_s, BLOCK_FRAMES)
+        self.leveller.layout(arena, self.channels, self.rate_hz, self.memory_s)
         self.true_peak.layout(arena, self.channels, BLOCK_FRAMES)
         self.limiter.layout(arena, attack_frames)
         self.delay.layout(arena, self.channels, self.latency_frames)
