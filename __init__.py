@@ -21,6 +21,7 @@ from sordino.rt.io.midi.reader import read_score
 from sordino.rt.latency.measure import measure_latency
 from sordino.rt.latency.report import LatencyReport
 from sordino.rt.live.run import Live
+from sordino.rt.mapping import Mapping
 from sordino.rt.music.score import Score
 from sordino.rt.music.separation import separate
 from sordino.rt.noise.analysis import track_noise
@@ -32,6 +33,8 @@ from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import Separate
+from sordino.rt.presets.reader import load_preset
+from sordino.rt.presets.writer import save_preset
 from sordino.rt.spectral_plugin import SpectralPlugin
 from sordino.rt.stream import Stream
 
@@ -55,6 +58,7 @@ __all__ = [
     "Limiter",
     "Live",
     "Loudness",
+    "Mapping",
     "Matrix",
     "MidiNotes",
     "NoiseTracker",
@@ -80,11 +84,13 @@ __all__ = [
     "find_plugin",
     "hz_of",
     "kernel",
+    "load_preset",
     "measure_latency",
     "number",
     "pole_of",
     "read_score",
     "render_file",
+    "save_preset",
     "separate",
     "switch",
     "track_noise",

@@ -7,7 +7,7 @@ from typing import Any
 from sordino.rt.catalog import find_plugin
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Chain, Insert, Item, Parallel
-from sordino.rt.parameters import Number, look_up
+from sordino.rt.parameters import Number, Parameter, look_up
 from sordino.rt.plugin import Plugin
 from sordino.rt.wiring import Blend, host_setting
 
@@ -86,9 +86,8 @@ class _Reader:
             if host_key := host_setting(plugin, key, INSERT_SETTINGS):
                 _put(host_settings, plugin.name, host_key, value)
             else:
-                parameter = plugin.parameters[name := plugin.parameter_name(key)]
-                setting = _parse_number(value, parameter.unit) if isinstance(parameter, Number) else value
-                _put(settings, plugin.name, name, setting)
+                name = plugin.parameter_name(key)
+                _put(settings, plugin.name, name, parse_setting(plugin.parameters[name], value))
         return _inserted(plugin(**settings), host_settings)
 
     def _assignments(self, owner: str) -> Iterator[tuple[str, str]]:
@@ -116,6 +115,10 @@ def _inserted(item: Item, texts: dict[str, str]) -> Item:
         share = _parse_number(texts["mix"], "%")
         settings["mix"] = share / 100 if isinstance(share, float) and texts["mix"].endswith("%") else share
     return Insert(item, **settings) if settings else item
+
+
+def parse_setting(parameter: Parameter, text: str) -> float | str:
+    return _parse_number(text, parameter.unit) if isinstance(parameter, Number) else text
 
 
 def _parse_number(text: str, unit: str) -> float | str:

@@ -15,6 +15,7 @@ from sordino.rt.engine import COMMANDS, TIMED_CALLBACKS, Commands, Engine, load_
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.fade import Fade
 from sordino.rt.graph import Graph
+from sordino.rt.knob_board import KnobBoard
 from sordino.rt.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from sordino.rt.node import Instance, give_room, new_buffers
 from sordino.rt.parameters import Parameter, look_up
@@ -75,6 +76,7 @@ class Controller:
         self._fades: list[Fade] = []  # Under way or waiting, in order.
         engine.schedule = self.plan.schedule
         del engine.keep_alive[engine.address]  # The plan holds it, for no longer than it runs.
+        self.knobs = KnobBoard(self, self._posting)
 
     def instance(self, name: str) -> Instance:
         return self.plan.instances[look_up("plugin", name, self.plan.instances)]
@@ -122,6 +124,7 @@ class Controller:
             self._reachable += [self.plan, plan]  # First, so that an interrupt at any point frees neither.
             self._post(self.engine.address + Engine.fields["schedule"].offset, plan.schedule.address)
             self.plan = plan
+            self.knobs.follow()
             try:
                 self._wait_until_done(self.engine.commands.posted)
             except SordinoError:
@@ -147,6 +150,7 @@ class Controller:
                 self._post_value(fade.new.blends[name], Blend.parameters[key], float(value))
             self._post(fade.old.schedule.address + Schedule.fields["successor"].offset, fade.schedule.address)
             self.plan = fade.new
+            self.knobs.follow()
             if not self.is_live:
                 self._wait_until_done(self.engine.commands.posted)
                 self._fades = [each for each in self._fades if each is fade or each.old is not fade.old]

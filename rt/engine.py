@@ -15,6 +15,7 @@ from sordino.kernels.jit.primitives import (
     store_release,
 )
 from sordino.rt.events import EventLog
+from sordino.rt.knobs import KnobReader
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.native import Library, load_functions
 from sordino.rt.node import SAMPLE_BYTES
@@ -74,6 +75,7 @@ class Engine(Struct):
     sink_stride: int
     inputs: Matrix
     events: EventLog
+    knobs: KnobReader
     commands: Commands
     counters: Counters
     trace: Trace
@@ -161,7 +163,7 @@ def run_engine(engine: Engine, frames: int) -> None:
         engine.trace.begin_row()
     first = 0
     while first < frames:
-        count = engine.begin_slice(min(frames - first, BLOCK_FRAMES))
+        count = engine.begin_slice(engine.knobs.turn(engine.counters.frames, min(frames - first, BLOCK_FRAMES)))
         engine.run_slice(first, count)
         first += count
     restore_float_mode(float_mode)

@@ -1,17 +1,19 @@
 """Which plugins feed which: a description that holds no running state."""
 
+import copy
 import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sordino.rt.errors import UsageError
 from sordino.rt.limits import MAX_PLUGINS
+from sordino.rt.mapping import Mapping, checked, merged
 from sordino.rt.parameters import look_up
 from sordino.rt.plugin import Plugin
 from sordino.rt.wiring import Blend, Group
@@ -61,6 +63,7 @@ class Graph:
     """
 
     input = Port()
+    mappings: tuple[Mapping, ...] = ()
 
     def __init__(self) -> None:
         self.steps: dict[str, Step] = {}
@@ -130,6 +133,14 @@ class Graph:
         """Return a graph to which more can be added without changing this one."""
         graph = Graph()
         graph.steps, graph.outputs, graph.event_output = dict(self.steps), self.outputs, self.event_output
+        graph.mappings = self.mappings
+        return graph
+
+    def mapped(self, *mappings: Mapping | str) -> Self:
+        """Return a copy in which MIDI controllers move parameters: `chain.mapped("cc7=gain.db")`."""
+        graph = copy.copy(self)
+        graph.steps = dict(graph.steps)
+        graph.mappings = merged(self.mappings, [checked(mapping, graph) for mapping in mappings])
         return graph
 
     def replaced(self, old: Plugin, new: Plugin) -> "Graph":
@@ -145,6 +156,7 @@ class Graph:
                 raise UsageError(f"{plugin.name} has fewer outputs than {name}, so it cannot take its place")
             graph.add(plugin, *map(moved, step.inputs), events=events, name=name, mix=step.mix, bypass=step.bypass)
         graph.output(*map(moved, self.outputs), events=moved([self.event_output])[0])
+        graph.mappings = self.mappings
         return graph
 
     def open(self, rate_hz: float, channels: int = 1) -> "Stream":
@@ -203,7 +215,9 @@ class Chain(Graph):
                 return dataclasses.replace(item, item=swapped(item.item))
             return new if item is old else item
 
-        return Chain(*map(swapped, self.items))
+        chain = Chain(*map(swapped, self.items))
+        chain.mappings = self.mappings
+        return chain
 
     def __iter__(self) -> Iterator[Plugin]:
         return (step.plugin for step in self.steps.values() if not isinstance(step.plugin, Group))
@@ -214,8 +228,8 @@ class Chain(Graph):
     def __repr__(self) -> str:
         return f"Chain({', '.join(map(repr, self.items))})"
 
-    def __reduce__(self) -> tuple[type["Chain"], tuple["Item", ...]]:
-        return Chain, self.items
+    def __reduce__(self) -> tuple[type["Chain"], tuple["Item", ...], dict[str, Any]]:
+        return Chain, self.items, {"mappings": self.mappings}
 
 
 class Parallel:

@@ -93,6 +93,8 @@ class Switch(Parameter):
 class Kept(Parameter):
     """A setting that is no number, such as a file. The plugin keeps what `accept` makes of it; its state reads None."""
 
+    is_file = False  # If it is, a preset holds its text as a path from the preset's folder.
+
     def __init__(self, default: str, accept: Callable[[str, Any], Any], range_text: str, about: str) -> None:
         super().__init__(int, default, about, live=False)
         self._accept, self._range_text = accept, range_text
@@ -123,9 +125,13 @@ def switch(about: str = "") -> Any:
     return Switch(about)
 
 
-def kept(default: str, accept: Callable[[str, Any], Any], range_text: str, about: str = "") -> Any:
+def kept(
+    default: str, accept: Callable[[str, Any], Any], range_text: str, about: str = "", *, is_file: bool = False
+) -> Any:
     """Declare a setting for Python only. `accept` takes a label and the value, and may raise `UsageError`."""
-    return Kept(default, accept, range_text, about)
+    setting = Kept(default, accept, range_text, about)
+    setting.is_file = is_file
+    return setting
 
 
 def look_up(kind: str, name: str, known: Iterable[str]) -> str:

@@ -12,6 +12,7 @@ from sordino.rt.control import Controller, Statistics
 from sordino.rt.errors import UsageError
 from sordino.rt.events import LOG_EVENTS
 from sordino.rt.graph import Graph
+from sordino.rt.mapping import Mapping
 
 FLOAT32 = np.dtype(np.float32)
 Audio = NDArray[np.float32]
@@ -24,7 +25,7 @@ class Stream:
     """
 
     def __init__(self, graph: Graph, rate_hz: float, channels: int = 1) -> None:
-        self.rate_hz, self.channels = rate_hz, channels
+        self.graph, self.rate_hz, self.channels = graph, rate_hz, channels
         self._events_received = 0
         self._unreceived: list[tuple[int, bytes]] = []  # From before a `replace`.
         self.controller = Controller(graph, rate_hz, channels, is_live=False)
@@ -66,6 +67,13 @@ class Stream:
         """Glide a parameter, named like `gain.db`, or a plugin's `mix` or `bypass`, to `value`."""
         self.controller.set(parameter, value)
 
+    def map(self, mapping: Mapping | str) -> None:
+        """Let a MIDI controller move a parameter, also after a `replace`: `map("cc7=gain.db")`."""
+        self.controller.knobs.map(mapping)
+
+    def unmap(self, parameter: str) -> None:
+        self.controller.knobs.unmap(parameter)
+
     def replace(self, graph: Graph) -> None:
         """Fade to `graph` over 20 ms, once its delay has filled. Plugin objects in both graphs keep their state."""
         controller = self.controller
@@ -75,7 +83,7 @@ class Stream:
             self._process = functools.partial(Stream._process_fading, weakref.proxy(self))
         else:  # There is nothing to fade from.
             controller.switch_to(controller.plan)
-        self._events_received = controller.plan.event_output.events.written
+        self.graph, self._events_received = graph, controller.plan.event_output.events.written
 
     def send(self, frame: int, message: bytes) -> None:
         """Queue a MIDI message of up to three bytes, `frame` frames into the coming audio. Send in time order."""

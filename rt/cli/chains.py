@@ -2,30 +2,61 @@
 
 import argparse
 import contextlib
+import functools
+from pathlib import Path
 
-from sordino.rt.chain_text import parse_chain
-from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.audio import (
+    LIVE_OPTIONS,
+    ONLY_LIVE,
+    check_for_files,
+    make_live,
+    raw_format,
+    refuse,
+    show_until_stopped,
+)
 from sordino.rt.errors import UsageError
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import PIPE
+from sordino.rt.live.desk import Desk
 from sordino.rt.live.reloader import Reloader, plugin_files
 from sordino.rt.plugins import Denoise
-from sordino.rt.ui.file_jobs import process_file, process_folder
+from sordino.rt.presets.naming import is_preset_file, open_chain
+from sordino.rt.presets.writer import check_target, save_preset
+from sordino.rt.ui.chain_panel import ChainPanel
+from sordino.rt.ui.editor import Editor
+from sordino.rt.ui.file_jobs import process_file, process_folder, tell
 from sordino.rt.ui.spectrum_panel import SpectrumPanel
+
+MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "watch", "rate", "channels", "raw", "plot")
 
 
 def run_chain(options: argparse.Namespace) -> None:
     if options.verb == "run":
-        chain = parse_chain(options.chain)
+        chain = open_chain(options.chain, trust=options.trust_preset)
     else:
         chain = Chain(Denoise(**{name: getattr(options, name) for name in Denoise.parameters}))
-    (_run_live if options.source is None else _run_files)(chain, options)
+    chain = chain.mapped(*options.map)
+    if options.save_preset:
+        check_target(options.save_preset, [*chain.files, *_named_files(options)])
+    if options.source is not None:
+        _run_files(chain, options)
+    elif not options.save_preset or any(getattr(options, name, None) is not None for name in MEANS_LIVE):
+        _run_live(chain, options)
+        return
+    if options.save_preset:
+        save_preset(chain, options.save_preset)
+        tell(f"saved {options.save_preset}")
+
+
+def _named_files(options: argparse.Namespace) -> list[Path]:
+    preset = [Path(options.chain)] if options.verb == "run" and is_preset_file(options.chain) else []
+    return [*preset, *filter(None, [options.source, options.target])]
 
 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     check_for_files(options)
-    refuse(options, vars(options).keys() & {"watch"}, ONLY_LIVE)
+    refuse(options, vars(options).keys() & {"watch", "midi_in"}, ONLY_LIVE)
     source, target = options.source, options.target
     if source != PIPE and source.is_dir():
         if options.plot or options.raw:
@@ -40,6 +71,14 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     if is_watched and not plugin_files(chain):
         raise UsageError("--watch reloads plugin files, and the chain names no FILE.py")
     reserve_stdout(chain, options.target)
-    live = make_live(chain, options, record=options.target)
+    if options.map and options.midi_in is None:
+        raise UsageError("--map needs a MIDI port; name one with --midi-in")
+    live = make_live(chain, options, record=options.target, midi_in=options.midi_in)
+    editor = Editor(Desk(live), functools.partial(save_preset, live), options.save_preset)
     with live, Reloader(live) if is_watched else contextlib.nullcontext():
-        show_until_stopped(live, SpectrumPanel(live))
+        try:
+            show_until_stopped(live, ChainPanel(SpectrumPanel(live), editor))
+        finally:  # What was set by hand is not lost with the device.
+            if options.save_preset:
+                save_preset(live, options.save_preset)
+                tell(f"saved {options.save_preset}")

@@ -2,12 +2,13 @@
 
 import argparse
 
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.export.library import export_ladspa
+from sordino.rt.presets.naming import open_chain
 
 
 def run_export(options: argparse.Namespace) -> None:
-    exported = export_ladspa(parse_chain(options.chain), options.target, cpu=options.cpu)
+    chain = open_chain(options.chain, trust=options.trust_preset)
+    exported = export_ladspa(chain, options.target, cpu=options.cpu)
     print(f"{options.target}: {', '.join(exported.labels)}")
     for index, port in enumerate(exported.controls):
         print(f"  c{index}  {port.name} = {port.exported:g}  ({port.low:g} to {port.high:g})")

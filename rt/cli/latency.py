@@ -3,9 +3,9 @@
 import argparse
 import contextlib
 
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.latency.measure import measure_latency
+from sordino.rt.presets.naming import open_chain
 from sordino.rt.ui.file_jobs import PICTURE, reserved
 from sordino.rt.ui.latency_json import report_json
 from sordino.rt.ui.latency_picture import draw_latency
@@ -17,7 +17,7 @@ def run_latency(options: argparse.Namespace) -> None:
     for option, limit in (("--max-ms", options.max_ms), ("--max-load", options.max_load)):
         if limit is not None and not limit >= 0:
             raise UsageError(f"{option} must be 0 or more, not {limit:g}")
-    chain = parse_chain(options.chain)
+    chain = open_chain(options.chain, trust=options.trust_preset)
     with contextlib.ExitStack() as stack:
         picture = options.plot and stack.enter_context(reserved(options.plot, PICTURE, []))
         with ProgressBar("measuring") as bar:

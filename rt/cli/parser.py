@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from sordino.rt.chain_text import EXAMPLE
 from sordino.rt.cli.noise_options import add_noise_options
+from sordino.rt.cli.preset_options import add_control_options, add_trust_option
 from sordino.rt.errors import UsageError
 from sordino.rt.io.audiofile.formats import RAW_FORMATS
 from sordino.rt.parameters import Parameter
@@ -82,6 +83,7 @@ def build_parser() -> Parser:
     for name in ("hold", "removed"):
         denoise.add_argument(f"--{name}", action="store_true", help=Denoise.parameters[name].about)
     add_audio_options(denoise)
+    add_control_options(denoise, path_argument)
 
     add_noise_options(verb("noise", "estimate the noise spectrum over time", "noisy.wav -o noise.png"), path_argument)
 
@@ -93,11 +95,16 @@ def build_parser() -> Parser:
         plot="draw the notes over each stem's spectrogram",
     )
     add_separation_options(separate)
+    add_trust_option(separate)
 
     run = verb("run", "run any chain of plugins", f"{EXAMPLE} noisy.wav -o clean.wav")
-    run.add_argument("chain", metavar="CHAIN", help="plugins and their settings, in one argument, joined by |")
+    run.add_argument(
+        "chain", metavar="CHAIN", help="plugins joined by | in one argument, FILE.toml, or a built-in preset"
+    )
     run.add_argument("--watch", action="store_const", const=True, help="live: reload plugin files when they are saved")
     add_audio_options(run)
+    add_control_options(run, path_argument)
+    add_trust_option(run)
 
     add = verb("validate", "check that plugins are sound", 'tremolo.py "limiter ceiling=-3"').add_argument
     add("plugins", nargs="+", metavar="PLUGIN", help="as in a chain, with any settings in the same argument")
@@ -107,7 +114,8 @@ def build_parser() -> Parser:
     add_evaluation_options(verb("evaluate", "compare noise trackers", "--speech clean/ --noise car.wav -o results"))
 
     export = verb("export", "make a LADSPA library for other hosts", '"denoise | limiter" -o voice.so')
-    export.add_argument("chain", metavar="CHAIN", help=f"such as {EXAMPLE}")
+    export.add_argument("chain", metavar="CHAIN", help=f"such as {EXAMPLE}, or a preset")
+    add_trust_option(export)
     export.add_argument("-o", "--output", dest="target", type=path_argument, required=True, metavar="FILE.so")
     export.add_argument("--cpu", default="portable", help="portable (default), or native: faster, for this machine")
 
@@ -141,6 +149,7 @@ def add_separation_options(parser: argparse.ArgumentParser) -> None:
 def add_latency_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("chain", nargs="?", default="denoise", metavar="CHAIN", help="as for `run` (default: %(default)s)")
+    add_trust_option(parser)
     add("--sweep", action="store_true", help="try block sizes, idle and under load, and recommend one")
     add("--seconds", type=float, default=1, metavar="S", help="how long to time each case (default: %(default)s)")
     add("--backend", choices=("jack", "portaudio", "dummy", "simulated"), help="default: the first of these that works")

@@ -6,7 +6,6 @@ import os
 import sys
 from pathlib import Path
 
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import names_a_folder
@@ -24,6 +23,7 @@ from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import Separate
+from sordino.rt.presets.naming import open_chain
 from sordino.rt.ui.file_jobs import MIDI_FILE, reserved, tell
 from sordino.rt.ui.parts_panel import PartsPanel
 from sordino.rt.ui.separation_job import Outputs, separate_file
@@ -170,15 +170,15 @@ def _score_of(options: argparse.Namespace) -> Score:
 
 
 def _mix_of(options: argparse.Namespace, parts: tuple[str, ...]) -> Mix:
-    gains_db, effects = map(_parse_gain, options.gain), map(_parse_effect, options.on)
+    gains_db, effects = map(_parse_gain, options.gain), [_parse_effect(text, options) for text in options.on]
     return Mix(parts, solo=options.solo, mute=options.mute, gains_db=gains_db, effects=effects)
 
 
-def _parse_effect(text: str) -> tuple[str, Chain]:
+def _parse_effect(text: str, options: argparse.Namespace) -> tuple[str, Chain]:
     name, equals, chain = text.partition("=")
     if not equals or len(name.split()) != 1:
         raise UsageError(f'--on takes a part and a chain, such as violin="highpass | gain db=3", not {text!r}')
-    return name.strip(), parse_chain(chain)
+    return name.strip(), open_chain(chain, trust=options.trust_preset)
 
 
 def _parse_gain(text: str) -> tuple[str, float]:

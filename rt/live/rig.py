@@ -73,6 +73,7 @@ class Rig:
             self.controller = Controller(
                 self._graph, self._device.rate_hz, self._channels, is_live=False, earlier=old.plan
             )
+            self.controller.knobs.take_over(old.knobs)
             self.tapped_outputs = self._fittings.tap(self.controller)
             self._earlier.append(statistics)
             self._serve_jobs_of(self.controller.plan)

@@ -20,6 +20,8 @@ from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.rig import Rig
 from sordino.rt.live.take import Take
 from sordino.rt.live.tap import Tap
+from sordino.rt.mapping import Mapping
+from sordino.rt.readings import blend_of
 
 if TYPE_CHECKING:
     from sordino.rt.io.midi.ports import RtMidiInput
@@ -86,12 +88,11 @@ class Live:
         )
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
         self.notes: list[str] = []  # Remarks about the run, once it is finished.
-        self._graph, self._backend, self._seconds = graph, backend, seconds
+        self.graph, self._backend, self._seconds = graph, backend, seconds
         self._paths, self._raw_subtype = _record_paths(record, outputs), raw_subtype
         for path in filter(None, self._paths):
             refuse_overwriting(path, graph.files)
         self._fittings = Fittings(self._paths)
-        self._is_bypassed = False
 
     def __enter__(self) -> Self:
         from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
@@ -103,7 +104,7 @@ class Live:
             after_audio = stack.enter_context(contextlib.ExitStack())
             self.device = open_device(self._backend, self.request)
             stack.callback(self.device.close)
-            self._rig = Rig(self._graph, self._fittings, self.device, self.request.channels)
+            self._rig = Rig(self.graph, self._fittings, self.device, self.request.channels)
             after_audio.callback(self._rig.close)
             midi = self._open_midi(stack)
             self._take = Take(self._rig.tapped_outputs, self._seconds, raw_subtype=self._raw_subtype)
@@ -112,7 +113,6 @@ class Live:
             self._watch = Watch(self.device, self._rig, self._take, midi)
             stack.callback(self._watch.stop)
             self._resources = stack.pop_all()
-        self._is_bypassed = False
         _running.add(self)
         return self
 
@@ -135,11 +135,6 @@ class Live:
             self.notes.append(f"{lost_events} MIDI events came too fast, and were dropped")
         if self._watch.failure:
             raise self._watch.failure
-
-    @property
-    def graph(self) -> Graph:
-        """The graph that it was made with, or the latest that replaced it."""
-        return self._graph
 
     @property
     def controller(self) -> Controller:
@@ -204,21 +199,27 @@ class Live:
     @property
     def bypass(self) -> bool:
         """Whether the input is heard in place of the graph's first output, as late as that would be."""
-        return self._is_bypassed
+        return self in _running and blend_of(self.controller, "_bypass")[1]
 
     @bypass.setter
     def bypass(self, is_bypassed: bool) -> None:
         self._rig.set("_bypass.bypass", bool(is_bypassed))
-        self._is_bypassed = is_bypassed
 
     def set(self, parameter: str, value: float) -> None:
         """Glide a parameter, named like `gain.db`, to `value`. [thread-safe]"""
         self._rig.set(parameter, value)
 
+    def map(self, mapping: Mapping | str) -> None:
+        """Let a MIDI controller move a parameter, also after a `replace`: `map("cc7=gain.db")`."""
+        self.controller.knobs.map(mapping)
+
+    def unmap(self, parameter: str) -> None:
+        self.controller.knobs.unmap(parameter)
+
     def replace(self, graph: Graph) -> None:
         """Fade to `graph`, and return when done. Plugin objects that are in both graphs keep their state."""
         self._rig.replace(graph)
-        self._graph = graph
+        self.graph = graph
 
     def wait(self, timeout_s: float | None = None) -> bool:
         """Return True when `seconds` are up, or False after `timeout_s`. Raise if the run cannot go on."""

@@ -46,7 +46,9 @@ class Denoise(Plugin):
     tracker: str | type[Tracker] = kept(TUNED_TRACKER, _tracker, ", ".join(TRACKERS), "the noise tracker")
     rule: str = choice(OWN_RULE, RULES, "the gain rule")
     prior: str = choice(OWN_PRIOR, PRIORS, "a classic rule's prior SNR; auto is decision-directed")
-    noise: ClipSource = kept("", clip_source, "a file", "a clip of the noise alone, held in place of tracking")
+    noise: ClipSource = kept(
+        "", clip_source, "a file", "a clip of the noise alone, held in place of tracking", is_file=True
+    )
     hold: bool = switch("keep the noise as tracked so far, or in the first half second")
     removed: bool = switch("give what is removed in place of what is kept")
 

@@ -2,11 +2,20 @@
 
 import contextlib
 import os
+import re
 import select
 import sys
 from collections.abc import Callable, Iterator
 
-ARROWS = {"\x1b[A": "↑", "\x1b[B": "↓", "\x1b[C": "→", "\x1b[D": "←"}
+ESCAPE, TAB, BACK_TAB, PAGE_UP, PAGE_DOWN = "\x1b", "\t", "⇤", "⇞", "⇟"
+ENTERS, BACKSPACES = "\r\n", "\x7f\b"
+SEQUENCE = re.compile(r"\x1b[\[O]([0-9;]*[@-~])")
+NAMED = {"A": "↑", "B": "↓", "C": "→", "D": "←", "Z": BACK_TAB, "5~": PAGE_UP, "6~": PAGE_DOWN}
+
+
+def decode_keys(typed: bytes) -> str:
+    """Return a character for each key. Other keys' sequences are dropped, or their letters would act as commands."""
+    return SEQUENCE.sub(lambda match: NAMED.get(match[1], ""), typed.decode(errors="ignore"))
 
 
 @contextlib.contextmanager
@@ -21,10 +30,7 @@ def key_presses() -> Iterator[Callable[[], str]]:
         return
 
     def pressed() -> str:
-        keys = os.read(0, 256).decode(errors="ignore") if select.select([0], [], [], 0)[0] else ""
-        for sequence, key in ARROWS.items():
-            keys = keys.replace(sequence, key)
-        return keys
+        return decode_keys(os.read(0, 4096)) if select.select([0], [], [], 0)[0] else ""
 
     settings = termios.tcgetattr(0)
     try:

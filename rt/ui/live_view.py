@@ -10,17 +10,22 @@ from sordino.rt.live.tap import Tap
 from sordino.rt.ui.spectra import decibels, level_text
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
     from rich.text import Text
 
 REFRESH_S = 1 / 15
 LINE_EVERY_S = 1.0
 METER_S = 0.15
-OWN_LINES = 8  # Two meters, the status and the keys, with room for those to wrap.
+OWN_LINES = 3  # Two meters, and one to spare so that the terminal never scrolls.
+SMALL_LINES = 16  # Under this, the status and the keys get one line each.
 
 
 class Panel(Protocol):
     """What a verb adds to the view. Only `rows` may import rich, which a run without a terminal never loads."""
+
+    @property
+    def is_typing(self) -> bool:
+        """Whether every key is text for it."""
 
     def check(self) -> None:
         """Raise what should stop the run."""
@@ -79,34 +84,39 @@ class LiveView:
             Screen(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as screen,
         ):
             while self._goes_on():
-                for key in pressed().lower():
+                for key in pressed():
                     self._obey(key)
-                screen.update(self._picture(*console.size), refresh=True)
+                screen.update(self._picture(console), refresh=True)
 
     def _obey(self, key: str) -> None:
-        if key == "q":
+        if self._panel.is_typing:
+            self._panel.obey(key)
+        elif (key := key.lower()) == "q":
             self._wants_to_quit = True
         elif key in "b ":
             self._live.bypass = not self._live.bypass
         else:
             self._panel.obey(key)
 
-    def _picture(self, width: int, height: int) -> "RenderableType":
+    def _picture(self, console: "Console") -> "RenderableType":
         from rich.console import Group
         from rich.text import Text
 
-        from sordino.rt.ui.meters import MARGIN, level_bar
+        from sordino.rt.ui.meters import MARGIN, hint_lines, level_bar
 
         hints = {"b": f"bypass: {'ON' if self._live.bypass else 'off'}", **self._panel.key_hints(), "q": "quit"}
-        keys = Text("   ").join(Text.assemble((key, "bold"), " ", hint) for key, hint in hints.items())
-        keys.highlight_words(["ON"], "reverse bold")
-        source, output = self._taps
+        hints = self._panel.key_hints() if self._panel.is_typing else hints
+        status = (
+            Text("waiting for the audio to come back", "reverse") if self._live.is_waiting else Text(self._status())
+        )
+        (width, height), (source, output) = console.size, self._taps
+        most_lines = 1 if height < SMALL_LINES else 3
+        footer = [*status.wrap(console, width)[:most_lines], *hint_lines(hints, width)[:most_lines]]
         return Group(
             level_bar(Text("in".ljust(MARGIN)), peak_db(source), width),
             level_bar(Text("out".ljust(MARGIN)), peak_db(output), width),
-            *self._panel.rows(width, height - OWN_LINES),
-            Text("waiting for the audio to come back", "reverse") if self._live.is_waiting else Text(self._status()),
-            keys,
+            *self._panel.rows(width, height - OWN_LINES - len(footer)),
+            *footer,
         )
 
     @property

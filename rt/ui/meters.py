@@ -11,6 +11,7 @@ LOWEST_HZ, HIGHEST_HZ = 50, 20_000
 TICKS_HZ = {100: "100", 300: "300", 1000: "1k", 3000: "3k", 10_000: "10k"}
 BOTTOM_DB, TOP_DB = -100, 0
 MARGIN = 5
+GAP = "   "
 INPUT_STYLE, OUTPUT_STYLE, NOISE_STYLE = "grey42", "green3", "bold yellow"
 
 
@@ -20,6 +21,19 @@ def level_bar(label: Text, peak_db: float, width: int) -> Text:
     style = "red" if peak_db > -1 else OUTPUT_STYLE
     bar = ("━" * lit, style), ("─" * (cells - lit), INPUT_STYLE)
     return Text.assemble(label, *bar, level_text(peak_db).rjust(10))
+
+
+def hint_lines(hints: dict[str, str], width: int) -> list[Text]:
+    """List what the keys do, and never part a key from its hint."""
+    lines: list[Text] = []
+    for key, hint in hints.items():
+        entry = Text.assemble((key, "bold"), " ", hint)
+        entry.highlight_words(["ON"], "reverse bold")
+        if lines and lines[-1].cell_len + len(GAP) + entry.cell_len <= width:
+            lines[-1] = Text.assemble(lines[-1], GAP, entry)
+        else:
+            lines.append(entry)
+    return lines
 
 
 def spectrum(source: Powers, output: Powers, noise: Powers | None, rate_hz: float, width: int, rows: int) -> list[Text]:

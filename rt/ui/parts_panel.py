@@ -25,6 +25,8 @@ MOST_NAME_CELLS = 20
 class PartsPanel:
     """The `Panel` of a running `separation_graph`. `score` is None if the notes come from a port."""
 
+    is_typing = False
+
     def __init__(self, live: Live, mix: Mix, score: Score | None) -> None:
         self._live, self._mix, self._score = live, mix, score
         self._selected = 0

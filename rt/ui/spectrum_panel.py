@@ -1,10 +1,11 @@
 """A chain's part of the live view: the spectrum, and the denoisers' noise floor and reduction."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sordino.rt.live.run import Live
 from sordino.rt.live.tap import Tap
 from sordino.rt.plugins.denoise import Denoise
+from sordino.rt.readings import value_of
 from sordino.rt.ui.spectra import Powers, periodograms, window_size
 
 if TYPE_CHECKING:
@@ -15,33 +16,33 @@ SWITCHES = {"h": "hold", "r": "removed"}
 
 
 class SpectrumPanel:
-    """The `Panel` of a running chain."""
+    """It holds no values, since the editor and MIDI controllers change them too."""
 
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._reductions_db = {name: state.reduce_db for name, state in self._denoisers.items()}
-        first = next(iter(self._denoisers.values()), None)
-        self._switches = {key: getattr(first, name) for key, name in SWITCHES.items()} if first else {}
-        if first and first.enhancer.is_profile_given:
-            del self._switches["h"]  # A clip's profile is always held.
 
     @property
     def _denoisers(self) -> dict[str, Denoise]:
         instances = self._live.controller.plan.instances
         return {name: each.state for name, each in instances.items() if isinstance(each.state, Denoise)}
 
-    def check(self) -> None:
-        pass
+    def _first_denoisers(self, parameter: str) -> Any:
+        return value_of(self._live.controller, f"{next(iter(self._denoisers))}.{parameter}")
+
+    @property
+    def _switches(self) -> dict[str, bool]:
+        first = next(iter(self._denoisers.values()), None)
+        keys = "" if first is None else "r" if first.enhancer.is_profile_given else "hr"  # A clip's is always held.
+        return {key: self._first_denoisers(SWITCHES[key]) for key in keys}
 
     def obey(self, key: str) -> None:
-        if step_db := REDUCTION_STEPS_DB.get(key):
-            for name, reduction_db in self._reductions_db.items():
-                self._reductions_db[name] = min(max(reduction_db + step_db, 0), Denoise.MOST_REDUCTION_DB)
-                self._live.set(f"{name}.reduce_db", self._reductions_db[name])
-        elif key in self._switches:
-            self._switches[key] = not self._switches[key]
-            for name in self._denoisers:
-                self._live.set(f"{name}.{SWITCHES[key]}", self._switches[key])
+        switches = self._switches
+        for name in self._denoisers:
+            if step_db := REDUCTION_STEPS_DB.get(key):
+                reduction_db = value_of(self._live.controller, f"{name}.reduce_db") + step_db
+                self._live.set(f"{name}.reduce_db", min(max(reduction_db, 0), Denoise.MOST_REDUCTION_DB))
+            elif key in switches:
+                self._live.set(f"{name}.{SWITCHES[key]}", not switches[key])
 
     def rows(self, width: int, height: int) -> list["Text"]:
         from sordino.rt.ui.meters import spectrum
@@ -51,12 +52,8 @@ class SpectrumPanel:
         return spectrum(_power(source), _power(output), noise, source.rate_hz, width, min(max(height - 2, 3), 14))
 
     def key_hints(self) -> dict[str, str]:
-        reduction_db = next(iter(self._reductions_db.values()), None)
-        hints = {} if reduction_db is None else {"+ -": f"reduction: {reduction_db:g} dB"}
+        hints = {"+ -": f"reduction: {self._first_denoisers('reduce_db'):.3g} dB"} if self._denoisers else {}
         return hints | {key: f"{SWITCHES[key]}: {'ON' if is_on else 'off'}" for key, is_on in self._switches.items()}
-
-    def plain_fields(self) -> list[str]:
-        return []
 
 
 def _power(tap: Tap) -> Powers:

@@ -1,0 +1,102 @@
+"""A running chain as a list of controls, each of which can be read, changed and given to a MIDI controller."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sordino.kernels.jit.struct import unspecialised
+from sordino.rt.chain_text import parse_setting
+from sordino.rt.curves import scale_of
+from sordino.rt.errors import UsageError
+from sordino.rt.graph import Graph
+from sordino.rt.live.run import Live
+from sordino.rt.mapping import Mapping, host_key_in
+from sordino.rt.parameters import Choice, Kept, Number, Parameter
+from sordino.rt.readings import blend_of, settings_of, value_of
+from sordino.rt.stream import Stream
+from sordino.rt.wiring import Blend
+
+
+@dataclass(frozen=True)
+class Control:
+    place: str
+    name: str
+    parameter: Parameter
+
+    @property
+    def path(self) -> str:
+        return f"{self.place}.{self.name}"
+
+
+class Desk:
+    """It holds no values, so it shows what MIDI or a `replace` has changed. [main-thread]"""
+
+    def __init__(self, running: Live | Stream) -> None:
+        self._running = running
+        self._listed: tuple[Graph | None, list[Control]] = None, []
+
+    @property
+    def controls(self) -> list[Control]:
+        graph = self._running.graph
+        if self._listed[0] is not graph:
+            controls = []
+            for place, step in graph.steps.items():
+                hosts = {host_key_in(step.plugin, key): each for key, each in Blend.parameters.items()}
+                controls += [Control(place, *each) for each in (step.plugin.parameters | hosts).items()]
+            self._listed = graph, controls
+        return self._listed[1]
+
+    @property
+    def bypasses(self) -> dict[str, bool]:
+        return {place: blend_of(self._running.controller, place)[1] for place in self._running.graph.steps}
+
+    def value_of(self, control: Control) -> Any:
+        if control.parameter.live:
+            return value_of(self._running.controller, control.path)
+        return getattr(self._running.graph.steps[control.place].plugin, control.name)
+
+    def text_of(self, control: Control) -> str:
+        value, parameter = self.value_of(control), control.parameter
+        if isinstance(value, bool):
+            return "on" if value else "off"
+        if isinstance(parameter, Number) and isinstance(value, float):
+            return f"{value:.{4 if abs(value) < 1e4 else 6}g} {parameter.unit}".strip()
+        text = "".join(filter(str.isprintable, str(value)[-21:]))
+        return f"…{text[-19:]}" if len(text) > 20 else text or "none"
+
+    def source_of(self, control: Control) -> str:
+        """Return the controller that moves it, or ""."""
+        return next((m.source for m in self._running.controller.knobs.mappings if m.parameter == control.path), "")
+
+    def set(self, control: Control, value: Any) -> None:
+        """Change a parameter. For one that sizes the state, a new plugin takes the place of the running one."""
+        running = self._running
+        if control.parameter.live:
+            running.set(control.path, value)
+        elif value != self.value_of(control):
+            plugin = running.graph.steps[control.place].plugin
+            settings = settings_of(running.controller, control.place) | {control.name: value}
+            running.replace(running.graph.replaced(plugin, unspecialised(type(plugin))(**settings)))
+
+    def enter(self, control: Control, text: str) -> None:
+        self.set(control, parse_setting(control.parameter, text))
+
+    def step(self, control: Control, direction: int) -> None:
+        parameter, value = control.parameter, self.value_of(control)
+        if isinstance(parameter, Kept):
+            raise UsageError(f"press enter and type a value: {parameter.range_text}")
+        if isinstance(parameter, Choice):
+            options = parameter.options
+            self.set(control, options[(options.index(value) + direction) % len(options)])
+            return
+        scale = scale_of(parameter, self._running.rate_hz)
+        value = scale.stepped(scale.default if isinstance(value, str) else value, direction)
+        self.set(control, value if isinstance(parameter, Number) else bool(value))
+
+    def learn(self, control: Control) -> Callable[[], Mapping | None]:
+        if isinstance(self._running, Live) and self._running.request.midi_in is None:
+            raise UsageError("no MIDI port is open; start with --midi-in PORT")
+        return self._running.controller.knobs.learn(control.path)
+
+    def unmap(self, control: Control) -> None:
+        self._running.controller.knobs.unmap(control.path)

@@ -1,0 +1,1 @@
+"""Chains in TOML files."""

@@ -1,0 +1,23 @@
+"""Files that a preset names. They are written from its folder, so that the two can move together."""
+
+import os
+from pathlib import Path
+
+BUILT_IN_FOLDER = Path(__file__).with_name("builtin")
+SUFFIX = ".toml"
+
+
+def built_in_presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUILT_IN_FOLDER.glob(f"*{SUFFIX}"))}
+
+
+def folder_of(preset: Path) -> Path:
+    return Path(os.path.realpath(preset)).parent
+
+
+def read_from(folder: Path, name: str) -> str:
+    return name and str(folder / os.path.expanduser(name.replace("\\", "/")))  # noqa: PTH111 - Path's would raise.
+
+
+def written_from(folder: Path, name: str) -> str:
+    return name and os.path.relpath(os.path.realpath(name), folder)

@@ -1,0 +1,148 @@
+"""From a preset to a chain. The format is described in docs/presets.md."""
+
+import os
+import reprlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sordino.rt.catalog import FOREIGN_PREFIXES, find_plugin
+from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.graph import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
+from sordino.rt.limits import MAX_MAPPINGS, MAX_PLUGINS
+from sordino.rt.mapping import Mapping
+from sordino.rt.parameters import Kept, Parameter, look_up
+from sordino.rt.plugin import Plugin
+from sordino.rt.presets.paths import built_in_presets, folder_of, read_from
+from sordino.rt.presets.text import read_tables
+from sordino.rt.presets.trust import check_reference, check_state
+
+VERSION = 1
+CONTENTS, OF_THE_PLACE = ("plugin", "chain", "branches"), ("name", "mix", "bypass")
+Table = dict[str, Any]
+
+
+def load_preset(preset: str | os.PathLike[str], *, trust: bool = False) -> Chain:
+    """Return the chain of a TOML file, or of the built-in `call`, `podcast` or `practice`, with its MIDI mappings.
+
+    Only with `trust` may it name a `.py` file or a library, or hold a foreign plugin's state that was saved elsewhere.
+    """
+    path = Path(preset)
+    if isinstance(preset, str) and preset.isalnum():
+        path = built_in_presets()[look_up("preset", preset, built_in_presets())]
+    with _about(str(path)):
+        return _Reader(folder_of(path), trust).preset(read_tables(path))
+
+
+@contextmanager
+def _about(place: str) -> Iterator[None]:
+    try:
+        yield
+    except SordinoError as error:
+        kind = UsageError if isinstance(error, UsageError) else SordinoError
+        raise kind(f"{place}: {error}") from error.__cause__
+
+
+class _Reader:
+    def __init__(self, folder: Path, is_trusted: bool) -> None:
+        self._folder, self._is_trusted, self._places = folder, is_trusted, 0
+
+    def preset(self, table: Table) -> Chain:
+        version = next((value for key, value in table.items() if key.lower() == "version"), None)
+        if type(version) is int and version > VERSION:  # Before the keys, which a later version may add to.
+            raise UsageError(f"is a version {version} preset, and this sordino reads up to {VERSION}; upgrade sordino")
+        table = _spelled(table, ("version", "about", "chain", "midi"))
+        if type(version) is not int or version < 1:
+            raise UsageError(f"a preset begins with the line `version = {VERSION}`, without quotes")
+        if "chain" not in table:
+            raise UsageError("has no [[chain]]")
+        chain = self._row(table["chain"], 0)
+        for place, entry in _tables("midi", table.get("midi", []), MAX_MAPPINGS):
+            with _about(place):
+                entry = _spelled(entry, ("cc", "parameter", "channel", "range"))
+                if not {"cc", "parameter"} <= entry.keys():
+                    raise UsageError("a mapping needs cc and parameter")
+                chain = chain.mapped(Mapping(**entry))
+        return chain
+
+    def _row(self, entries: object, depth: int) -> Chain:
+        if depth > MAX_NESTING:
+            raise UsageError(f"a chain nests at most {MAX_NESTING} deep")
+        items = []
+        for place, entry in _tables("chain", entries, MAX_PLUGINS):
+            with _about(place):
+                items.append(self._place(entry, depth))
+        return Chain(*items)
+
+    def _place(self, table: Table, depth: int) -> Item:
+        self._places += 1
+        if self._places > MAX_PLUGINS:
+            raise UsageError(f"a preset holds at most {MAX_PLUGINS} plugins")
+        table = _spelled(table, (*CONTENTS, "settings", *OF_THE_PLACE), "a plugin's settings go under [chain.settings]")
+        if sum(key in table for key in CONTENTS) != 1 or ("settings" in table and "plugin" not in table):
+            raise UsageError("a place holds either a plugin and its settings, or a chain, or branches")
+        item: Item
+        if "plugin" in table:
+            item = self._plugin(table["plugin"], table.get("settings", {}))
+        elif "chain" in table:
+            item = self._row(table["chain"], depth + 1)
+        else:
+            branches = []
+            for place, branch in _tables("branches", table["branches"], MAX_BRANCHES):
+                with _about(place):
+                    branches.append(self._row(_spelled(branch, ["chain"]).get("chain", []), depth + 1))
+            item = Parallel(*branches)
+        return Insert(item, **{key: _plain(key, table[key]) for key in OF_THE_PLACE if key in table})
+
+    def _plugin(self, reference: object, table: object) -> Plugin:
+        if not isinstance(reference, str) or "\0" in reference:
+            raise UsageError(f"plugin must be a name in quotes, not {reprlib.repr(reference)}")
+        if not isinstance(table, dict):
+            raise UsageError("settings must be a table, such as [chain.settings]")
+        if not self._is_trusted:
+            check_reference(reference)
+        is_file = reference.lower().endswith(".py") and not reference.lower().startswith(FOREIGN_PREFIXES)
+        plugin = find_plugin(read_from(self._folder, reference) if is_file else reference)
+        settings = {}
+        for key, value in table.items():
+            name = plugin.parameter_name(key)
+            if name in settings:
+                raise UsageError(f"{plugin.name}.{name} is set twice; keep one")
+            value = _plain(key, value)
+            with _about(key):
+                settings[name] = self._setting(plugin, plugin.parameters[name], value)
+        return plugin(**settings)
+
+    def _setting(self, plugin: type[Plugin], parameter: Parameter, value: object) -> object:
+        if isinstance(parameter, Kept) and parameter.is_file and isinstance(value, str):
+            return read_from(self._folder, value)
+        if isinstance(parameter, Kept) and plugin.reference.startswith(FOREIGN_PREFIXES) and not self._is_trusted:
+            check_state(plugin.reference, str(value))
+        return value
+
+
+def _plain(key: str, value: object) -> Any:
+    if not isinstance(value, str | int | float) or (abs(value) >= 2**63 if type(value) is int else "\0" in str(value)):
+        raise UsageError(f"{key} must be a number, true, false or text, not {reprlib.repr(value)}")
+    return value
+
+
+def _spelled(table: Table, known: Collection[str], advice: str = "") -> Table:
+    """Return `table` with its keys as `known` spells them."""
+    try:
+        spelled = {look_up("key", key[:80], known): value for key, value in table.items()}
+    except UsageError as error:
+        raise UsageError(f"{error}; {advice}" if advice and not str(error).endswith("?") else str(error)) from None
+    if len(spelled) < len(table):
+        raise UsageError("a key is given twice, in different letter cases; keep one")
+    return spelled
+
+
+def _tables(key: str, value: object, most: int) -> list[tuple[str, Table]]:
+    """Return an array's tables, each with what a message calls it."""
+    if not (isinstance(value, list) and all(isinstance(entry, dict) for entry in value)):
+        raise UsageError(f"{key} must be a list of tables, each under a header in double brackets such as [[{key}]]")
+    if len(value) > most:
+        raise UsageError(f"{key} has {len(value)} entries, and may have {most}")
+    return [(f"{key}[{number}]", entry) for number, entry in enumerate(value, 1)]
