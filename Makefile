@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/sordino demo
 
+# The tests start the command hundreds of times, also where Python is told not to cache its bytecode.
 test: .venv/installed-test
+	$(BIN)/python -m compileall -q kernels rt
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy finds a package by its folder's name, so it gets a link called sordino.
@@ -15,7 +17,7 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	links=$$(mktemp -d) && ln -s "$(CURDIR)" "$$links/sordino" && cd "$$links" && \
 	"$(CURDIR)/$(BIN)/mypy" --config-file sordino/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
-		sordino/__init__.py sordino/host.py sordino/kernels sordino/rt sordino/bench; \
+		sordino/__init__.pyi sordino/host.py sordino/kernels sordino/rt sordino/bench; \
 	status=$$?; rm -r "$$links"; exit $$status
 
 # DATA is a folder of speech, ENSEMBLES one of music, and SOUND_FONTS two files. docs/benchmarks.md describes them.

@@ -12,7 +12,7 @@ from toy_plugins import Clicker
 
 from sordino import Chain, Denoise, Gain, Graph, Limiter, SordinoError, UsageError, export_ladspa
 from sordino.kernels.jit import Floats
-from sordino.rt.cli.export import run_export
+from sordino.rt.cli.export import run as run_verb
 from sordino.rt.cli.parser import parse
 from sordino.rt.export.controls import ControlPort
 from sordino.rt.foreign import ladspa
@@ -68,7 +68,7 @@ def branches(db=-7.3):
 @pytest.fixture(scope="module")
 def denoiser(tmp_path_factory):
     path = tmp_path_factory.mktemp("export") / "my voice.so"
-    run_export(parse(["export", "denoise reduce=13", "-o", str(path)]))
+    run_verb(parse(["export", "denoise reduce=13", "-o", str(path)]))
     return path
 
 

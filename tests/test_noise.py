@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 from sordino import NoiseTracker, SordinoError, Tracker, UsageError, track_noise
-from sordino.rt.cli.noise import run_noise
+from sordino.rt.cli.noise import run as run_verb
 from sordino.rt.cli.parser import parse
 from sordino.rt.noise.analysis import Analysis, AudioTracker
 from sordino.rt.ui.picture import Columns
@@ -46,7 +46,7 @@ def follow(powers):
 
 
 def noise(*arguments):
-    run_noise(parse(["noise", *map(str, arguments)]))
+    run_verb(parse(["noise", *map(str, arguments)]))
 
 
 @pytest.mark.parametrize(("size", "hop"), [(256, 128), (255, 100), (9, 9)])

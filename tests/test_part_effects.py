@@ -6,7 +6,7 @@ import soundfile
 
 from sordino import Chain, Gain, Highpass, Limiter, UsageError, separate
 from sordino.rt.cli.parser import parse
-from sordino.rt.cli.separate import run_separate
+from sordino.rt.cli.separate import run as run_verb
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
 
@@ -20,7 +20,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     soundfile.write("in.wav", MIXTURE, RATE, "FLOAT")
     write_score(SCORE, "in.mid")
-    return lambda *arguments: run_separate(parse(["separate", "in.wav", "--midi", "in.mid", *arguments]))
+    return lambda *arguments: run_verb(parse(["separate", "in.wav", "--midi", "in.mid", *arguments]))
 
 
 @pytest.mark.parametrize("offline", [False, True])

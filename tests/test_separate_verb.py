@@ -14,7 +14,8 @@ from matplotlib.image import imread
 
 from sordino import Score, SordinoError, UsageError, separate
 from sordino.rt.cli.parser import parse
-from sordino.rt.cli.separate import parse_parts, run_separate
+from sordino.rt.cli.separate import parse_parts
+from sordino.rt.cli.separate import run as run_verb
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
 
@@ -211,7 +212,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(monkeypatch, arguments, sta
     before = everything()
     monkeypatch.setattr("sys.stdin", io.StringIO())
     with pytest.raises(SordinoError, match=re.escape(cause)) as raised:
-        run_separate(parse(["separate", *arguments.split()]))
+        run_verb(parse(["separate", *arguments.split()]))
     assert (isinstance(raised.value, UsageError), str(raised.value).count("\n")) == (status == 2, 0)
     assert everything() == before
 

@@ -10,8 +10,8 @@ from sordino.rt.errors import UsageError
 from sordino.rt.graph import Graph
 from sordino.rt.io.audiofile.formats import RAW_FORMATS, AudioFormat
 from sordino.rt.live.run import Live
-from sordino.rt.ui.file_jobs import tell
 from sordino.rt.ui.live_view import LiveView, Panel
+from sordino.rt.ui.messages import tell
 
 LIVE_OPTIONS = ("backend", "input_device", "output_device", "monitor", "virtual_mic", "no_connect", "block", "seconds")
 ONLY_LIVE = "is for live audio; leave out either it or the INPUT"

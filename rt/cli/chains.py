@@ -1,4 +1,4 @@
-"""The verbs `denoise` and `run`."""
+"""A chain on files or live, for the verbs `denoise` and `run`."""
 
 import argparse
 import contextlib
@@ -20,22 +20,18 @@ from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.live.desk import Desk
 from sordino.rt.live.reloader import Reloader, plugin_files
-from sordino.rt.plugins import Denoise
-from sordino.rt.presets.naming import is_preset_file, open_chain
+from sordino.rt.presets.naming import is_preset_file
 from sordino.rt.presets.writer import check_target, save_preset
 from sordino.rt.ui.chain_panel import ChainPanel
 from sordino.rt.ui.editor import Editor
-from sordino.rt.ui.file_jobs import process_file, process_folder, tell
+from sordino.rt.ui.file_jobs import process_file, process_folder
+from sordino.rt.ui.messages import tell
 from sordino.rt.ui.spectrum_panel import SpectrumPanel
 
 MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "watch", "rate", "channels", "raw", "plot")
 
 
-def run_chain(options: argparse.Namespace) -> None:
-    if options.verb == "run":
-        chain = open_chain(options.chain, trust=options.trust_preset)
-    else:
-        chain = Chain(Denoise(**{name: getattr(options, name) for name in Denoise.parameters}))
+def run_chain(chain: Chain, options: argparse.Namespace) -> None:
     chain = chain.mapped(*options.map)
     if options.save_preset:
         check_target(options.save_preset, [*chain.files, *_named_files(options)])

@@ -2,8 +2,10 @@
 
 import argparse
 import contextlib
+import functools
 from pathlib import Path
 
+from sordino.rt.cli.options import path_argument
 from sordino.rt.errors import UsageError
 from sordino.rt.evaluation.run import SNRS_DB, evaluate_trackers
 from sordino.rt.ui.evaluation_pictures import draw_estimates, draw_mean_errors, draw_variances
@@ -20,7 +22,21 @@ WRITERS = {
 }
 
 
-def run_evaluate(options: argparse.Namespace) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    many = functools.partial(add, action="extend", nargs="+", default=[])
+    many("--speech", type=path_argument, metavar="PATH", help="files or folders of clean speech, which are joined")
+    many("--noise", type=path_argument, metavar="PATH", help="files or folders, beside white and modulated white noise")
+    many("--tracker", metavar="NAME", help="names, or .py files with subclasses of Tracker (default: all built-in)")
+    many("--snr", type=float, metavar="DB", help="default: -5 0 5 10 15 20")
+    add("--seconds", type=float, default=120, metavar="S", help="the most speech to use (default: %(default)s)")
+    add("--rate", type=int, default=8000, metavar="HZ", help="all is resampled to this (default: %(default)s)")
+    add("--frame", type=int, metavar="SAMPLES", help="default: 32 ms, which is 256 at 8000 Hz")
+    add("--no-quality", action="store_true", help="leave out PESQ and STOI, which are slow")
+    add("-o", "--output", dest="target", type=path_argument, metavar="FOLDER", help="write CSV files and plots here")
+
+
+def run(options: argparse.Namespace) -> None:
     if not options.speech:
         raise UsageError("evaluate needs clean speech to mix with noise; give --speech with audio files or folders")
     inputs = [*options.speech, *options.noise, *map(Path, options.tracker)]

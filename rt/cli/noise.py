@@ -7,15 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.cli.audio import LIVE_OPTIONS, check_for_files, raw_format
+from sordino.rt.cli.options import path_argument
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import blaming
-from sordino.rt.io.audiofile.formats import PIPE, Block
+from sordino.rt.io.audiofile.formats import PIPE, RAW_FORMATS, Block
 from sordino.rt.io.audiofile.reader import Reader, open_reader
-from sordino.rt.noise.analysis import Analysis, AudioTracker
+from sordino.rt.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
 from sordino.rt.noise.archive import write_archive
 from sordino.rt.noise.running import tracker_name
-from sordino.rt.ui.file_jobs import reserved, tell
+from sordino.rt.ui.file_jobs import reserved
+from sordino.rt.ui.messages import tell
 from sordino.rt.ui.noise_picture import NoisePicture
 from sordino.rt.ui.progress import ProgressBar
 
@@ -23,7 +26,27 @@ SUFFIXES = ".npz", ".png"
 LEAST_BLOCK_SAMPLES = 2**16
 
 
-def run_noise(options: argparse.Namespace) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", type=path_argument, metavar="INPUT", help="a file, or - for a pipe")
+    add(
+        "-o",
+        "--output",
+        dest="target",
+        type=path_argument,
+        required=True,
+        metavar="OUTPUT",
+        help="a .npz or a .png",
+    )
+    add("--tracker", default=DEFAULT_TRACKER, metavar="NAME", help=f"{', '.join(TRACKERS)} (default: %(default)s)")
+    add("--window", type=float, default=WINDOW_MS, metavar="MS", help="the window's length (default: %(default)g)")
+    add("--hop", type=float, metavar="MS", help="from one frame to the next (default: half the window)")
+    add("--raw", choices=RAW_FORMATS, help="the input is headerless PCM")
+    add("--rate", type=int, metavar="HZ", help="the rate of raw PCM")
+    add("--channels", type=int, metavar="N", help="the channels of raw PCM (default: 1)")
+
+
+def run(options: argparse.Namespace) -> None:
     source, target, tracker = options.source, options.target, tracker_name(options.tracker)
     check_for_files(argparse.Namespace(**dict.fromkeys(LIVE_OPTIONS), **vars(options)))
     if target.suffix.lower() not in SUFFIXES:

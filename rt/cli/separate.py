@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import names_a_folder
 from sordino.rt.graph import Chain
@@ -21,10 +22,11 @@ from sordino.rt.music.stem_files import leaving_no_empty, stem_paths
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
-from sordino.rt.plugins.score_player import ScorePlayer
+from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.presets.naming import open_chain
-from sordino.rt.ui.file_jobs import MIDI_FILE, reserved, tell
+from sordino.rt.ui.file_jobs import MIDI_FILE, reserved
+from sordino.rt.ui.messages import tell
 from sordino.rt.ui.parts_panel import PartsPanel
 from sordino.rt.ui.separation_job import Outputs, separate_file
 
@@ -32,7 +34,35 @@ MIDI_FILE_OPTIONS = ("midi", "follow", "midi_offset", "from_bar", "transpose", "
 PARTS_EXAMPLE = "--parts violin=1,cello=2"
 
 
-def run_separate(options: argparse.Namespace) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_audio_options(
+        parser,
+        source="a file, or - for a pipe",
+        target="a folder for the stems, or a file or - for a remix",
+        plot="draw the notes over each stem's spectrogram",
+    )
+    add = parser.add_argument_group("the notes").add_argument
+    add("--midi", type=path_argument, metavar="FILE", help="a MIDI file, with a track for each part")
+    add("--midi-in", metavar="PORT", help="live: a MIDI port by name, or `jack` or `virtual` for one of our own")
+    add("--parts", metavar="NAME=CHANNEL,...", help="the port's parts, such as violin=1,cello=2")
+    add("--follow", action="store_const", const=True, help="the file is the written score: follow the players' tempo")
+    add("--alignment", type=path_argument, metavar="FILE.mid", help="write the notes at the times they were followed")
+    add("--midi-offset", type=float, metavar="S", help="play the file this much later, or earlier if negative")
+    add("--from-bar", type=int, metavar="N", help="start the file at this bar")
+    add("--transpose", type=int, metavar="N", help="shift the file by semitones")
+    add("--start", choices=STARTS, help="live: when the file starts (default: on the first sound)")
+    add = parser.add_argument_group("the method").add_argument
+    add("--latency", type=float, metavar="MS", help=help_of(Separate.parameters["latency_ms"]))
+    add("--offline", action="store_const", const=True, help="look at the whole recording: slower, and better")
+    add = parser.add_argument_group("one remix in place of stems (repeatable; `residual` is a part too)").add_argument
+    add("--solo", action="append", default=[], metavar="PART", help="only this part, without even the residual")
+    add("--mute", action="append", default=[], metavar="PART", help="all but this part")
+    add("--gain", action="append", default=[], metavar="PART=DB", help="change this part's level")
+    add("--on", action="append", default=[], metavar="PART=CHAIN", help="run plugins on this part, also for its stem")
+    add_trust_option(parser)
+
+
+def run(options: argparse.Namespace) -> None:
     _check_combination(options)
     latency_ms = LATENCY_MS if options.latency is None else options.latency
     Separate.parameters["latency_ms"].encode("--latency", latency_ms)

@@ -3,12 +3,18 @@
 import argparse
 
 from sordino.rt.errors import SordinoError
-from sordino.rt.ui.file_jobs import printable
+from sordino.rt.ui.messages import printable
 from sordino.rt.validation.findings import ROWS, Verdict
 from sordino.rt.validation.run import validate
 
 
-def run_validate(options: argparse.Namespace) -> None:
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("plugins", nargs="+", metavar="PLUGIN", help="as in a chain, with any settings in the same argument")
+    add("--timeout", type=float, default=60, metavar="S", help="a check that takes longer hangs (default: %(default)s)")
+
+
+def run(options: argparse.Namespace) -> None:
     failed, width = [], max(map(len, ROWS))
     for text, report in validate(options.plugins, options.timeout).items():
         print(printable(text))

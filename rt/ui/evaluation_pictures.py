@@ -11,7 +11,7 @@ import numpy as np
 from sordino.rt.evaluation.material import MODULATED
 from sordino.rt.evaluation.report import Evaluation
 from sordino.rt.ui.evaluation_tables import heading
-from sordino.rt.ui.file_jobs import printable
+from sordino.rt.ui.messages import printable
 from sordino.rt.ui.picture import save_png, titled_figure
 from sordino.rt.ui.spectra import decibels
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sordino.rt.evaluation.report import Evaluation, Result, Summary, mean_of
 from sordino.rt.evaluation.speed import HOLD_S, STEP_DB, WITHIN_DB
-from sordino.rt.ui.file_jobs import printable
 from sordino.rt.ui.listings import table
+from sordino.rt.ui.messages import printable
 
 FORMULA_STARTS = ("=", "+", "-", "@")
 

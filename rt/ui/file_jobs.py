@@ -1,7 +1,6 @@
 """File and folder runs as the command line shows them: with progress, remarks and a picture."""
 
 import contextlib
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,20 +9,11 @@ from sordino.rt.files import pair_files, render_file, render_files
 from sordino.rt.graph import Graph
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block, Reader
+from sordino.rt.ui.messages import tell
 from sordino.rt.ui.picture import Spectrogram, draw_before_and_after
 from sordino.rt.ui.progress import ProgressBar
 
 PICTURE, MIDI_FILE = (".png",), (".mid", ".midi")
-
-
-def tell(*lines: str) -> None:
-    for line in lines:
-        print("sordino:", printable(line), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """A file's name may hold line breaks or terminal codes."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,8 @@ from sordino.rt.music.score import Score
 from sordino.rt.music.separation import Method, Separator
 from sordino.rt.music.stem_files import leaving_no_empty, open_stems, stem_paths
 from sordino.rt.sink import write_all
-from sordino.rt.ui.file_jobs import MIDI_FILE, PICTURE, reserved, tell
+from sordino.rt.ui.file_jobs import MIDI_FILE, PICTURE, reserved
+from sordino.rt.ui.messages import tell
 from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.stems_picture import draw_stems, pitch_spectrogram
 

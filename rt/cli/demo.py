@@ -1,0 +1,15 @@
+"""The verb `demo`."""
+
+import argparse
+
+from sordino.rt.cli.options import path_argument
+from sordino.rt.demo.run import run_demo
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", type=path_argument, default="sordino-demo", metavar="FOLDER", help="default: %(default)s")
+
+
+def run(options: argparse.Namespace) -> None:
+    print(run_demo(options.output))

@@ -1,0 +1,32 @@
+"""The verb `denoise`."""
+
+import argparse
+
+from sordino.rt.cli.chains import run_chain
+from sordino.rt.cli.options import add_audio_options, add_control_options, help_of, path_argument
+from sordino.rt.graph import Chain
+from sordino.rt.plugins import Denoise
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    for option, name, kind, metavar in (
+        ("--reduce", "reduce_db", float, "DB"),
+        ("--latency", "latency_ms", float, "MS"),
+        ("--tracker", "tracker", str, "NAME"),
+        ("--rule", "rule", str, "NAME"),
+        ("--prior", "prior", str, "NAME"),
+    ):
+        parameter = Denoise.parameters[name]
+        parser.add_argument(
+            option, dest=name, type=kind, default=parameter.default, metavar=metavar, help=help_of(parameter)
+        )
+    about = Denoise.parameters["noise"].about
+    parser.add_argument("--noise-clip", dest="noise", type=path_argument, metavar="FILE", help=about)
+    for name in ("hold", "removed"):
+        parser.add_argument(f"--{name}", action="store_true", help=Denoise.parameters[name].about)
+    add_audio_options(parser)
+    add_control_options(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    run_chain(Chain(Denoise(**{name: getattr(options, name) for name in Denoise.parameters})), options)

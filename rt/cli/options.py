@@ -1,0 +1,57 @@
+"""The options that several verbs share."""
+
+import argparse
+from pathlib import Path
+
+from sordino.rt.io.audiofile.formats import RAW_FORMATS
+from sordino.rt.parameters import Parameter
+
+
+def path_argument(text: str) -> Path:
+    if not text:  # As from an unset shell variable. Path would take it for the current folder.
+        raise argparse.ArgumentTypeError("the name is empty")
+    return Path(text)
+
+
+def help_of(parameter: Parameter) -> str:
+    return f"{parameter.about} ({parameter.range_text}; default: {parameter.default})"
+
+
+def add_audio_options(
+    parser: argparse.ArgumentParser,
+    *,
+    source: str = "a file, a folder, or - for a pipe",
+    target: str = "a file, a folder, or - for a pipe",
+    plot: str = "draw a file before and after",
+) -> None:
+    add = parser.add_argument
+    add("source", nargs="?", type=path_argument, metavar="INPUT", help=f"{source}; without it, run live")
+    add("-o", "--output", dest="target", type=path_argument, metavar="OUTPUT", help=f"{target}; live, a recording")
+    add("--plot", type=path_argument, metavar="FILE.png", help=plot)
+    add("--raw", choices=RAW_FORMATS, help="the input, or a live recording, is headerless PCM")
+    add("--rate", type=int, metavar="HZ", help="the rate of a device or of raw PCM")
+    add("--channels", type=int, metavar="N", help="the channels of a device or of raw PCM (default: 1)")
+    add = parser.add_argument_group("live").add_argument
+    add("--backend", choices=("jack", "portaudio"), help="default: JACK if a server is running")
+    add("--input-device", metavar="DEVICE", help="the microphone, by a part of its name")
+    add("--output-device", metavar="DEVICE", help="play to this device")
+    add("--monitor", action="store_const", const=True, help="play to the default device; wear headphones")
+    add("--virtual-mic", action="store_const", const=True, help="be a microphone named Sordino for other programs")
+    add("--no-connect", action="store_const", const=True, help="leave the JACK ports unpatched")
+    add("--block", type=int, metavar="FRAMES", help="the device's block size")
+    add("--seconds", type=float, metavar="S", help="stop after this long")
+
+
+def add_trust_option(parser: argparse.ArgumentParser) -> None:
+    """For every verb that takes a CHAIN."""
+    about = "let a preset run the .py files that it names, and load foreign plugins' state from elsewhere"
+    parser.add_argument("--trust-preset", action="store_true", help=about)
+
+
+def add_control_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("presets and MIDI controllers").add_argument
+    about = "write the settings at the end, and on the key s; with no INPUT and no option for live audio, do only that"
+    add("--save-preset", type=path_argument, metavar="FILE.toml", help=about)
+    add("--midi-in", metavar="PORT", help="live: a MIDI port by name, or `jack` or `virtual` for one of our own")
+    about = "let a controller move a parameter: cc7=gain.db, ch2:cc7=gain.db:-20..6 or cc64=bypass (repeatable)"
+    add("--map", action="append", default=[], metavar="CC=PARAMETER", help=about)
