@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from sordino.rt.errors import SordinoError
+from sordino.rt.foreign.formats import is_foreign
 from sordino.rt.parameters import look_up
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugin_file import plugin_in_file
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "sordino.plugins"
-FOREIGN_PREFIXES = ("ladspa:", "lv2:", "clap:")
 
 
 def find_plugin(reference: str | os.PathLike[str]) -> type[Plugin]:
@@ -21,7 +21,7 @@ def find_plugin(reference: str | os.PathLike[str]) -> type[Plugin]:
     reference = os.fspath(reference)
     if reference.lower() in PLUGINS:
         return PLUGINS[reference.lower()]
-    if reference.lower().startswith(FOREIGN_PREFIXES):
+    if is_foreign(reference):
         from sordino.rt.foreign.catalog import find_foreign
 
         return find_foreign(reference)

@@ -77,9 +77,9 @@ class SoundServer:
         pactl("set-default-source", source)
         return defaults() == (sink, source)
 
-    def play(self, audio):
+    def play(self, audio, sink="room"):
         audio.astype(np.float32).tofile(self.folder / "sound.raw")
-        return self.spawn("pacat", *RAW[:-1], "--latency-msec=200", "-d", "room", self.folder / "sound.raw")
+        return self.spawn("pacat", *RAW[:-1], "--latency-msec=200", "-d", sink, self.folder / "sound.raw")
 
     def stop(self):
         while self.processes:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from audio_files import ffmpeg
 from helpers import RATE, in_blocks, noise, sordino, wait_until
 
 from sordino import Chain, Graph, Live
@@ -23,7 +24,7 @@ from sordino.rt.ui.listings import plugins_text
 
 BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo")]
 pytestmark = pytest.mark.skipif(
-    not (all(map(shutil.which, ("cc", "applyplugin", "lv2apply"))) and all(map(Path.exists, BUNDLES))),
+    not (all(map(shutil.which, ("cc", "ffmpeg", "applyplugin", "lv2apply"))) and all(map(Path.exists, BUNDLES))),
     reason="the packages that .ci/run names are not installed",
 )
 PREFIXES = """
@@ -74,10 +75,21 @@ def test_output_equals_lv2apply(tmp_path):
     np.testing.assert_allclose(ours, soundfile.read(tmp_path / "out.wav")[0], atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize(
-    ("file", "label", "values"),
-    [("filter", "lpf", [800]), ("delay", "delay_5s", [0.01, 0.3]), ("valve_1209", "valve", [0.5, 0.5])],
-)
+LADSPA_CASES = [("amp", "amp_mono", [0.7]), ("delay", "delay_5s", [0.01, 0.3]), ("valve_1209", "valve", [0.5, 0.5])]
+
+
+@pytest.mark.parametrize(("file", "label", "values"), LADSPA_CASES)
+def test_output_equals_ffmpeg_in_floats(tmp_path, file, label, values):
+    audio, plugin = noise(4000), find_foreign(f"ladspa:{file}:{label}")
+    soundfile.write(tmp_path / "in.wav", audio, RATE, "FLOAT")
+    effect = f"ladspa=file={file}:plugin={label}:controls={'|'.join(map(str, values))}"
+    theirs = np.frombuffer(ffmpeg("-i", tmp_path / "in.wav", "-af", effect, "-f", "f32le", "-"), np.float32)
+    ours = Chain(plugin(**dict(zip(plugin.parameters, values, strict=True)))).render(audio, RATE)
+    assert np.abs(ours - audio).max() > 0.01
+    np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(("file", "label", "values"), [*LADSPA_CASES, ("filter", "lpf", [800])])
 def test_output_equals_applyplugin_in_all_its_16_bits(tmp_path, file, label, values):
     samples = (noise(4000) * 32768).astype(np.int16)
     soundfile.write(tmp_path / "in.wav", samples, RATE)

@@ -242,7 +242,7 @@ def test_a_plugin_that_is_too_slow_has_xruns_and_is_named():
 
 
 def test_the_chain_is_fed_the_signal_in_place_of_its_input():
-    audio, chain = noise(1000), parse_chain("highpass | gain db=6")
+    audio, chain = noise(1000), parse_chain("highpass mix=0.5 | gain db=6 | gain db=3 bypass=on")
     assert np.array_equal(fed(chain, audio).render(np.zeros(3000), RATE), chain.render(np.tile(audio, 3), RATE))
 
 

@@ -81,6 +81,30 @@ def test_it_never_feeds_back_when_devices_vanish(server):
         wait_until(hears_half_the_tone, 10)
 
 
+def test_other_programs_are_kept_out_of_the_call(server, monkeypatch):
+    def sinks_in_use():
+        sinks = dict(line.split("\t")[:2] for line in pactl("list", "short", "sinks").splitlines())
+        return sorted(sinks.get(line.split("\t")[1], "") for line in pactl("list", "short", "sink-inputs").splitlines())
+
+    with halving():
+        server.play(TONE, "sordino_feed")
+        wait_until(lambda: sinks_in_use() == ["sordino_feed", "speakers"], 10)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Cable, "move_strangers", lambda *_: None)  # The server's own choice must be right.
+            pactl("unload-module", server.mic_module)  # Without its room, PipeWire would point it at another output.
+            for name in ("room", "speakers"):
+                modules = pactl("list", "short", "modules").splitlines()
+                pactl("unload-module", next(line.split()[0] for line in modules if f"sink_name={name}" in line))
+            wait_until(lambda: "sordino_spare" in sinks_in_use(), 10)
+            wait_until(lambda: defaults()[0] == "sordino_spare", 10)
+            assert not record("sordino", 0.2).any()
+
+        add_sink("headphones")
+        pactl("set-default-sink", "sordino_feed")
+        wait_until(lambda: defaults()[0] == "headphones" and "headphones" in sinks_in_use(), 10)
+
+
 def test_it_comes_back_with_the_server(server):
     with halving() as live:
         server.stop()

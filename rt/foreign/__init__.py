@@ -1,1 +1,1 @@
-"""Other people's plugins, as `Plugin` classes. `catalog.FORMATS` names the formats."""
+"""Other people's plugins, as `Plugin` classes. `formats.FORMATS` names the formats."""

@@ -11,18 +11,8 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.base import SIDE_CHAIN, Foreign, plugin_class
 from sordino.rt.foreign.controls import identifier
 from sordino.rt.foreign.description import Entry
+from sordino.rt.foreign.formats import FOREIGN_PREFIXES, FORMATS, is_foreign
 from sordino.rt.foreign.scan import describe, list_sources
-
-FORMATS = {  # By the prefix of their references. Each is imported when it is first named.
-    "clap": "sordino.rt.foreign.clap:Clap",
-    "ladspa": "sordino.rt.foreign.ladspa:Ladspa",
-    "lv2": "sordino.rt.foreign.lv2:Lv2",
-}
-
-
-def is_foreign(reference: str) -> bool:
-    prefix, colon, _ = reference.partition(":")
-    return bool(colon) and prefix.lower() in FORMATS
 
 
 def format_class(format: str) -> type[Foreign]:
@@ -43,7 +33,7 @@ def installed(format: str) -> tuple[dict[str, Entry], dict[str, str]]:
 def find_foreign(reference: str) -> type[Foreign]:
     """Return the plugin that `FORMAT:KEY` or `FORMAT:FILE:KEY` names. A unique title or end of a key will do."""
     if not is_foreign(reference):
-        raise UsageError(f"{reference!r} must start with one of {', '.join(f'{name}:' for name in FORMATS)}")
+        raise UsageError(f"{reference!r} must start with one of {', '.join(FOREIGN_PREFIXES)}")
     suffix = SIDE_CHAIN if reference.lower().endswith(SIDE_CHAIN) else ""
     format, _, wanted = reference[: len(reference) - len(suffix)].partition(":")
     format = format.lower()

@@ -60,7 +60,9 @@ def fed(graph: Graph, audio: Floats) -> Graph:
 
     for step in graph.steps.values():
         events = moved([step.events])[0] if step.events.step else result.input
-        twins[step] = result.add(step.plugin, *map(moved, step.inputs), events=events, name=step.name).step
+        inputs = map(moved, step.inputs)
+        twin = result.add(step.plugin, *inputs, events=events, name=step.name, mix=step.mix, bypass=step.bypass)
+        twins[step] = twin.step
     result.output(moved(graph.outputs[0]))
     return result
 

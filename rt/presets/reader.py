@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from sordino.rt.catalog import FOREIGN_PREFIXES, find_plugin
+from sordino.rt.catalog import find_plugin
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graph import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
 from sordino.rt.limits import MAX_MAPPINGS, MAX_PLUGINS
 from sordino.rt.mapping import Mapping

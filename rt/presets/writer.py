@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sordino.kernels.jit.struct import unspecialised
-from sordino.rt.catalog import FOREIGN_PREFIXES, find_plugin
+from sordino.rt.catalog import find_plugin
 from sordino.rt.control import Controller
 from sordino.rt.errors import UsageError
+from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graph import Chain, Graph, Insert, Item, Parallel
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.limits import MAX_PRESET_BYTES

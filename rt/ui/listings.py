@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 from sordino.rt.catalog import find_plugin, installed_plugins
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.base import FormatUnavailable
-from sordino.rt.foreign.catalog import FORMATS, installed, short_names
+from sordino.rt.foreign.catalog import installed, short_names
+from sordino.rt.foreign.formats import FORMATS
 from sordino.rt.io.device import Unavailable
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins import PLUGINS

@@ -35,6 +35,7 @@ SIGNATURES = {  # The result, then the arguments.
     "stream_connect_record": (c_int, c_void_p, c_char_p, c_void_p, c_int),
     "stream_connect_playback": (c_int, c_void_p, c_char_p, c_void_p, c_int, c_void_p, c_void_p),
     "stream_get_state": (c_int, c_void_p),
+    "stream_get_index": (c_uint32, c_void_p),
     "stream_get_device_index": (c_uint32, c_void_p),
     "stream_get_device_name": (c_char_p, c_void_p),
     "stream_set_underflow_callback": (None, c_void_p, c_void_p, c_void_p),
@@ -62,7 +63,7 @@ class Streams:
         self._buffering = (c_uint32 * 5)(SERVERS_CHOICE, MOST_BLOCKS * block, START_BLOCKS * block, block, block)
         self._thread: threading.Thread | None = None
         self._streams: list[int] = []
-        self._context = 0
+        self._context = self.playback_index = 0
         for name in FUNCTIONS:
             setattr(pump, name, ctypes.cast(getattr(self._pa, f"pa_{name}"), c_void_p).value)
 
@@ -82,6 +83,7 @@ class Streams:
         flags = DONT_MOVE | EARLY_REQUESTS
         pa.pa_stream_connect_playback(pump.playback, sink.encode(), self._buffering, flags, None, None)
         pump.sink_index = self._device_index(pump.playback, sink)
+        self.playback_index = pa.pa_stream_get_index(pump.playback)
 
         pump.capture = self._new_stream(b"From the real microphone")
         pa.pa_stream_connect_record(pump.capture, source.encode(), self._buffering, DONT_MOVE | ADJUST_LATENCY)

@@ -1,12 +1,15 @@
 """The back end that listens to a real microphone and is a virtual one."""
 
+import contextlib
+import time
+
 import numpy as np
 
 from sordino.rt.engine import Engine
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.io.device import Request
 from sordino.rt.io.midi.inbox import Inbox
-from sordino.rt.io.pulse.cable import MONITOR, SINK, SOURCE, Cable
+from sordino.rt.io.pulse.cable import MONITOR, OUR_SOURCES, SINK, Cable
 from sordino.rt.io.pulse.pactl import server_facts, sources
 from sordino.rt.io.pulse.pump import Pump
 from sordino.rt.io.pulse.streams import START_BLOCKS, Streams
@@ -14,7 +17,7 @@ from sordino.rt.limits import BLOCK_FRAMES
 
 RATE_HZ = 48_000
 BLOCK_S = 0.01
-OUR_SOURCES = (SOURCE, SINK + MONITOR)
+PATROL_S = 0.5  # Between looks for other programs on our sink.
 
 
 class VirtualMic:
@@ -30,6 +33,7 @@ class VirtualMic:
         self.rate_hz = RATE_HZ if request.rate_hz is None else request.rate_hz
         self._block_frames = request.block_frames or round(BLOCK_S * self.rate_hz)
         self._wanted = request.input
+        self._next_patrol_s = 0.0
         self._choose_microphone()
         self.context = Pump()
         self.context.fragment = np.zeros(2, np.int64)
@@ -59,6 +63,7 @@ class VirtualMic:
         """A client has no way to."""
 
     def tend(self) -> str | None:
+        self._patrol()
         return None if self._streams.is_running else f"{self._title} or {self.server_name} has gone"
 
     def leave(self) -> None:
@@ -67,6 +72,7 @@ class VirtualMic:
     def reopen(self) -> None:
         if not self._cable.is_whole():
             self._cable.make()
+        self._patrol()
         self._choose_microphone()
 
     def resume(self, engine: Engine, inbox: Inbox) -> None:
@@ -76,6 +82,12 @@ class VirtualMic:
     def close(self) -> None:
         self._streams.close()
         self._cable.close()
+
+    def _patrol(self) -> None:
+        if time.monotonic() >= self._next_patrol_s:
+            with contextlib.suppress(SordinoError):  # The streams tell of a server that has gone.
+                self._cable.move_strangers(self._streams.playback_index)
+            self._next_patrol_s = time.monotonic() + PATROL_S
 
     def _choose_microphone(self) -> None:
         facts, titles = server_facts(), sources()
