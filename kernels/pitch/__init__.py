@@ -1,0 +1,1 @@
+"""Hearing notes in audio."""

@@ -1,0 +1,97 @@
+"""From the network's outputs to notes and pitches, hop by hop and with no further delay."""
+
+from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32, kernel
+from sordino.kernels.pitch import wiring
+from sordino.kernels.pitch.features import HOP_S, KEYS, LOWEST_KEY
+from sordino.kernels.units import pole_of
+from sordino.kernels.vectors import clamp
+
+LEAST_CHANCE, VOICE_CHANCE, SURE_CHANCE = f32(0.15), f32(0.3), f32(0.6)
+VOICES_POLE = f32(pole_of(3.0, HOP_S))
+NEAREST_SEMITONES = f32(0.6)  # Two neighbouring keys that hear pitches closer than this hear one note.
+FIRST_STRIKE_CHANCE, LAST_STRIKE_CHANCE = f32(1.0), f32(0.5)  # What a note needs, from age 0 to the oldest.
+REARM_CHANCE = f32(0.4)
+SHORTEST_HOPS = 6
+RELEASE_CHANCE = f32(0.25)
+RELEASE_HOPS = 3
+
+
+@kernel
+def count_above(values: Floats, limit: f32) -> int:
+    count = 0
+    for index in range(len(values)):
+        count += values[index] > limit
+    return count
+
+
+class PitchPicker(Struct):
+    """Picks the keys that sound. It needs less evidence for as many voices as have lately been playing."""
+
+    pitches: Floats  # Rising MIDI numbers, as many as `pick` returned.
+    voice_sum: f32  # Fading sums over the hops that had any voice.
+    hop_sum: f32
+
+    def layout(self, arena: Arena) -> None:
+        self.pitches = arena.floats(KEYS)
+
+    def pick(self, sounding: Floats, detune: Floats) -> int:
+        """Take one hop's outputs, live or late, and return the number of pitches. [audio-thread]"""
+        voices = count_above(sounding, VOICE_CHANCE)
+        self.voice_sum = VOICES_POLE * self.voice_sum + f32(voices)
+        self.hop_sum = VOICES_POLE * self.hop_sum + f32(voices > 0)
+        usual_voices = int(self.voice_sum / (self.hop_sum + f32(1e-6)) + f32(0.7))
+        pitches, count, last_chance = self.pitches, 0, f32(0)
+        for key in range(KEYS):
+            chance = sounding[key]
+            if chance > SURE_CHANCE or (
+                chance > LEAST_CHANCE and voices and count_above(sounding, chance) < usual_voices
+            ):
+                pitch = f32(LOWEST_KEY + key) + clamp(detune[key], f32(-0.7), f32(0.7))
+                if count == 0 or pitch - pitches[count - 1] >= NEAREST_SEMITONES:
+                    count += 1
+                elif chance <= last_chance:
+                    continue
+                pitches[count - 1], last_chance = pitch, chance
+        return count
+
+
+@kernel
+def midi_velocity(output: f32) -> int:
+    return int(clamp(f32(127) * output + f32(0.5), f32(1), f32(127)))
+
+
+class KeyTracker(Struct):
+    """Strikes a key as soon as the network is sure, so clear notes come early and doubtful ones still come.
+
+    After `step`, a key's release comes before its strike: a repeated note has both.
+    """
+
+    released: Ints  # 1 for the keys whose note has just ended.
+    velocities: Ints  # Of the notes that have just begun, or 0.
+    ages_hops: Floats  # How long before the end of this hop those were struck.
+    held_hops: Ints  # 0 for a key that is up.
+    faint_hops: Ints
+    is_spent: Ints  # The key was struck, and its chance has not fallen since.
+
+    def layout(self, arena: Arena) -> None:
+        self.released, self.velocities, self.ages_hops = arena.ints(KEYS), arena.ints(KEYS), arena.floats(KEYS)
+        self.held_hops, self.faint_hops, self.is_spent = arena.ints(KEYS), arena.ints(KEYS), arena.ints(KEYS)
+
+    def step(self, live: Matrix) -> None:
+        """Take one hop's live outputs. [audio-thread]"""
+        released, velocities, held_hops, faint_hops = self.released, self.velocities, self.held_hops, self.faint_hops
+        is_spent, struck, ages, held = self.is_spent, live[wiring.STRUCK], live[wiring.AGE], live[wiring.HELD]
+        for key in range(KEYS):
+            is_spent[key] = is_spent[key] and struck[key] > REARM_CHANCE
+            is_young = 0 < held_hops[key] < SHORTEST_HOPS
+            age = clamp(ages[key], f32(0), f32(1))
+            needed = FIRST_STRIKE_CHANCE + age * (LAST_STRIKE_CHANCE - FIRST_STRIKE_CHANCE)
+            strikes = struck[key] > needed and not is_spent[key] and not is_young
+            faint_hops[key] = faint_hops[key] + 1 if max(held[key], struck[key]) < RELEASE_CHANCE else 0
+            released[key] = held_hops[key] > 0 and not is_young and (strikes or faint_hops[key] >= RELEASE_HOPS)
+            held_hops[key] = held_hops[key] + 1 if held_hops[key] and not released[key] else 0
+            velocities[key] = 0
+            if strikes:
+                is_spent[key] = held_hops[key] = 1
+                velocities[key] = midi_velocity(live[wiring.VELOCITY, key])
+                self.ages_hops[key] = wiring.STRUCK_HOPS * age

@@ -1,0 +1,60 @@
+"""The shipped note networks: their weights, and a way to run one over arrays."""
+
+from operator import attrgetter
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sordino.kernels.jit import Arena, Floats, Struct
+from sordino.kernels.pitch import wiring
+from sordino.kernels.pitch.features import KEYS
+from sordino.kernels.pitch.network import NoteNetwork
+from sordino.kernels.pitch.runs import NetworkRun
+from sordino.rt.errors import SordinoError
+from sordino.rt.native import Library, load_methods
+
+PIANO, ENSEMBLE = (Path(__file__).with_name("models") / f"{kind}.npz" for kind in ("piano", "ensemble"))
+S = TypeVar("S", bound=Struct)
+
+
+def load_weights(network: NoteNetwork, path: Path) -> None:
+    """Fill a network that has been laid out. Arrays are named after its fields, as in `memory.gates.weights`."""
+    with np.load(path) as arrays:
+        if arrays["version"] != wiring.VERSION:
+            raise SordinoError(f"{path}: holds weights of version {arrays['version']}, not {wiring.VERSION}")
+        for name in set(arrays) - {"version"}:
+            values = arrays[name]
+            attrgetter(name)(network)[: len(values)] = values
+
+
+def new_run(cls: type[S], rate_hz: float) -> tuple[S, Library]:
+    """Return one of the structs of `kernels.pitch.runs`, ready for use, and its code."""
+    library, header = load_methods(cls, ["layout", "init", "run"]), cls()
+    arena = Arena(start=header.address, end=header.address + header.header_bytes)
+    library.functions["layout"](header.address, arena.address, rate_hz)
+    state = header.grown(arena.end - arena.start)
+    library.functions["init"](state.address)
+    return state, library
+
+
+class Listener:
+    """Runs a network over one channel, piece by piece."""
+
+    def __init__(self, weights: Path, rate_hz: float) -> None:
+        self._state, self._library = new_run(NetworkRun, rate_hz)
+        load_weights(self._state.network, weights)
+        self.hop_frames = self._state.network.features.hop_frames
+        self._unheard = np.zeros(0, np.float32)
+
+    def hear(self, samples: Floats) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Return the live and the late outputs, as (hops, outputs, keys), of each hop that finite `samples` complete."""
+        joined = np.concatenate([self._unheard, samples])
+        hops = len(joined) // self.hop_frames
+        whole, self._unheard = np.split(joined, [hops * self.hop_frames])
+        outputs = np.empty((hops, wiring.OUTPUTS, KEYS), np.float32)
+        self._state.hops = whole.reshape(hops, self.hop_frames)
+        self._state.results = outputs.reshape(hops, wiring.OUTPUTS * KEYS)
+        self._library.functions["run"](self._state.address)
+        return outputs[:, : wiring.LIVE_OUTPUTS], outputs[:, wiring.LIVE_OUTPUTS :]

@@ -1,0 +1,1 @@
+"""Trains the note networks on audio that it renders from single notes."""
