@@ -43,9 +43,8 @@ class PitchPicker(Struct):
         pitches, count, last_chance = self.pitches, 0, f32(0)
         for key in range(KEYS):
             chance = sounding[key]
-            if chance > SURE_CHANCE or (
-                chance > LEAST_CHANCE and voices and count_above(sounding, chance) < usual_voices
-            ):
+            is_wanted = chance > LEAST_CHANCE and voices > 0 and count_above(sounding, chance) < usual_voices
+            if is_wanted or chance > SURE_CHANCE:
                 pitch = f32(LOWEST_KEY + key) + clamp(detune[key], f32(-0.7), f32(0.7))
                 if count == 0 or pitch - pitches[count - 1] >= NEAREST_SEMITONES:
                     count += 1

@@ -1,4 +1,4 @@
-"""A small causal network that tells, for each key, whether a note begins or sounds there. `wiring` names its outputs."""
+"""A small causal network that tells where notes begin and sound, key by key. `wiring` names its outputs."""
 
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct
 from sordino.kernels.jit.primitives import copy

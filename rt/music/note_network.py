@@ -49,7 +49,7 @@ class Listener:
         self._unheard = np.zeros(0, np.float32)
 
     def hear(self, samples: Floats) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        """Return the live and the late outputs, as (hops, outputs, keys), of each hop that finite `samples` complete."""
+        """Return the live and late outputs, as (hops, outputs, keys), of each hop that finite `samples` complete."""
         joined = np.concatenate([self._unheard, samples])
         hops = len(joined) // self.hop_frames
         whole, self._unheard = np.split(joined, [hops * self.hop_frames])

@@ -16,9 +16,7 @@ def export(model: NoteModel, path: Path) -> None:
     layers = {name: (state[f"{name}.weight"], state[f"{name}.bias"]) for name in ("live", "keep", "recall", "late")}
     layers["read"] = read, model.key_biases().detach() - INPUT_MEAN * read.sum(1, keepdim=True)
     layers["memory.gates"] = (
-        torch.cat(
-            [state["memory.weight_ih_l0"], state["memory.weight_hh_l0"] / 2], 1
-        ),  # The kernel's state is doubled.
+        torch.cat([state["memory.weight_ih_l0"], state["memory.weight_hh_l0"] / 2], 1),  # The state is doubled.
         state["memory.bias_ih_l0"] + state["memory.bias_hh_l0"],
     )
     for name in ("first_exchange", "second_exchange"):
