@@ -1,0 +1,52 @@
+"""The shipped distributions of Duan and Zhang's method, and a way to run it over an array."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sordino.kernels.jit import Arena, Floats, Matrix
+from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
+from sordino.kernels.pitch.likelihood import VERSION
+from sordino.kernels.pitch.peak_runs import DuanZhangRun
+from sordino.kernels.pitch.search import MOST_NOTES
+from sordino.rt.errors import SordinoError
+from sordino.rt.native import load_methods
+
+TABLES = Path(__file__).with_name("models") / "duan_zhang.npz"
+
+
+def load_tables(method: DuanZhang, path: Path = TABLES) -> None:
+    """Fill a struct that has been laid out. Arrays are named after the fields of its `Likelihood`."""
+    with np.load(path) as arrays:
+        if arrays["version"] != VERSION:
+            raise SordinoError(f"{path}: holds tables of version {arrays['version']}, not {VERSION}")
+        for name in set(arrays) - {"version"}:
+            getattr(method.search.likelihood, name)[:] = arrays[name]
+
+
+class Estimates(NamedTuple):
+    """A row for each hop, padded with NaN. The last two are not refined, so they do not wait for the look-ahead."""
+
+    lag_hops: int
+    pitches: Matrix
+    greedy: Matrix
+    gains: Matrix
+
+
+def estimate(
+    samples: Floats, rate_hz: float, *, is_2007: bool = False, ahead_hops: int = OFFLINE_AHEAD_HOPS
+) -> Estimates:
+    """Run the method over the whole hops of one channel."""
+    library, header = load_methods(DuanZhangRun, ["layout", "init", "run"]), DuanZhangRun()
+    header.method.is_2007, header.method.ahead_hops = is_2007, ahead_hops
+    arena = Arena(start=header.address, end=header.address + header.header_bytes)
+    library.functions["layout"](header.address, arena.address, rate_hz)
+    run = header.grown(arena.end - arena.start)
+    load_tables(run.method)
+    library.functions["init"](run.address)
+    hops, hop_frames = len(samples) // run.method.hop_frames, run.method.hop_frames
+    run.hops = samples[: hops * hop_frames].reshape(hops, hop_frames)
+    run.pitches, run.greedy, run.gains = np.full((3, hops, MOST_NOTES), np.nan, np.float32)
+    library.functions["run"](run.address)
+    return Estimates(run.method.lag_hops, run.pitches, run.greedy, run.gains)

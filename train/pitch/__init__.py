@@ -1,0 +1,1 @@
+"""Learns the distributions of Duan and Zhang's method."""
