@@ -1,0 +1,1 @@
+"""How the starting instruments of the piano model are made."""
