@@ -49,6 +49,7 @@ from .rt.plugins.follower import Follower as Follower
 from .rt.plugins.midi_notes import MidiNotes as MidiNotes
 from .rt.plugins.score_player import ScorePlayer as ScorePlayer
 from .rt.plugins.separate import Separate as Separate
+from .rt.plugins.transcribe import Transcribe as Transcribe
 from .rt.presets.reader import load_preset as load_preset
 from .rt.presets.writer import save_preset as save_preset
 from .rt.spectral_plugin import SpectralPlugin as SpectralPlugin

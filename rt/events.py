@@ -14,6 +14,9 @@ NOTE_START, NOTE_END, NOTE_BEND, DRUM_HIT = range(1, 5)
 EVENTS_LOST, TRANSPORT_ROLLS, TRANSPORT_STOPS = range(5, 8)
 FRAMES_MISSED = 8  # The device ran for `data2` frames without the engine.
 
+# A MIDI message has no part. A plugin that hears notes says there how long ago one was played, for files, in this unit.
+AGE_UNIT_S = 1e-4
+
 
 class Event(Struct):
     """A MIDI message of up to three bytes, or a part's note event, at a frame counted from the start of the block."""
@@ -46,11 +49,13 @@ class EventReader(Struct):
     delay_frames: int
     position: int
     lost: int
+    has_moved: bool  # To another log. The first one's notes will never be ended.
 
     def connect(self, log: EventLog, delay_frames: int, now_frame: int) -> None:
         """Read `log` from `now_frame` on. [audio-thread]"""
         self.delay_frames = delay_frames
         if address_of(log) != address_of(self.log):
+            self.has_moved = address_of(self.log) != 0
             self.log = log
             position = load_acquire(address_of(log))
             oldest = max(position - LOG_EVENTS, 0)
@@ -62,7 +67,8 @@ class EventReader(Struct):
         """Fill in the next event if it is due before the block ends. [audio-thread]"""
         written = load_acquire(address_of(self.log))
         overwritten = max(written - LOG_EVENTS - self.position, 0)
-        if overwritten:
+        if overwritten or self.has_moved:
+            self.has_moved = False
             self.lost += overwritten
             self.position += overwritten
             event.frame, event.status, event.data1, event.data2, event.part = 0, EVENTS_LOST, 0, 0, 0

@@ -24,11 +24,12 @@ from sordino.rt.presets.naming import is_preset_file
 from sordino.rt.presets.writer import check_target, save_preset
 from sordino.rt.ui.chain_panel import ChainPanel
 from sordino.rt.ui.editor import Editor
-from sordino.rt.ui.file_jobs import process_file, process_folder
+from sordino.rt.ui.file_jobs import MIDI_FILE, process_file, process_folder
+from sordino.rt.ui.keyboard_panel import KeyboardPanel
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.spectrum_panel import SpectrumPanel
 
-MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "watch", "rate", "channels", "raw", "plot")
+MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot")
 
 
 def run_chain(chain: Chain, options: argparse.Namespace) -> None:
@@ -52,14 +53,37 @@ def _named_files(options: argparse.Namespace) -> list[Path]:
 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     check_for_files(options)
-    refuse(options, vars(options).keys() & {"watch", "midi_in"}, ONLY_LIVE)
+    refuse(options, vars(options).keys() & {"watch", "midi_in", "midi_out"}, ONLY_LIVE)
     source, target = options.source, options.target
-    if source != PIPE and source.is_dir():
+    if _wants_notes(chain, target):
+        _write_notes(chain, options)
+    elif source != PIPE and source.is_dir():
         if options.plot or options.raw:
             raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
         process_folder(chain, source, target)
     else:
         process_file(chain, source, target, raw=raw_format(options), plot=options.plot)
+
+
+def _wants_notes(chain: Chain, target: Path | None) -> bool:
+    is_midi = target is not None and target.suffix.lower() in MIDI_FILE
+    if is_midi and chain.event_output == chain.input:
+        raise UsageError(f"{target}: nothing in the chain sends MIDI; name an audio file")
+    return is_midi
+
+
+def _write_notes(chain: Chain, options: argparse.Namespace) -> None:
+    from sordino.rt.music.note_book import NoteRun
+    from sordino.rt.ui.note_jobs import write_notes
+
+    write_notes(
+        lambda blocks, format: NoteRun(chain, format.rate_hz, format.channels).score(blocks),
+        options.source,
+        options.target,
+        raw=raw_format(options),
+        plot=options.plot,
+        inputs=chain.files,
+    )
 
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
@@ -69,11 +93,13 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     reserve_stdout(chain, options.target)
     if options.map and options.midi_in is None:
         raise UsageError("--map needs a MIDI port; name one with --midi-in")
-    live = make_live(chain, options, record=options.target, midi_in=options.midi_in)
+    recording = {"record_midi" if _wants_notes(chain, options.target) else "record": options.target}
+    live = make_live(chain, options, midi_in=options.midi_in, midi_out=getattr(options, "midi_out", None), **recording)
+    panel = SpectrumPanel(live) if chain.event_output == chain.input else KeyboardPanel(live)
     editor = Editor(Desk(live), functools.partial(save_preset, live), options.save_preset)
     with live, Reloader(live) if is_watched else contextlib.nullcontext():
         try:
-            show_until_stopped(live, ChainPanel(SpectrumPanel(live), editor))
+            show_until_stopped(live, ChainPanel(panel, editor))
         finally:  # What was set by hand is not lost with the device.
             if options.save_preset:
                 save_preset(live, options.save_preset)

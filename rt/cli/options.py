@@ -42,6 +42,11 @@ def add_audio_options(
     add("--seconds", type=float, metavar="S", help="stop after this long")
 
 
+def add_midi_out_option(parser: argparse.ArgumentParser) -> None:
+    about = "live: send MIDI to a port by name, or from one of our own with `jack` or `virtual`"
+    parser.add_argument("--midi-out", metavar="PORT", help=about)
+
+
 def add_trust_option(parser: argparse.ArgumentParser) -> None:
     """For every verb that takes a CHAIN."""
     about = "let a preset run the .py files that it names, and load foreign plugins' state from elsewhere"

@@ -3,11 +3,12 @@
 Atoms are read and written as little-endian words. A header is a size and a type; an event is a frame, then an atom.
 """
 
-from sordino.kernels.jit import Floats, Ints, Matrix, Pointer, Struct, kernel
+from sordino.kernels.jit import Floats, Ints, Matrix, Pointer, Struct
 from sordino.kernels.jit.primitives import address_of, call, ints_at
 from sordino.rt.events import EVENTS_LOST
 from sordino.rt.foreign.base import Rack
 from sordino.rt.foreign.lv2_calls import Queue
+from sordino.rt.io.midi.inbox import midi_bytes
 from sordino.rt.plugin import Block, Plugin
 
 LOW_HALF = 0xFFFF_FFFF
@@ -104,13 +105,6 @@ class Lv2Rack(Rack):
                 unit.responses.drop()
             if self.end_run:
                 call(self.end_run, unit.handle)
-
-
-@kernel
-def midi_bytes(status: int) -> int:
-    if 0xC0 <= status < 0xE0 or status == 0xF1 or status == 0xF3:
-        return 2
-    return 3 if status < 0xF0 or status == 0xF2 else 1
 
 
 class Running(Plugin):

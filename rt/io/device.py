@@ -7,11 +7,12 @@ from typing import NamedTuple, Protocol, runtime_checkable
 from sordino.kernels.jit import Struct
 from sordino.rt.engine import Engine
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.events import EventLog
 from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.limits import MAX_DEVICE_BLOCK_FRAMES
 
-JACK_MIDI = "jack"  # As the name of a MIDI input: our own JACK port, unpatched.
+JACK_MIDI = "jack"  # As the name of a MIDI input or output: our own JACK port, unpatched.
 
 
 class Unavailable(SordinoError):
@@ -34,10 +35,11 @@ class Request:
     midi_in: str | None = None
     follows_transport: bool = False
     virtual_mic: bool = False
+    midi_out: str | None = None
 
     @property
     def needs_jack(self) -> bool:
-        return not self.connect or self.midi_in == JACK_MIDI or self.follows_transport
+        return not self.connect or JACK_MIDI in (self.midi_in, self.midi_out) or self.follows_transport
 
     @property
     def plays(self) -> bool:
@@ -114,6 +116,17 @@ class Server(Protocol):
 
     def resume(self, engine: Engine, inbox: Inbox) -> None:
         """Start the callbacks again, with the ports and connections as they were."""
+
+
+@runtime_checkable
+class MidiSender(Protocol):
+    """A device whose own callback sends MIDI."""
+
+    def claim_midi_out(self, name: str) -> str | None:
+        """Before `start`: arrange to send to this MIDI port and return its full name, if the back end has it."""
+
+    def send_from(self, log: EventLog) -> None:
+        """Before `start` or `resume`: send what is written to `log` from now on."""
 
 
 def one_port(name: str, ports: Sequence[str]) -> str | None:

@@ -5,10 +5,11 @@ from collections import Counter
 
 from sordino.rt.engine import Engine
 from sordino.rt.errors import SordinoError
+from sordino.rt.events import EventLog
 from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.device import JACK_MIDI, Listing, Request, one_port
 from sordino.rt.io.jack_callbacks import Context
-from sordino.rt.io.jack_client import MIDI_PORT_NAME, JackClient, Link, client_of, lock
+from sordino.rt.io.jack_client import MIDI_OUT_NAME, MIDI_PORT_NAME, JackClient, Link, client_of, lock
 from sordino.rt.io.jack_patchbay import Patchbay
 from sordino.rt.io.libjack import IS_INPUT, IS_OUTPUT, IS_PHYSICAL, MIDI_TYPE
 from sordino.rt.io.midi.inbox import Inbox
@@ -18,7 +19,10 @@ CLIENT_NAME = "sordino"
 
 
 class JackDevice:
-    """The ports `midi_in`, `in_1`... and `out_1`..., on one server after another. A device is a client, or one port."""
+    """The ports `midi_in`, `midi_out`, `in_1`... and `out_1`..., on one server after another.
+
+    A device is a client, or one port.
+    """
 
     server_name = "JACK"
 
@@ -28,6 +32,7 @@ class JackDevice:
         self._input_names, self._output_names = _numbered("in", request.channels), _output_port_names(request)
         self._patchbay = Patchbay()
         self._midi_source: str | None = None
+        self._midi_destination: str | None = None
         self._sources: list[str] = []
         self._destinations: list[str] = []
         self._is_away = False
@@ -71,6 +76,16 @@ class JackDevice:
         self._midi_source = one_port(name, self._client.port_names(IS_OUTPUT, MIDI_TYPE))
         return self._midi_source
 
+    def claim_midi_out(self, name: str) -> str | None:
+        if name == JACK_MIDI:
+            return f"{self.name}:{MIDI_OUT_NAME} (unpatched)"
+        self._midi_destination = one_port(name, self._client.port_names(IS_INPUT, MIDI_TYPE))
+        return self._midi_destination
+
+    def send_from(self, log: EventLog) -> None:
+        reader = self.context.midi_out.reader
+        reader.log, reader.position = log, log.written
+
     def start(self, engine: Engine, inbox: Inbox) -> None:
         if (rate_hz := self._request.rate_hz) not in (None, self.rate_hz):
             raise SordinoError(
@@ -79,6 +94,8 @@ class JackDevice:
         links = self._audio_links() if self._request.connect else []
         if self._midi_source:
             links.append(Link(MIDI_PORT_NAME, self._midi_source))
+        if self._midi_destination:
+            links.append(Link(MIDI_OUT_NAME, self._midi_destination))
         self._activate(engine, inbox)
         self._patchbay.make(self._client, links)
 
@@ -161,9 +178,9 @@ def list_devices() -> list[Listing]:
     ]
 
 
-def list_midi_ports() -> list[str]:
+def list_midi_ports(direction: int = IS_OUTPUT) -> list[str]:
     with _visitor() as client:
-        return client.port_names(IS_OUTPUT, MIDI_TYPE)
+        return client.port_names(direction, MIDI_TYPE)
 
 
 def _visitor() -> contextlib.closing[JackClient]:

@@ -5,7 +5,7 @@ from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.kernels.jit.primitives import address_of, call, floats_at, monotonic_ns
 from sordino.rt.engine import Engine
 from sordino.rt.io.audio_thread import AudioThread
-from sordino.rt.io.jack_events import LOW_HALF, Clock, MidiPort, Transport
+from sordino.rt.io.jack_events import LOW_HALF, Clock, MidiOutPort, MidiPort, Transport
 from sordino.rt.native import Library, load_functions
 
 CAPTURE_LATENCY, PLAYBACK_LATENCY = 0, 1
@@ -16,6 +16,7 @@ class Context(Struct):
     handle: int
     thread: AudioThread
     midi: MidiPort
+    midi_out: MidiOutPort
     clock: Clock
     transport: Transport
     input_ports: Ints
@@ -34,6 +35,8 @@ def on_process(frames: u32, context: Context) -> i32:
     """Buffers may move, so they are fetched in every cycle. [audio-thread]"""
     engine = context.engine
     context.thread.introduce()
+    midi_buffer = call(context.port_get_buffer, context.midi_out.handle, frames)
+    call(context.midi_out.clear_buffer, midi_buffer)
     if context.rate_hz != engine.rate_hz:  # Until the graph has been prepared again, it would be out of tune.
         for port in context.output_ports:
             floats_at(call(context.port_get_buffer, port, frames), frames)[:] = 0
@@ -48,6 +51,7 @@ def on_process(frames: u32, context: Context) -> i32:
         engine.sinks[channel] = call(context.port_get_buffer, context.output_ports[channel], frames)
     engine.source_stride = engine.sink_stride = 1
     call(engine.callback, address_of(engine), frames)
+    context.midi_out.write(midi_buffer, engine.counters.frames - frames, frames)
     return 0
 
 

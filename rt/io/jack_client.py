@@ -17,7 +17,7 @@ from sordino.rt.io.jack_events import POSITION_WORDS
 from sordino.rt.io.libjack import AUDIO_TYPE, IS_INPUT, IS_OUTPUT, MIDI_TYPE, address, pointer
 from sordino.rt.io.midi.inbox import Inbox
 
-MIDI_PORT_NAME = "midi_in"
+MIDI_PORT_NAME, MIDI_OUT_NAME = "midi_in", "midi_out"
 lock = threading.RLock()  # Hold it to use a client that another thread may close.
 _open_clients: set["JackClient"] = set()
 
@@ -68,11 +68,12 @@ class JackClient:
             self._blocks_to_restore = servers_frames
 
     def activate(self, engine: Engine, inbox: Inbox, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-        """Register audio ports of these names, and the MIDI port, and have the server call `engine`."""
+        """Register audio ports of these names, and the MIDI ports, and have the server call `engine`."""
         jack, context = self._jack, self.context
-        context.engine, context.midi.inbox, self._output_names = engine, inbox, outputs
+        context.engine, context.midi.inbox, self._output_names = engine, inbox, (*outputs, MIDI_OUT_NAME)
         context.input_ports, context.output_ports = self._register(inputs, IS_INPUT), self._register(outputs, IS_OUTPUT)
         (context.midi.handle,) = self._register([MIDI_PORT_NAME], IS_INPUT, MIDI_TYPE)
+        (context.midi_out.handle,) = self._register([MIDI_OUT_NAME], IS_OUTPUT, MIDI_TYPE)
         self._lend_functions()
         for register, callback in (
             (jack.jack_set_process_callback, "on_process"),
@@ -148,6 +149,8 @@ class JackClient:
         midi.get_event_count = address(jack.jack_midi_get_event_count)
         midi.get_event = address(jack.jack_midi_event_get)
         midi.get_lost_event_count = address(jack.jack_midi_get_lost_event_count)
+        context.midi_out.clear_buffer = address(jack.jack_midi_clear_buffer)
+        context.midi_out.write_event = address(jack.jack_midi_event_write)
         midi.memmove = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
 
 

@@ -1,10 +1,11 @@
-"""JACK's MIDI port, clock and transport, as events in the engine's log."""
+"""JACK's MIDI ports, clock and transport, as events in the engine's logs."""
 
 from sordino.kernels.jit import Ints, Pointer, Struct, i32
 from sordino.kernels.jit.primitives import address_of, call
 from sordino.rt.engine import Engine
-from sordino.rt.events import EVENTS_LOST, FRAMES_MISSED, TRANSPORT_ROLLS, TRANSPORT_STOPS
-from sordino.rt.io.midi.inbox import Inbox, is_played
+from sordino.rt.events import EVENTS_LOST, FRAMES_MISSED, TRANSPORT_ROLLS, TRANSPORT_STOPS, Event, EventReader
+from sordino.rt.io.midi.inbox import Inbox, is_played, midi_bytes
+from sordino.rt.music.midi_interpreter import NOTE_OFF
 
 LOW_HALF = 0xFFFF_FFFF
 ROLLING = 1
@@ -51,6 +52,26 @@ class MidiPort(Struct):
                 inbox.deliver(engine, frame)
                 inbox.admit(engine, frame, word & 0xFF, word >> 8 & 0xFF, word >> 16)
         inbox.end_block(engine, frames, call(self.get_lost_event_count, buffer) & LOW_HALF)
+
+
+class MidiOutPort(Struct):
+    handle: int
+    clear_buffer: int  # These two are the addresses of libjack's functions.
+    write_event: int
+    reader: EventReader  # Of the graph's outbox, if it has one.
+    event: Event
+    message: Bytes
+
+    def write(self, buffer: int, start_frame: int, frames: int) -> None:
+        """Send this cycle's messages, each at its frame. What finds no room waits for the next. [audio-thread]"""
+        event, reader = self.event, self.reader
+        while address_of(reader.log) and reader.read(event, start_frame, frames):
+            if event.status >= NOTE_OFF:
+                self.message.word = event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16
+                size = midi_bytes(event.status)
+                if call(self.write_event, buffer, event.frame, address_of(self.message), size) & LOW_HALF:
+                    reader.position -= 1
+                    break
 
 
 class Clock(Struct):

@@ -49,6 +49,8 @@ ffi.cdef("""
     uint32_t jack_midi_get_event_count(void *buffer);
     uint32_t jack_midi_get_lost_event_count(void *buffer);
     int jack_midi_event_get(void *event, void *buffer, uint32_t index);
+    void jack_midi_clear_buffer(void *buffer);
+    int jack_midi_event_write(void *buffer, uint32_t frame, const void *data, size_t size);
     int jack_transport_query(void *client, void *position);
     void jack_free(void *memory);
 """)

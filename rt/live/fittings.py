@@ -1,4 +1,4 @@
-"""What a live run adds to a graph: a bypass, and taps on the input and on each output."""
+"""What a live run adds to a graph: a bypass, taps on the input and on each output, and an outbox for MIDI."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +7,7 @@ from sordino.rt.control import Controller
 from sordino.rt.errors import UsageError
 from sordino.rt.fade import Fade
 from sordino.rt.graph import Graph, Port
+from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.live.recorder import BUFFER_S
 from sordino.rt.live.steady_tap import SteadyTap
 from sordino.rt.live.stretch import TappedOutput
@@ -23,7 +24,7 @@ class Fittings:
     def __init__(self, record_paths: Sequence[Path | None]) -> None:
         self._paths = record_paths
         self._steady_taps: list[SteadyTap] = []
-        self._bypass, self._input_tap = Group(), Tap(seconds=METER_S)
+        self._bypass, self._input_tap, self._outbox = Group(), Tap(seconds=METER_S), Outbox()
         self.output_taps = {
             f"_output{number if number > 1 else ''}": Tap(seconds=METER_S if path is None else BUFFER_S)
             for number, path in enumerate(record_paths, 1)
@@ -39,6 +40,7 @@ class Fittings:
         graph.add(self._input_tap, graph.input, name="_input")
         for (name, tap), output in zip(self.output_taps.items(), outputs, strict=True):
             graph.add(tap, output, name=name)
+        graph.add(self._outbox, events=graph.event_output, name=OUTBOX)
         graph.output(*outputs[:device_outputs], events=graph.event_output)
         return graph
 

@@ -2,20 +2,25 @@
 
 import dataclasses
 import threading
+import time
 
 import numpy as np
 
 from sordino.rt.array_call import array_function
-from sordino.rt.control import Controller, Statistics
+from sordino.rt.control import PATIENCE_S, Controller, Statistics
+from sordino.rt.events import EventLog
 from sordino.rt.graph import Graph
 from sordino.rt.io.audio_thread import request_realtime
-from sordino.rt.io.device import Device, Server
+from sordino.rt.io.device import Device, MidiSender, Server
 from sordino.rt.io.midi.inbox import new_inbox
+from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.jobs import Worker
 from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.memory import MemoryLock
 from sordino.rt.node import Instance
 from sordino.rt.schedule import Plan
+
+DRAIN_CALLBACKS = 4  # One is under way, one sends, and a receiver may be a cycle behind.
 
 
 class Rig:
@@ -41,6 +46,7 @@ class Rig:
 
     def start(self) -> None:
         self._serve_jobs_of(self.controller.plan)
+        self._route_midi()
         self._device.start(self.controller.engine, self.inbox)
         self._settle()
 
@@ -81,12 +87,30 @@ class Rig:
     def resume(self, server: Server) -> None:
         with self._changing:
             self.controller.is_live = True
+            self._route_midi()
             server.resume(self.controller.engine, self.inbox)
             self._settle()
+
+    def end_notes(self) -> None:
+        """Close the outbox, and wait until the callback has sent the last note-offs, if it still runs."""
+        outbox, counters = self.controller.state_of(Outbox, OUTBOX), self.controller.engine.counters
+        outbox.is_finished = True
+        if self.controller.is_live and self._sent.written:
+            last_callback, deadline_s = counters.callbacks + DRAIN_CALLBACKS, time.monotonic() + PATIENCE_S
+            while counters.callbacks < last_callback and time.monotonic() < deadline_s:
+                time.sleep(0.001)
 
     def close(self) -> None:
         self._serve_jobs_of()
         self.memory.release()
+
+    @property
+    def _sent(self) -> EventLog:
+        return self.controller.instance(OUTBOX).node.block._events_out
+
+    def _route_midi(self) -> None:
+        if isinstance(self._device, MidiSender):
+            self._device.send_from(self._sent)
 
     def _flush(self) -> None:
         """Carry out the waiting changes, and push the audio that the plugins still hold into the taps."""

@@ -14,8 +14,9 @@ from sordino.rt.errors import UsageError
 from sordino.rt.graph import Graph
 from sordino.rt.io import audio_thread
 from sordino.rt.io.atomic import refuse_overwriting
-from sordino.rt.io.device import Request, check_block
+from sordino.rt.io.device import MidiSender, Request, check_block
 from sordino.rt.io.midi.inbox import Inbox
+from sordino.rt.io.midi.outbox import OUTBOX
 from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.rig import Rig
 from sordino.rt.live.take import Take
@@ -24,7 +25,8 @@ from sordino.rt.mapping import Mapping
 from sordino.rt.readings import blend_of
 
 if TYPE_CHECKING:
-    from sordino.rt.io.midi.ports import RtMidiInput
+    from sordino.rt.io.midi.ports import RtMidiInput, RtMidiOutput
+    from sordino.rt.live.midi_out import MidiCourier
 
 FileName: TypeAlias = str | os.PathLike[str]
 POLL_S = 0.02
@@ -40,6 +42,7 @@ class Live:
     `record` names a file for the first output, or a file or None for each, with the delay removed. `seconds` is when
     `wait` returns and recording ends. `output_names`, one for each output, name JACK's ports after the first, `out`.
     `midi_in` is a part of a MIDI port's name, "jack" for our unpatched JACK port, or "virtual" for a port of our own.
+    `midi_out` names a port likewise, for the MIDI that the graph sends, and `record_midi` a file for its notes.
 
     Trouble that the run survives, such as a JACK server that stops or a full disk, is logged as a warning.
     """
@@ -61,6 +64,8 @@ class Live:
         raw_subtype: str | None = None,
         seconds: float | None = None,
         midi_in: str | None = None,
+        midi_out: str | None = None,
+        record_midi: FileName | None = None,
         output_names: Sequence[str] | None = None,
     ) -> None:
         if seconds is not None and not 0 < seconds < 1e9:
@@ -83,14 +88,18 @@ class Live:
             outputs=outputs,
             output_names=None if output_names is None else tuple(output_names),
             midi_in=midi_in,
+            midi_out=midi_out,
             virtual_mic=virtual_mic,
             follows_transport=any(getattr(step.plugin, "follows_transport", False) for step in graph.steps.values()),
         )
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
+        self.midi_destination: str | None = None
+        self.midi_path = None if record_midi is None else Path(record_midi)
+        self._courier: MidiCourier | None = None
         self.notes: list[str] = []  # Remarks about the run, once it is finished.
         self.graph, self._backend, self._seconds = graph, backend, seconds
         self._paths, self._raw_subtype = _record_paths(record, outputs), raw_subtype
-        for path in filter(None, self._paths):
+        for path in filter(None, [*self._paths, self.midi_path]):
             refuse_overwriting(path, graph.files)
         self._fittings = Fittings(self._paths)
 
@@ -106,11 +115,11 @@ class Live:
             stack.callback(self.device.close)
             self._rig = Rig(self.graph, self._fittings, self.device, self.request.channels)
             after_audio.callback(self._rig.close)
-            midi = self._open_midi(stack)
+            ports = [port for port in (self._open_midi(stack), self._open_midi_out(stack)) if port]
             self._take = Take(self._rig.tapped_outputs, self._seconds, raw_subtype=self._raw_subtype)
             stack.callback(self._take.discard)
             self._rig.start()
-            self._watch = Watch(self.device, self._rig, self._take, midi)
+            self._watch = Watch(self.device, self._rig, self._take, [*ports])
             stack.callback(self._watch.stop)
             self._resources = stack.pop_all()
         _running.add(self)
@@ -125,7 +134,9 @@ class Live:
             return
         _running.remove(self)
         try:
-            self.notes += self._take.finish()
+            with contextlib.ExitStack() as stack:
+                stack.callback(self._finish_midi)
+                self.notes += self._take.finish()
         finally:
             # A stalled server answers nothing. The thread then stays behind, and keeps the engine alive for it.
             closing = threading.Thread(target=self._resources.close, daemon=True)
@@ -198,12 +209,16 @@ class Live:
 
     @property
     def bypass(self) -> bool:
-        """Whether the input is heard in place of the graph's first output, as late as that would be."""
+        """Whether the input is heard in place of the graph's first output, as late as that would be.
+
+        Meanwhile no notes are sent.
+        """
         return self in _running and blend_of(self.controller, "_bypass")[1]
 
     @bypass.setter
     def bypass(self, is_bypassed: bool) -> None:
         self._rig.set("_bypass.bypass", bool(is_bypassed))
+        self._rig.set(f"{OUTBOX}.closed", bool(is_bypassed))
 
     def set(self, parameter: str, value: float) -> None:
         """Glide a parameter, named like `gain.db`, to `value`. [thread-safe]"""
@@ -246,6 +261,29 @@ class Live:
         port = stack.enter_context(contextlib.closing(RtMidiInput(name, self.inbox)))
         self.midi_source = port.name
         return port
+
+    def _open_midi_out(self, stack: contextlib.ExitStack) -> "RtMidiOutput | None":
+        """Return the port, unless the device itself sends."""
+        from sordino.rt.io.midi.ports import PREFIX, VIRTUAL, RtMidiOutput
+
+        name, port = self.request.midi_out, None
+        if name is not None:
+            is_for_device = name != VIRTUAL and not name.startswith(PREFIX)
+            device = self.device if is_for_device and isinstance(self.device, MidiSender) else None
+            self.midi_destination = device.claim_midi_out(name) if device else None
+            if self.midi_destination is None:
+                port = stack.enter_context(contextlib.closing(RtMidiOutput(name)))
+                self.midi_destination = port.name
+        if port or self.midi_path:
+            from sordino.rt.live.midi_out import MidiCourier  # Late, since it loads mido.
+
+            self._courier = stack.enter_context(MidiCourier(self._rig, port, self.midi_path))
+        return port
+
+    def _finish_midi(self) -> None:
+        self._rig.end_notes()
+        if self._courier:
+            self.notes += self._courier.finish()
 
 
 def _record_paths(record: FileName | Sequence[FileName | None] | None, outputs: int) -> list[Path | None]:

@@ -8,7 +8,7 @@ import time
 from sordino.rt.control import PATIENCE_S
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.device import Device, Server
-from sordino.rt.io.midi.ports import RtMidiInput
+from sordino.rt.io.midi.ports import RtMidiPort
 from sordino.rt.live.rig import Rig
 from sordino.rt.live.take import Take
 
@@ -21,10 +21,10 @@ log = logging.getLogger("sordino")
 class Watch:
     """Needs the GIL, so a program that holds it delays the recovery. The audio never waits for this thread."""
 
-    def __init__(self, device: Device, rig: Rig, take: Take, midi: RtMidiInput | None) -> None:
+    def __init__(self, device: Device, rig: Rig, take: Take, ports: list[RtMidiPort]) -> None:
         self._server = device if isinstance(device, Server) else None
         self._rig, self._take = rig, take
-        self._midi = midi if midi and midi.is_on_jack else None  # Only such a port dies with the server.
+        self._ports = [port for port in ports if port.is_on_jack]  # Only such a port dies with the server.
         self._is_away = False
         self._callbacks = self._idle_polls = self._lost_events = 0
         self._flood_end_s = 0.0
@@ -60,9 +60,10 @@ class Watch:
             while self._pause(POLL_S):
                 if self._server and (trouble := self._server.tend()):
                     self._recover(self._server, trouble)
-                if self._midi and not self._midi.is_open and self._pause(RETRY_S):
-                    with contextlib.suppress(SordinoError):  # Its sender may come back later than the server.
-                        self._midi.open()
+                for port in self._ports:
+                    if not port.is_open and self._pause(RETRY_S):
+                        with contextlib.suppress(SordinoError):  # Its other end may come back later than the server.
+                            port.open()
                 self._watch_callbacks()
                 self._watch_midi()
                 self._take.tell_of_delays()
@@ -81,8 +82,8 @@ class Watch:
         self._is_away = True
         self.outages += 1
         self._rig.leave(server)
-        if self._midi:
-            self._midi.close()
+        for port in self._ports:
+            port.close()
         log.warning("%s; waiting to connect again", trouble)
         old_rate_hz = server.rate_hz
         while self._pause(RETRY_S):

@@ -9,9 +9,10 @@ from sordino.rt.plugins.gain import Gain
 from sordino.rt.plugins.highpass import Highpass
 from sordino.rt.plugins.limiter import Limiter
 from sordino.rt.plugins.loudness import Loudness
+from sordino.rt.plugins.transcribe import Transcribe
 
-__all__ = ["PLUGINS", "Compressor", "Deesser", "Denoise", "Eq", "Gain", "Highpass", "Limiter", "Loudness"]
+__all__ = ["PLUGINS", "Compressor", "Deesser", "Denoise", "Eq", "Gain", "Highpass", "Limiter", "Loudness", "Transcribe"]
 
 PLUGINS: dict[str, type[Plugin]] = {
-    plugin.name: plugin for plugin in (Compressor, Deesser, Denoise, Eq, Gain, Highpass, Limiter, Loudness)
+    plugin.name: plugin for plugin in (Compressor, Deesser, Denoise, Eq, Gain, Highpass, Limiter, Loudness, Transcribe)
 }

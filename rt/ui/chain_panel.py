@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sordino.rt.ui.editor import Editor
+from sordino.rt.ui.keyboard_panel import KeyboardPanel
 from sordino.rt.ui.spectrum_panel import SpectrumPanel
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ FEWEST_LISTED = 10  # With less room for the list, the spectrum gives way.
 class ChainPanel:
     """A `Panel`. The editor has the first go at each key."""
 
-    def __init__(self, spectrum: SpectrumPanel, editor: Editor) -> None:
+    def __init__(self, spectrum: SpectrumPanel | KeyboardPanel, editor: Editor) -> None:
         self._spectrum, self._editor = spectrum, editor
 
     @property
@@ -41,4 +42,4 @@ class ChainPanel:
         return ({} if is_editing else self._spectrum.key_hints()) | self._editor.key_hints()
 
     def plain_fields(self) -> list[str]:
-        return []
+        return self._spectrum.plain_fields() if isinstance(self._spectrum, KeyboardPanel) else []

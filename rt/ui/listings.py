@@ -91,6 +91,8 @@ def devices_text() -> str:
     if len(reasons) == len(BACKENDS):
         raise SordinoError(f"no live audio: {', and '.join(reasons)}")
     sections.append(f"midi:\n{table([name] for name in list_midi_ports() or ['no port sends MIDI'])}")
+    if receivers := list_midi_ports(to_send=True):
+        sections.append(f"midi out:\n{table([name] for name in receivers)}")
     return "\n".join(sections)
 
 

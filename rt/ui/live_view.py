@@ -52,7 +52,10 @@ class LiveView:
     def run(self) -> None:
         self._say(self._live.device.description)
         request = self._live.request
-        if request.connect and not (request.plays or request.virtual_mic or self._live.is_recording):
+        if self._live.midi_destination:
+            self._say(f"MIDI goes to {self._live.midi_destination}")
+        is_used = request.plays or request.virtual_mic or request.midi_out or self._live.midi_path
+        if request.connect and not (is_used or self._live.is_recording):
             self._say("nothing is played or recorded: add --monitor (wear headphones), --output-device NAME or -o FILE")
         if sys.stderr.isatty():
             self._draw_until_done()

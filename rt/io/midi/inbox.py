@@ -100,6 +100,13 @@ def is_played(status: int) -> bool:
     return NOTE_OFF <= status < SYSTEM or status == SYSTEM_RESET
 
 
+@kernel
+def midi_bytes(status: int) -> int:
+    if 0xC0 <= status < 0xE0 or status == 0xF1 or status == 0xF3:
+        return 2
+    return 3 if status < 0xF0 or status == 0xF2 else 1
+
+
 def new_inbox() -> Inbox:
     inbox = Inbox()
     give_room(inbox.log)

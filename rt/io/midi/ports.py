@@ -1,37 +1,37 @@
-"""MIDI ports through python-rtmidi, and the list of all that sordino can listen to."""
+"""MIDI ports through python-rtmidi, and the list of all that sordino can use."""
 
 import contextlib
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from sordino.rt.errors import SordinoError
 from sordino.rt.events import EVENTS_LOST
 from sordino.rt.io import jack
 from sordino.rt.io.audiofile.c_stderr import silenced
 from sordino.rt.io.device import Unavailable, one_port
-from sordino.rt.io.midi.inbox import Inbox, load_inbox
+from sordino.rt.io.libjack import IS_INPUT, IS_OUTPUT
+from sordino.rt.io.midi.inbox import Inbox, load_inbox, midi_bytes
 
 PREFIX, VIRTUAL = "rtmidi:", "virtual"
-CLIENT_NAME, PORT_NAME = "sordino-rtmidi", "sordino"
+CLIENT_NAME, SENDER_NAME, PORT_NAME = "sordino-rtmidi", "sordino-rtmidi-out", "sordino"
 QUEUE_MESSAGES = 4096
 POLL_S = 0.001
+DRAIN_S = 0.1  # Under JACK, the last messages wait for a cycle.
 
 
-class RtMidiInput:
-    """Moves a port's messages into an inbox while it is open. Use it from one thread at a time.
+class RtMidiPort:
+    """A port that can be closed and opened again. Do that from one thread at a time."""
 
-    It polls: a callback would take the GIL on the driver's thread, which under JACK holds up the whole server.
-    """
+    sends: ClassVar[bool]
 
-    def __init__(self, name: str, inbox: Inbox) -> None:
-        self._wanted, self._inbox, self._post = name, inbox, load_inbox().functions["post"]
-        self.is_open = False
+    def __init__(self, name: str) -> None:
+        self._wanted, self.is_open = name, False
         self.open()
 
     def open(self) -> None:
-        self._port = _new_midi_in()
+        self._port = _new_port(sends=self.sends)
         import rtmidi
 
         self.is_on_jack: bool = self._port.get_current_api() == rtmidi.API_UNIX_JACK
@@ -41,30 +41,71 @@ class RtMidiInput:
         except BaseException:
             self._port.delete()
             raise
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._poll, daemon=True)
-        self._thread.start()
         self.is_open = True
 
     def close(self) -> None:
-        if not self.is_open:
-            return
-        self.is_open = False
-        self._stopping.set()
-        self._thread.join()
-        with silenced():
-            self._port.delete()  # Only this closes a virtual port.
+        if self.is_open:
+            self._finish()
+            with silenced():
+                self._port.delete()  # Only this closes a virtual port.
+
+    def _finish(self) -> None:
+        """Clear `is_open`, and return when nothing uses the port any more."""
+        raise NotImplementedError
 
     def _open(self, name: str) -> str:
         if name == VIRTUAL:
             self._port.open_virtual_port(PORT_NAME)
-            return f"{CLIENT_NAME}:{PORT_NAME}"
+            return f"{SENDER_NAME if self.sends else CLIENT_NAME}:{PORT_NAME}"
         names = self._port.get_ports()
         found = one_port(name, names)
         if found is None:
             raise SordinoError(f"no MIDI port matches {name!r}; name one from `sordino devices`")
         self._port.open_port(names.index(found), PORT_NAME)
         return found
+
+
+class RtMidiOutput(RtMidiPort):
+    sends = True
+
+    def __init__(self, name: str) -> None:
+        self._sending = threading.Lock()
+        super().__init__(name)
+
+    def send(self, status: int, data1: int, data2: int) -> None:
+        """While the port is closed, this does nothing. [thread-safe]"""
+        with self._sending:
+            if self.is_open:
+                self._port.send_message([status, data1, data2][: midi_bytes(status)])
+
+    def _finish(self) -> None:
+        with self._sending:
+            self.is_open = False
+        time.sleep(DRAIN_S)
+
+
+class RtMidiInput(RtMidiPort):
+    """Moves a port's messages into an inbox while it is open.
+
+    It polls: a callback would take the GIL on the driver's thread, which under JACK holds up the whole server.
+    """
+
+    sends = False
+
+    def __init__(self, name: str, inbox: Inbox) -> None:
+        self._inbox, self._post = inbox, load_inbox().functions["post"]
+        super().__init__(name)
+
+    def open(self) -> None:
+        super().open()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._poll, daemon=True)
+        self._thread.start()
+
+    def _finish(self) -> None:
+        self.is_open = False
+        self._stopping.set()
+        self._thread.join()
 
     def _poll(self) -> None:
         """Stamp each message by the driver's time since the one before, kept between the two polls around it."""
@@ -80,13 +121,13 @@ class RtMidiInput:
             empty_ns = polled_ns
 
 
-def list_midi_ports() -> list[str]:
-    """Return the ports that send MIDI, by names that `Live(midi_in=...)` accepts."""
+def list_midi_ports(*, to_send: bool = False) -> list[str]:
+    """Return ports by names that `Live` accepts as `midi_in`, or else as `midi_out`."""
     names: list[str] = []
     with contextlib.suppress(Unavailable):
-        names += jack.list_midi_ports()
+        names += jack.list_midi_ports(IS_INPUT if to_send else IS_OUTPUT)
     with contextlib.suppress(Unavailable):
-        port = _new_midi_in()
+        port = _new_port(sends=to_send)
         try:
             with _explained("the MIDI ports cannot be listed"):
                 names += [PREFIX + name for name in port.get_ports() if name not in names]
@@ -95,7 +136,7 @@ def list_midi_ports() -> list[str]:
     return names
 
 
-def _new_midi_in() -> Any:
+def _new_port(*, sends: bool) -> Any:
     try:
         import rtmidi
     except ImportError as error:
@@ -107,7 +148,7 @@ def _new_midi_in() -> Any:
         with contextlib.suppress(rtmidi.RtMidiError, Unavailable), silenced():
             if api == rtmidi.API_UNIX_JACK:
                 jack.list_midi_ports()  # Raises without a server, of which rtmidi would only warn.
-            return rtmidi.MidiIn(api, CLIENT_NAME, QUEUE_MESSAGES)
+            return rtmidi.MidiOut(api, SENDER_NAME) if sends else rtmidi.MidiIn(api, CLIENT_NAME, QUEUE_MESSAGES)
     raise Unavailable("there are no MIDI ports without ALSA's sequencer (modprobe snd-seq) or a JACK server")
 
 

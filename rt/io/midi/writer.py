@@ -1,14 +1,18 @@
 """Scores as MIDI files."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import mido
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.io.atomic import whole_or_nothing
+from sordino.rt.errors import UsageError
+from sordino.rt.io.atomic import is_special, whole_or_nothing, writing
+from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.music.midi_interpreter import DRUM_CHANNEL, PORT_CHANNELS
 from sordino.rt.music.score import Score
 
@@ -18,8 +22,37 @@ MOST_TICKS = 9_000_000  # pretty_midi takes a file of ten million for damaged.
 PITCHED_CHANNELS = [channel for channel in range(PORT_CHANNELS) if channel != DRUM_CHANNEL]
 
 
+def is_midi_name(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in (".mid", ".midi")
+
+
 def write_score(score: Score, path: str | os.PathLike[str]) -> None:
-    """Write each part's notes as a named track, at 120 beats a minute. Bends and bars are left out.
+    with whole_or_nothing(Path(path)) as partial:
+        _midi_file(score).save(partial)
+
+
+@contextlib.contextmanager
+def score_output(path: Path) -> Iterator[Callable[[Score], None]]:
+    """Refuse a bad name before the work, and yield what saves the score. `-` is a pipe."""
+    if path == PIPE:
+        if sys.stdout.isatty():
+            raise UsageError("a MIDI file is not for the terminal; name a file, or pipe it to a program")
+        yield _write_to_pipe
+        return
+    if not (is_midi_name(path) or is_special(path)):
+        raise UsageError(f"{path}: only .mid can be written here; end its name so")
+    with whole_or_nothing(path) as partial:
+        yield lambda score: _midi_file(score).save(partial)
+
+
+def _write_to_pipe(score: Score) -> None:
+    with writing("standard output"):
+        _midi_file(score).save(file=sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+
+
+def _midi_file(score: Score) -> mido.MidiFile:
+    """Return each part's notes as a named track, at 120 beats a minute. Bends and bars are left out.
 
     Any reader gets every note back, in order: a note lasts a tick or more, and ends before its pitch is struck again.
     """
@@ -30,8 +63,7 @@ def write_score(score: Score, path: str | os.PathLike[str]) -> None:
         channel = PITCHED_CHANNELS[part % len(PITCHED_CHANNELS)]
         file.add_track(name).extend(_messages(score.notes[score.notes["part"] == part], channel, division / QUARTER_S))
     file.tracks[0].insert(1, mido.MetaMessage("set_tempo", tempo=round(1e6 * QUARTER_S)))
-    with whole_or_nothing(Path(path)) as partial:
-        file.save(partial)
+    return file
 
 
 def _messages(notes: NDArray[np.void], part_channel: int, tick_hz: float) -> Iterator[mido.Message]:

@@ -1,0 +1,30 @@
+"""The note network and its key tracker, as one listener."""
+
+from sordino.kernels.jit import Arena, Floats, Ints, Struct
+from sordino.kernels.pitch.decoders import KeyTracker
+from sordino.kernels.pitch.network import NoteNetwork
+
+
+class NetworkKeys(Struct):
+    """The three arrays are the tracker's."""
+
+    network: NoteNetwork
+    tracker: KeyTracker
+    hop_frames: int
+    released: Ints
+    velocities: Ints
+    ages_hops: Floats
+
+    def layout(self, arena: Arena, rate_hz: float) -> None:
+        self.network.layout(arena, rate_hz)
+        tracker = self.tracker
+        tracker.layout(arena)
+        self.hop_frames = self.network.features.hop_frames
+        self.released, self.velocities, self.ages_hops = tracker.released, tracker.velocities, tracker.ages_hops
+
+    def init(self) -> None:
+        self.network.init()
+
+    def hear(self, samples: Floats) -> None:
+        """Take one hop of one channel. [audio-thread]"""
+        self.tracker.step(self.network.hear(samples))

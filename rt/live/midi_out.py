@@ -1,0 +1,61 @@
+"""A live run's MIDI, on its way to a python-rtmidi port and to a file. JACK's own port needs none of this."""
+
+import contextlib
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+from sordino.rt.events import EVENTS_LOST
+from sordino.rt.io.midi.outbox import Message, OutboxReader
+from sordino.rt.io.midi.ports import POLL_S, RtMidiOutput
+from sordino.rt.io.midi.writer import score_output
+from sordino.rt.live.rig import Rig
+from sordino.rt.music.note_book import NoteBook
+
+FILE_POLL_S = 0.05
+
+
+class MidiCourier(contextlib.ExitStack):
+    """Its thread needs the GIL, so a program that holds it delays the port. The file's times stay exact."""
+
+    def __init__(self, rig: Rig, port: RtMidiOutput | None, path: Path | None) -> None:
+        super().__init__()
+        self._rig, self._port = rig, port
+        self._book, self._reader = NoteBook(), OutboxReader(rig.controller)
+        self._save = path and self.enter_context(score_output(path))
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+        self.callback(self._stop)
+
+    def finish(self) -> list[str]:
+        """End the sounding notes, write the file, and return remarks for the user."""
+        with self:
+            self._stop()
+            self._carry()
+            self._deliver(self._book.endings(self._reader.now_s))
+            if self._save:
+                self._save(self._book.score())
+        return ["the graph sent MIDI faster than it could be passed on, and some is lost"] * self._book.has_lost_notes
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping.wait(POLL_S if self._port else FILE_POLL_S):
+            self._carry()
+
+    def _carry(self) -> None:
+        controller = self._rig.controller
+        self._deliver(self._reader.read())
+        if controller is not self._reader.controller:  # The rate has changed, and the plugins have started afresh.
+            self._deliver(self._book.endings(self._reader.now_s))
+            self._reader = OutboxReader(controller, self._reader.now_s)
+
+    def _deliver(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            if self._port:
+                for _, *data in self._book.endings(message.time_s) if message.status == EVENTS_LOST else [message]:
+                    self._port.send(*data)
+            self._book.take(message)
