@@ -164,7 +164,18 @@ def test_several_outputs_are_metered_and_recorded_in_line(keyboard, tmp_path, ba
 def test_ports_are_named_and_only_the_first_output_is_monitored(jackd):
     with Live(three_outputs(), monitor=True, channels=2, output_names=["remix", "in", "residual"]):
         names = [name.removeprefix("sordino:") for name in jack_lsp("sordino").split()]
-        assert names == ["in_1", "in_2", "out_1", "out_2", "in_2_1", "in_2_2", "residual_1", "residual_2", "midi_in"]
+        assert names == [
+            "in_1",
+            "in_2",
+            "out_1",
+            "out_2",
+            "in_2_1",
+            "in_2_2",
+            "residual_1",
+            "residual_2",
+            "midi_in",
+            "midi_out",
+        ]
     with Live(three_outputs(), monitor=True, output_names=["remix", "violin", "cello"]):
         assert jack_lsp("--connections", "system:playback").split()[1::2] == ["sordino:out_1"] * 2
 

@@ -1,13 +1,15 @@
 """A graph's MIDI on its way out, on a real JACK server."""
 
 import contextlib
+import subprocess
+import sys
+import threading
 import time
 
-import jack
 import mido
 import numpy as np
 import pytest
-from helpers import RATE, wait_until
+from helpers import RATE, ROOT, wait_until
 
 from sordino import Block, Chain, Limiter, Live, Plugin, SordinoError, read_score
 from sordino.rt.music.note_book import NoteRun
@@ -34,19 +36,22 @@ STRIKER = Striker()
 
 @pytest.fixture
 def heard(jackd):
-    """Yield what the client `synth` gets, as (frame, bytes), with None for a mark in the audio."""
+    """Yield what the client `synth` gets, as (frame, bytes), with no bytes for a mark in the audio."""
     events = []
-    client = jack.Client("synth", no_start_server=True)
-    keys, audio = client.midi_inports.register("keys"), client.inports.register("audio")
 
-    @client.set_process_callback
-    def listen(frames):
-        now = client.last_frame_time
-        events.extend((now + frame, bytes(data)) for frame, data in keys.incoming_midi_events())
-        events.extend((now + frame, None) for frame in np.flatnonzero(audio.get_array() > 0.4))
+    def gather():
+        for line in synth.stdout:
+            frame, _, data = line.partition(" ")
+            events.append((int(frame), bytes.fromhex(data)))
 
-    with client:
+    command = [sys.executable, ROOT / "tests/synth_peer.py"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as synth:
+        assert synth.stdout.readline() == "ready\n"
+        gathering = threading.Thread(target=gather)
+        gathering.start()
         yield events
+        synth.stdin.close()
+        gathering.join()
 
 
 def statuses(events):
@@ -60,7 +65,7 @@ def test_a_note_does_not_wait_for_the_audio(heard):
         assert KeyboardPanel(live).plain_fields() == ["notes C4"]
         assert max(row.cell_len for row in KeyboardPanel(live).rows(60, 10)) == 60
     strikes = {frame for frame, data in heard if data == b"\x90\x3c\x64"}
-    marks = [frame for frame, data in heard if data is None]
+    marks = [frame for frame, data in heard if not data]
     assert {frame - live.latency_frames for frame in marks[1:]} <= strikes
     assert statuses(heard)[-1] == 0x80
 
