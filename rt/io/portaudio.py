@@ -2,6 +2,7 @@
 
 import atexit
 import threading
+import time
 from types import ModuleType
 from typing import Any
 
@@ -18,19 +19,22 @@ from sordino.rt.native import load_functions
 
 XRUN_FLAGS = 0b1111  # Input and output, underflow and overflow.
 CONTINUE = 0
+SILENT_FOR_GOOD_NS = 10**9
 
 
 class Context(Struct):
     engine: Pointer[Engine]
     inbox: Pointer[Inbox]
     thread: AudioThread
+    called_ns: int
 
 
 def on_audio(source: int, sink: int, frames: u32, time_info: int, flags: u32, context: Context) -> i32:
     """C's `unsigned long` arrives in a register, of which the low half serves on every system. [audio-thread]"""
     engine = context.engine
     context.thread.introduce()
-    context.inbox.begin_block(engine, frames, monotonic_ns())
+    context.called_ns = monotonic_ns()
+    context.inbox.begin_block(engine, frames, context.called_ns)
     context.inbox.end_block(engine, frames, 0)
     engine.counters.xruns += flags & XRUN_FLAGS != 0
     engine.run_interleaved(source, sink, frames)
@@ -49,9 +53,9 @@ class PortAudioDevice:
         if request.needs_jack:
             raise UsageError("only the JACK back end has JACK's MIDI port and transport; use it")
         self._request, self._sounddevice = request, _import_sounddevice()
-        self._devices = [self._find(request.input, "input")]
-        if request.plays:
-            self._devices.append(self._find(request.output, "output"))
+        names = {"input": request.input} | ({"output": request.output} if request.plays else {})
+        named = {role: self._find(name, role) for role, name in names.items() if name is not None}
+        self._devices = [named.get(role) or self._default(role, beside=list(named.values())) for role in names]
         self.rate_hz: int = request.rate_hz or round(self._devices[0]["default_samplerate"])
         self.outputs = request.played_outputs(self._devices[-1]["max_output_channels"])
         self._stream: Any = None
@@ -99,19 +103,27 @@ class PortAudioDevice:
     def close(self) -> None:
         if self._stream is None:
             return
-        # PortAudio waits minutes for a device that has gone, here and again at exit: such a stream is left behind.
+        # PortAudio may wait minutes for a device that has gone, or abort when it is shut down: it is left alone.
+        has_gone = time.monotonic_ns() - self.context.called_ns > SILENT_FOR_GOOD_NS
         closing = threading.Thread(target=lambda context: self._stream.close(), args=[self.context], daemon=True)
         closing.start()
         closing.join(PATIENCE_S)
-        if closing.is_alive():
+        if has_gone or closing.is_alive():
             atexit.unregister(self._sounddevice._exit_handler)
 
-    def _find(self, name: str | None, role: str) -> Any:
+    def _default(self, role: str, beside: list[Any]) -> Any:
+        """Both ends of a stream must belong to one driver, so a named device decides whose default serves."""
+        sounddevice = self._sounddevice
+        index = sounddevice.query_hostapis(beside[0]["hostapi"])[f"default_{role}_device"] if beside else None
+        try:
+            return sounddevice.query_devices(index, role)
+        except (ValueError, sounddevice.PortAudioError) as error:
+            raise Unavailable(f"PortAudio finds no {role} device (plug one in)") from error
+
+    def _find(self, name: str, role: str) -> Any:
         try:
             return self._sounddevice.query_devices(name, role)
         except (ValueError, self._sounddevice.PortAudioError) as error:
-            if name is None:
-                raise Unavailable(f"PortAudio finds no {role} device (plug one in)") from error
             problem = "several" if str(error).startswith("Multiple") else "no"
             raise SordinoError(f"{problem} {role} devices match {name!r}; name one from `sordino devices`") from error
 
