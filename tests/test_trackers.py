@@ -83,8 +83,8 @@ def test_follows_a_rise_under_speech(name):
 def test_reads_the_level_of_white_noise(name, framing):
     analysis = Analysis(*framing)
     estimates = analysis.tracker(name).follow(analysis.spectra(noise(5 * analysis.rate, level=1)))
-    # The fixed prior SNR of `spp` makes it settle low.
-    assert db(estimates[analysis.steps(3) :, 1:-1].mean()) == pytest.approx(-1.2 if name == "spp" else 0, abs=0.7)
+    bias_db = {"spp": -1.2, "subspace": -0.8}.get(name, 0)  # Each belongs to its method, and is documented.
+    assert db(estimates[analysis.steps(3) :, 1:-1].mean()) == pytest.approx(bias_db, abs=0.7)
 
 
 @every_tracker

@@ -51,7 +51,7 @@ class Player(Plugin):
 
 
 class Click(Plugin):
-    """Sound one sample for each MIDI message, as high as its velocity is of 128."""
+    """Sound one sample for each note on the first MIDI channel, as high as its velocity is of 128."""
 
     audio_inputs = ()
 
@@ -60,4 +60,5 @@ class Click(Plugin):
         for frame in range(block.frames):
             output[frame] = 0
         while block.next_event():
-            output[block.event.frame] = block.event.data2 / 128
+            if block.event.status == NOTE_ON:  # The host has events of its own, such as after an xrun.
+                output[block.event.frame] = block.event.data2 / 128
