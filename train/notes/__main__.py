@@ -26,9 +26,11 @@ POOL_CLIPS, STEPS_A_CLIP, STEPS_A_SAVE = 300, 2, 100
 LATE = wiring.LIVE_OUTPUTS
 ONSETS = [wiring.STRUCK, LATE + wiring.LATE_ONSET]
 CHANCES = [*ONSETS, wiring.HELD, wiring.SOUNDING, LATE + wiring.LATE_SOUNDING]
+VELOCITIES = [wiring.VELOCITY, LATE + wiring.LATE_VELOCITY]
 DETUNES = [wiring.DETUNE, LATE + wiring.LATE_DETUNE]
 PIANO_SHARES = {"piano": 1.0, "ensemble": 0.15}
 CHANCE_WEIGHTS = {"piano": (3.0, 3.0, 0.25, 0.15, 0.25), "ensemble": (0.4, 0.4, 0.3, 1.0, 1.0)}
+VELOCITY_WEIGHTS = {"piano": 0.9, "ensemble": 0.15}
 DETUNE_WEIGHTS = {"piano": 0.15, "ensemble": 0.8}
 
 
@@ -94,6 +96,7 @@ def main() -> None:
     weights, errors = torch.full((OUTPUTS,), 0.15), torch.zeros(OUTPUTS)
     weights[CHANCES] = torch.tensor(CHANCE_WEIGHTS[arguments.kind])
     weights[DETUNES] = DETUNE_WEIGHTS[arguments.kind]
+    weights[VELOCITIES] = VELOCITY_WEIGHTS[arguments.kind]
     for step in range(first_step + 1, arguments.steps + 1):
         for _ in range(max(step % STEPS_A_CLIP == 0, 30 - len(pool))):
             pool.append(example_of(random_take(rng, instruments, PIANO_SHARES[arguments.kind])))

@@ -70,12 +70,13 @@ def additive_piano(rng: Generator) -> Instrument:
 
 
 def additive_voice(rng: Generator) -> Instrument:
-    """A steady harmonic tone with random formants, at times with weak even partials or a weak fundamental."""
+    """A steady harmonic tone with random formants, at times with weak even partials, or a plain sine."""
     formants, slope, corner_hz = random_curve(rng, 22, 6), rng.uniform(0.2, 1.9), rng.uniform(500, 4000)
     lowest, even = int(rng.integers(30, 64)), rng.uniform(0.03, 0.3) if rng.random() < 0.35 else 1
     bass_hz, tones = hz_of(lowest, 0) * rng.uniform(0.5, 5 if even == 1 else 1), []
+    most_partials = rng.choice([1, 3, 48], p=[0.14, 0.04, 0.82])
     for key in range(lowest, lowest + 38, 4):
-        h = np.arange(1.0, min(HIGHEST_HZ // hz_of(key, 0), 48) + 1)
+        h = np.arange(1.0, min(HIGHEST_HZ // hz_of(key, 0), most_partials) + 1)
         hz = hz_of(key, 0) * h
         amplitudes = gain_at(formants, hz) * h**-slope * np.where((h == 2) | (h == 4), even, 1)
         amplitudes *= rng.lognormal(0, 0.45, len(h)) / (1 + (hz / corner_hz) ** 2) / (1 + (bass_hz / hz) ** 2)

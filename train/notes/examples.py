@@ -13,6 +13,8 @@ from sordino.train.notes.bank import RATE_HZ
 from sordino.train.notes.studio import Take
 
 ONSET_REACH_HOPS = 3
+USUAL_VELOCITY = 68
+UNHEARD_SHARE = 0.7  # Of how loudly a whole clip is played: the features hide the level, and leave only the timbre.
 
 
 class Example(NamedTuple):
@@ -45,15 +47,17 @@ def targets_of(take: Take) -> NDArray[np.float32]:
         (late, wiring.LATE_DETUNE, wiring.LATE_LAG_HOPS, detune),
     ):
         head[lag : lag + hops, :, output] = roll
+    loudness = np.mean([note.velocity for note in take.notes] or [USUAL_VELOCITY])
     for note in take.notes:
+        velocity = (note.velocity - UNHEARD_SHARE * (loudness - USUAL_VELOCITY)) / 127
         key, start = note.key - LOWEST_KEY, note.start_s / HOP_S
         rows = int(start) + np.arange(wiring.STRUCK_HOPS)
-        live[rows, key, wiring.STRUCK], live[rows, key, wiring.VELOCITY] = 1, note.velocity / 127
+        live[rows, key, wiring.STRUCK], live[rows, key, wiring.VELOCITY] = 1, velocity
         live[rows, key, wiring.AGE] = (rows + 1 - start) / wiring.STRUCK_HOPS
         rows = int(start) + np.arange(-ONSET_REACH_HOPS, ONSET_REACH_HOPS)
         nearness = np.minimum(1.5 * (1 - np.abs(rows + 1 - start) / ONSET_REACH_HOPS), 1)
         late[rows + wiring.LATE_LAG_HOPS, key, wiring.LATE_ONSET] = nearness
-        late[rows + wiring.LATE_LAG_HOPS, key, wiring.LATE_VELOCITY] = note.velocity / 127
+        late[rows + wiring.LATE_LAG_HOPS, key, wiring.LATE_VELOCITY] = velocity
     return targets[:hops]
 
 

@@ -67,11 +67,12 @@ class Take:
         times = np.arange(0, length_s + 7 * release_s, HOP_S)
         gains = gain * np.exp(-np.maximum(times - length_s, 0) / release_s)
         if held:
-            bend = self.tuning + rng.normal(0, 0.08) + self.waver(times, 0.04)
+            unrest = rng.random() > 0.15  # Synthesisers are as steady as hum.
+            bend = self.tuning + rng.normal(0, 0.08) + self.waver(times, 0.04 * unrest)
             bend += rng.normal(0, 0.25) * np.exp(-times / rng.uniform(0.01, 0.05))
             depth = rng.uniform(0.03, 0.4) * (rng.random() < 0.3) * np.minimum(times / 0.25, 1)
             bend += depth * np.sin(2 * np.pi * (rng.uniform(4.5, 7) * times + rng.random()))
-            gains *= np.exp(self.waver(times, 0.22)) * np.minimum(times / attack_s, 1)
+            gains *= np.exp(self.waver(times, 0.22 * unrest)) * np.minimum(times / attack_s, 1)
         else:
             bend = np.full(len(times), self.tuning + rng.normal(0, 0.025) + 0.25 * ((note.key - 64) / 44) ** 3)
             gains *= np.exp(-times * rng.uniform(0, 0.7))
@@ -90,9 +91,9 @@ class Take:
 
     def play_piano(self, instrument: Instrument) -> None:
         rng = self.rng
-        shift, power, tilt_db = rng.normal(0, 2), rng.uniform(1.4, 2.2), rng.normal(-0.05, 0.08)
+        shift, power, tilt_db = rng.normal(0, 2), rng.uniform(1.9, 3.0), rng.normal(-0.05, 0.08)
         for note in piano_piece(rng):
-            db = tilt_db * (note.key - 60) + rng.normal(0, 1.5)
+            db = tilt_db * (note.key - 60) + rng.normal(0, 1)
             gain = (note.velocity / 90) ** power * 10 ** (db / 20)
             self.play(self.audio, instrument, note, shift + rng.normal(0, 1), gain, held=False)
 
