@@ -36,7 +36,7 @@ class Harmony:
             return round(key)
         classes = self.scale if passing else self.chords[int(time_s / self.span_s + 1e-6)]
         distances = (classes - key + 6) % 12 - 6
-        return round(key + distances[np.argmin(np.abs(distances))])
+        return round(key + float(distances[np.argmin(np.abs(distances))]))
 
 
 def chorale(rng: Generator, ranges: list[tuple[float, float]]) -> list[list[Note]]:
