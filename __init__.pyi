@@ -30,6 +30,7 @@ from .rt.live.run import Live as Live
 from .rt.mapping import Mapping as Mapping
 from .rt.music.score import Score as Score
 from .rt.music.separation import separate as separate
+from .rt.music.transcription import transcribe as transcribe
 from .rt.noise.analysis import track_noise as track_noise
 from .rt.noise.running import NoiseTracker as NoiseTracker
 from .rt.parameters import choice as choice

@@ -154,6 +154,9 @@ def test_the_demo_cleans_its_clip_and_separates_its_quartet():
     assert float(printed_db) > 6
     np.testing.assert_allclose(read("sordino-demo/play-along.wav") + stem, read("sordino-demo/quartet.wav"), atol=1e-5)
     assert imread("sordino-demo/separate.png").std() > 0.1
+    found, played = map(int, re.findall(r"found +(\d+) of (\d+) notes", result.stdout)[0])
+    assert found > 0.7 * played
+    assert imread("sordino-demo/transcribe.png").std() > 0.1
 
 
 def test_plugins_lists_names_defaults_and_ranges():

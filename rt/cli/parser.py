@@ -12,11 +12,12 @@ from sordino.rt.errors import UsageError
 WRONG_CALL = 2
 ABOUT = "A real-time audio plugin host that cleans speech and splits music into its parts."
 VERBS = {  # What each does, and an example.
-    "demo": ("denoise a clip and separate a quartet; needs no device", "-o sordino-demo"),
+    "demo": ("denoise a clip, separate a quartet and transcribe a piano; needs no device", "-o sordino-demo"),
     "denoise": ("remove noise from speech", "noisy.wav -o clean.wav"),
     "noise": ("estimate the noise spectrum over time", "noisy.wav -o noise.png"),
     "evaluate": ("compare noise trackers", "--speech clean/ --noise car.wav -o results"),
     "separate": ("split music into its parts, along its MIDI", "band.wav --midi band.mid -o stems"),
+    "transcribe": ("turn piano music into MIDI notes", "piano.wav -o piano.mid"),
     "run": ("run any chain of plugins", '"highpass cutoff=100 | denoise | gain db=3" noisy.wav -o clean.wav'),
     "validate": ("check that plugins are sound", 'tremolo.py "limiter ceiling=-3"'),
     "export": ("make a LADSPA library for other hosts", '"denoise | limiter" -o voice.so'),

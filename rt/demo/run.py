@@ -1,4 +1,4 @@
-"""The first thing to try: the denoiser on an embedded clip and the separator on a quartet, with no device."""
+"""The first thing to try, with no device: a clip is denoised, a quartet separated and a piano transcribed."""
 
 import time
 from pathlib import Path
@@ -11,21 +11,28 @@ from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
+from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.mix import Mix
+from sordino.rt.music.piano import Piano
+from sordino.rt.music.score import Score
 from sordino.rt.music.separation import LATENCY_MS, Method
+from sordino.rt.music.transcription import Transcriber, write_performance
 from sordino.rt.plugins.denoise import Denoise
 from sordino.rt.ui.file_jobs import process_file
+from sordino.rt.ui.note_jobs import write_notes
 from sordino.rt.ui.separation_job import Outputs, separate_file
 
 CLIP = Path(__file__).parent / "clips" / "noisy_speech.flac"
 LEVEL_WINDOW_S = 0.05
 QUARTET_RATE_HZ = 48_000
+PIANO_RATE_HZ = 22_050
+ONSET_REACH_S = 0.05
 
 
 def run_demo(folder: Path) -> str:
     """Write the sounds and the pictures into `folder`, and return the figures as text."""
-    return f"{_denoise(folder)}\n\n{_separate(folder)}"
+    return f"{_denoise(folder)}\n\n{_separate(folder)}\n\n{_transcribe(folder)}"
 
 
 def _denoise(folder: Path) -> str:
@@ -66,6 +73,26 @@ def _separate(folder: Path) -> str:
         lines.append(f"  {name:9} SDR {_sdr_db(part, mixture):5.1f} -> {_sdr_db(part, stem):4.1f} dB")
     lines.append(f"Listen to {source}, {stems}/ and {play_along} (no violin),\nand look at {picture}.")
     return "\n".join(lines)
+
+
+def _transcribe(folder: Path) -> str:
+    source, midi, picture, played = folder / "piano.wav", folder / "piano.mid", folder / "transcribe.png", quartet()
+    write_performance(played, Piano.starting(), PIANO_RATE_HZ, source)
+    write_notes(Transcriber().hear, source, midi, raw=None, plot=picture, inputs=[])
+    heard = read_score(midi)
+    return (
+        "Transcribed the quartet's notes on a synthesised piano, with the live method.\n"
+        f"  found   {_count_among(played, heard)} of {len(played.notes)} notes\n"
+        f"  false   {len(heard.notes) - _count_among(heard, played)}\n"
+        f"Listen to {source}, open {midi}, and look at {picture}."
+    )
+
+
+def _count_among(score: Score, other: Score) -> int:
+    """Count the notes for which `other` strikes the same key at about the same time."""
+    notes, others = score.notes[:, None], other.notes
+    matches = (notes["pitch"] == others["pitch"]) & (abs(notes["start_s"] - others["start_s"]) <= ONSET_REACH_S)
+    return int(matches.any(axis=1).sum())
 
 
 def read_whole(path: Path) -> tuple[Block, int]:

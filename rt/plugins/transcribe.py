@@ -1,15 +1,38 @@
 """The `transcribe` plugin."""
 
-from typing import ClassVar, Self
+import os
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 from sordino.kernels.jit import Arena, Floats, f32
 from sordino.kernels.jit.primitives import copy
+from sordino.kernels.jit.struct import specialised
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.pitch.network_keys import NetworkKeys
+from sordino.kernels.pitch.piano_live import LivePiano
+from sordino.rt.errors import UsageError
 from sordino.rt.events import AGE_UNIT_S
 from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON
 from sordino.rt.music.note_network import PIANO, load_weights
+from sordino.rt.music.piano import Piano
+from sordino.rt.parameters import choice, kept, look_up
 from sordino.rt.plugin import Block, Plugin
+
+NETWORK, LEARNING = METHODS = "network", "berg-kirkpatrick"
+
+
+def _file_name(label: str, value: object) -> str:
+    if not (value is None or isinstance(value, str | os.PathLike)):
+        raise UsageError(f"{label} must be the name of a saved piano, not {value!r}")
+    return os.fsdecode(value or "")
+
+
+def method_for(method: object, *, needs_piano: bool) -> str:
+    """Return the method that is named, or else the one that is implied."""
+    name = look_up("transcribe.method", str(method or (LEARNING if needs_piano else NETWORK)), METHODS)
+    if needs_piano and name != LEARNING:
+        raise UsageError(f"only the method {LEARNING} learns a piano; leave out either the method or the piano")
+    return name
 
 
 class Transcribe(Plugin):
@@ -17,16 +40,47 @@ class Transcribe(Plugin):
 
     sends_events: ClassVar[bool] = True
 
-    ear: NetworkKeys
+    method: str = choice(NETWORK, METHODS, f"{LEARNING} learns the piano while it listens")
+    piano: str = kept("", _file_name, "a file", f"a saved piano for {LEARNING} to start from", is_file=True)
+
+    ear: NetworkKeys  # Or a `LivePiano`, which has the same outputs.
     hop: Floats  # Gathered here, since a hop of the host's would delay the sound.
     filled_frames: int
+
+    def __new__(cls, **settings: Any) -> Self:
+        """Pick the subclass that holds just the chosen method, so that the other is not compiled."""
+        return object.__new__(specialised(cls, ear=NetworkKeys if cls._method_in(settings) == NETWORK else LivePiano))
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings | {"method": self._method_in(settings)})
+        self.starting_piano = None
+        if self.method == LEARNING:
+            self.starting_piano = Piano.load(Path(self.piano)) if self.piano else Piano.starting()
+
+    @classmethod
+    def _method_in(cls, settings: dict[str, Any]) -> str:
+        given = {cls.parameter_name(key): value for key, value in settings.items()}
+        return method_for(given.get("method"), needs_piano=bool(_file_name("transcribe.piano", given.get("piano"))))
+
+    @property
+    def files(self) -> list[Path]:
+        return [*super().files, *([Path(self.piano)] if self.piano else [])]
+
+    def learned_piano(self) -> Piano | None:
+        """Return what this running state has learned, if its method learns. [thread-safe]"""
+        ear: object = self.ear
+        return Piano.learned_by(ear) if isinstance(ear, LivePiano) else None
 
     def layout(self, arena: Arena) -> None:
         self.ear.layout(arena, self.rate_hz)
         self.hop = arena.floats(self.ear.hop_frames)
 
     def load(self, state: Self) -> None:
-        load_weights(state.ear.network, PIANO)
+        ear: Any = state.ear
+        if self.starting_piano:
+            self.starting_piano.fill(ear)
+        else:
+            load_weights(ear.network, PIANO)
 
     def init(self) -> None:
         self.ear.init()

@@ -1,0 +1,91 @@
+"""The verb `transcribe`."""
+
+import argparse
+import contextlib
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.options import add_audio_options, add_midi_out_option, path_argument
+from sordino.rt.errors import UsageError
+from sordino.rt.graph import Chain
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block
+from sordino.rt.io.device import JACK_MIDI
+from sordino.rt.music.piano import INSTRUMENTS, Piano
+from sordino.rt.music.score import Score
+from sordino.rt.music.transcription import Transcriber, write_performance
+from sordino.rt.plugins.transcribe import LEARNING, METHODS, NETWORK, Transcribe, method_for
+from sordino.rt.ui.file_jobs import reserved
+from sordino.rt.ui.keyboard_panel import KeyboardPanel
+from sordino.rt.ui.messages import tell
+from sordino.rt.ui.note_jobs import write_notes
+
+PIANO_FILE = (".npz",)
+AUDIO_FILE = (".wav", *AUDIO_SUFFIXES)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--offline", action="store_const", const=True, help="look ahead, which finds more notes")
+    add("--method", choices=METHODS, help=f"default: {NETWORK}; {LEARNING} learns the piano that it hears")
+    add("--piano", type=path_argument, metavar="FILE.npz", help=f"start from a saved piano; implies {LEARNING}")
+    add("--save-piano", type=path_argument, metavar="FILE.npz", help=f"keep the learned piano; implies {LEARNING}")
+    add("--resynthesize", type=path_argument, metavar="FILE.wav", help="play the notes on the learned piano")
+    add("--instrument", metavar="NAME", help=f"play them on another: {', '.join(INSTRUMENTS)} or a saved piano's file")
+    add_midi_out_option(parser)
+    add_audio_options(parser, target="a MIDI file, a folder, or - for a pipe", plot="draw the notes over the sound")
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.instrument is not None and not options.resynthesize:
+        raise UsageError("--instrument plays the notes; name a file for that with --resynthesize")
+    method = method_for(options.method, needs_piano=bool(options.piano or options.save_piano))
+    transcriber = Transcriber(offline=bool(options.offline), method=method, piano=options.piano)
+    if options.source is None:
+        _run_live(transcriber.plugin, options)
+    else:
+        _run_files(transcriber, options)
+
+
+def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
+    check_for_files(options)
+    refuse(options, ["midi_out"], ONLY_LIVE)
+    if options.source != PIPE and options.source.is_dir():
+        refuse(options, ["save_piano", "resynthesize"], "takes one file, not a folder")
+    instrument = None if options.instrument is None else Piano.named(options.instrument)
+    inputs = [options.source, *transcriber.plugin.files, *([Path(options.instrument)] if instrument else [])]
+    results: list[tuple[Score, int]] = []
+
+    def hear(blocks: Iterable[Block], format: AudioFormat) -> Score:
+        results[:] = [(transcriber.hear(blocks, format), format.rate_hz)]
+        return results[0][0]
+
+    with contextlib.ExitStack() as stack:
+        piano_file = options.save_piano and stack.enter_context(reserved(options.save_piano, PIANO_FILE, inputs))
+        sound = options.resynthesize and stack.enter_context(reserved(options.resynthesize, AUDIO_FILE, inputs))
+        write_notes(hear, options.source, options.target, raw=raw_format(options), plot=options.plot, inputs=inputs)
+        piano = transcriber.piano or Piano.starting()
+        if piano_file:
+            piano.save(piano_file)
+        if sound:
+            score, rate_hz = results[0]
+            remarks = write_performance(score, instrument or piano, rate_hz, sound)
+            tell(*(remark.replace(os.fspath(sound), os.fspath(options.resynthesize)) for remark in remarks))
+
+
+def _run_live(plugin: Transcribe, options: argparse.Namespace) -> None:
+    refuse(options, ["offline", "resynthesize", "raw"], "is for files; name an INPUT")
+    is_unheard = options.midi_out is None and options.target is None
+    live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=options.target)
+    with contextlib.ExitStack() as stack:
+        piano_file = options.save_piano and stack.enter_context(reserved(options.save_piano, PIANO_FILE, plugin.files))
+        stack.enter_context(live)
+        if is_unheard:
+            tell(f"add -o FILE.mid to keep the notes, or --midi-out PORT (or {JACK_MIDI}) to send them")
+        try:
+            show_until_stopped(live, KeyboardPanel(live))
+        finally:  # What was learned is not lost with the device.
+            if piano_file and (piano := live.controller.state_of(Transcribe).learned_piano()):
+                piano.save(piano_file)
+                stack.close()

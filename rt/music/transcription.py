@@ -1,0 +1,82 @@
+"""A piano's notes from its sound, by either method, with or without a look ahead."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sordino.rt.errors import UsageError
+from sordino.rt.graph import Chain
+from sordino.rt.io.audiofile.formats import AudioFormat, Block
+from sordino.rt.io.audiofile.writer import open_writer
+from sordino.rt.music.note_book import NoteRun, score_of
+from sordino.rt.music.note_network import PIANO
+from sordino.rt.music.note_picking import late_outputs, pick_notes
+from sordino.rt.music.piano import Piano
+from sordino.rt.music.piano_learning import transcribe_piano
+from sordino.rt.music.piano_synthesis import resynthesise
+from sordino.rt.music.score import Score
+from sordino.rt.plugins.transcribe import Transcribe
+from sordino.rt.sink import write_all
+from sordino.rt.stream import as_float32
+
+ARRAY_BLOCK_FRAMES = 1 << 16
+
+
+class Transcriber:
+    """Every recording starts from the same piano. `piano` is what the last one taught, if the method learns."""
+
+    def __init__(
+        self, *, offline: bool = False, method: str | None = None, piano: str | os.PathLike[str] | None = None
+    ) -> None:
+        self.plugin, self._is_offline = Transcribe(method=method, piano=piano), offline
+        self.piano = self.plugin.starting_piano
+
+    def hear(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
+        if self._is_offline:
+            return self._hear_whole(blocks, format)
+        run = NoteRun(Chain(self.plugin), format.rate_hz, format.channels)
+        score = run.score(blocks)
+        self.piano = run.stream.controller.state_of(Transcribe).learned_piano()
+        return score
+
+    def _hear_whole(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
+        door = Chain().open(format.rate_hz, format.channels)  # It checks the format, and turns NaN into zero.
+        mono = (door.process(block).mean(axis=1) for block in blocks)
+        if self.plugin.starting_piano:
+            notes, self.piano = transcribe_piano(mono, format.rate_hz, self.plugin.starting_piano)
+        else:
+            notes = pick_notes(*late_outputs(PIANO, mono, format.rate_hz))
+        return score_of((note.start_s, note.end_s, 0, note.key, note.velocity) for note in notes)
+
+
+def transcribe(
+    audio: ArrayLike,
+    rate_hz: int,
+    *,
+    offline: bool = False,
+    method: str | None = None,
+    piano: str | os.PathLike[str] | None = None,
+) -> Score:
+    """Return the notes of a piano in floats shaped (frames,) or (frames, channels), as a score of one part.
+
+    They are those that a live run would send, unless `offline` lets the method look ahead. `method` is "network" or
+    "berg-kirkpatrick", which can start from the saved `piano`.
+    """
+    samples = as_float32(audio)
+    if samples.ndim not in (1, 2):
+        raise UsageError(f"expected audio shaped (frames,) or (frames, channels), not {samples.shape}")
+    frames = samples[:, None] if samples.ndim == 1 else samples
+    blocks = np.split(frames, range(ARRAY_BLOCK_FRAMES, len(frames), ARRAY_BLOCK_FRAMES))
+    transcriber = Transcriber(offline=offline, method=method, piano=piano)
+    return transcriber.hear(blocks, AudioFormat(rate_hz, frames.shape[1], "FLOAT"))
+
+
+def write_performance(score: Score, instrument: Piano, rate_hz: int, path: Path) -> list[str]:
+    """Play `score` into a mono audio file, and return remarks for the user."""
+    format = AudioFormat(rate_hz, 1, "FLOAT")
+    with open_writer(path, format) as writer:
+        notes = write_all((block[:, None] for block in resynthesise(score, instrument, rate_hz)), writer, format, path)
+    return notes + writer.notes

@@ -1,0 +1,116 @@
+"""The plugin, the function and the verb `transcribe`."""
+
+import io
+import pickle
+import signal
+import subprocess
+from pathlib import Path
+
+import mido
+import numpy as np
+import pretty_midi
+import pytest
+import soundfile
+from helpers import SORDINO, messages, sordino
+from matplotlib.image import imread
+
+from sordino import Chain, Transcribe, UsageError, read_score, transcribe
+from sordino.rt.io.midi.writer import write_score
+from sordino.rt.music.note_book import score_of
+from sordino.rt.music.piano import Piano
+from sordino.rt.music.piano_synthesis import resynthesise
+
+RATE = 16_000
+PLAYED = [(0.2, 0.6, 0, 55, 90), (0.7, 1.1, 0, 64, 90), (1.2, 1.6, 0, 72, 90)]
+AUDIO = np.concatenate(list(resynthesise(score_of(PLAYED), Piano.starting(), RATE)))
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("in.wav", AUDIO, RATE, "FLOAT")
+
+
+def assert_is_what_was_played(score):
+    assert score.notes["pitch"].tolist() == [55, 64, 72]
+    np.testing.assert_allclose(score.notes["start_s"], [0.2, 0.7, 1.2], atol=0.03)
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_notes_are_found_in_either_channel_and_despite_nan(offline):
+    stereo = np.stack([np.full_like(AUDIO, np.nan), AUDIO], axis=1)
+    assert_is_what_was_played(transcribe(stereo, RATE, offline=offline))
+    assert not len(transcribe(AUDIO[:0], RATE, offline=offline).notes)
+
+
+def test_the_sound_passes_at_once_and_notes_follow_their_strikes_closely():
+    stream = Chain(Transcribe()).open(RATE)
+    assert np.array_equal(stream.process(AUDIO), AUDIO)
+    sent_s = [frame / RATE for frame, message in stream.receive() if message[0] == 0x90]
+    np.testing.assert_allclose(sent_s, np.array([0.2, 0.7, 1.2]) + 0.04, atol=0.04)
+
+
+def test_a_piano_is_learned_saved_and_used_again():
+    outputs = "--save-piano", "mine.npz", "--resynthesize", "again.flac", "--plot", "roll.png"
+    result = sordino("transcribe", "in.wav", "-o", "out.mid", *outputs)
+    assert (result.returncode, messages(result)) == (0, [])
+    assert_is_what_was_played(read_score("out.mid"))
+    assert_is_what_was_played(transcribe(*soundfile.read("again.flac"), piano="mine.npz"))
+    assert imread("roll.png").std() > 0.1
+    learned, plugin = Piano.load(Path("mine.npz")), pickle.loads(pickle.dumps(Transcribe(piano="mine.npz")))
+    assert not np.allclose(learned.spectra, Piano.starting().spectra)
+    started_from = Chain(plugin).open(RATE).controller.state_of(Transcribe).learned_piano()
+    np.testing.assert_allclose(started_from.spectra, learned.spectra, atol=1e-6)
+    np.testing.assert_allclose(started_from.envelopes, learned.envelopes, atol=1e-3)
+
+
+def test_folders_pipes_and_chains_give_the_same_file():
+    assert sordino("transcribe", ".", "-o", "notes").returncode == 0
+    assert sordino("run", "transcribe | limiter", "in.wav", "-o", "run.mid").returncode == 0
+    command = [*SORDINO, "transcribe", "-", "-o", "-"]
+    piped = subprocess.run(command, input=Path("in.wav").read_bytes(), capture_output=True, check=True).stdout
+    assert piped == Path("notes/in.mid").read_bytes()
+    assert_is_what_was_played(read_score("run.mid"))
+    assert sum(message.type == "note_off" for message in mido.MidiFile(file=io.BytesIO(piped))) == 3
+
+
+def test_ctrl_c_keeps_the_live_file(jackd):
+    command = [*SORDINO, "transcribe", "-o", "live.mid", "--midi-out", "jack"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any("notes none" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=30)
+    assert process.returncode == 0
+    assert mido.MidiFile("live.mid").tracks
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("transcribe in.wav -o out.wav", "only .mid"),
+        ("transcribe in.wav -o out.mid --resynthesize in.wav", "would replace the input"),
+        ("transcribe in.wav -o out.mid --method network --save-piano p.npz", "learns a piano"),
+        ("transcribe --offline", "name an INPUT"),
+        ("run gain in.wav -o out.mid", "nothing in the chain sends MIDI"),
+    ],
+)
+def test_a_wrong_call_is_one_line_and_writes_nothing(arguments, cause):
+    result = sordino(*arguments.split())
+    (line,) = messages(result)
+    assert (result.returncode, cause in line) == (2, True)
+    assert [path.name for path in Path().iterdir()] == ["in.wav"]
+
+
+def test_what_is_not_audio_is_refused():
+    with pytest.raises(UsageError, match="shaped"):
+        transcribe(np.zeros((2, 2, 2)), RATE)
+    with pytest.raises(UsageError, match="rate"):
+        transcribe(AUDIO, 0, offline=True)
+
+
+def test_other_readers_get_the_same_times_after_an_hour():
+    starts_s = np.arange(1000) * 3.7013
+    write_score(score_of((start_s, start_s + 1, 0, 60, 80) for start_s in starts_s), "long.mid")
+    (track,) = pretty_midi.PrettyMIDI("long.mid").instruments
+    np.testing.assert_allclose([note.start for note in track.notes], starts_s, atol=3e-4)
+    assert mido.MidiFile("long.mid").length == pytest.approx(starts_s[-1] + 1, abs=3e-4)
