@@ -28,6 +28,7 @@ from .rt.latency.measure import measure_latency as measure_latency
 from .rt.latency.report import LatencyReport as LatencyReport
 from .rt.live.run import Live as Live
 from .rt.mapping import Mapping as Mapping
+from .rt.music.pitches import track_pitches as track_pitches
 from .rt.music.score import Score as Score
 from .rt.music.separation import separate as separate
 from .rt.music.transcription import transcribe as transcribe
@@ -46,6 +47,7 @@ from .rt.plugins import Gain as Gain
 from .rt.plugins import Highpass as Highpass
 from .rt.plugins import Limiter as Limiter
 from .rt.plugins import Loudness as Loudness
+from .rt.plugins import Pitch as Pitch
 from .rt.plugins.follower import Follower as Follower
 from .rt.plugins.midi_notes import MidiNotes as MidiNotes
 from .rt.plugins.score_player import ScorePlayer as ScorePlayer

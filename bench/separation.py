@@ -38,6 +38,7 @@ PROGRAMS = {  # General MIDI, counted from 0.
 TICKS_PER_BEAT, TICK_HZ = 5_000, 10_000  # At MIDI's default of 120 beats a minute.
 BEND_STEPS_PER_CENT = 8192 / 200
 WHOLE_FILE = "whole file"
+VOICES = ("violin", "clarinet", "saxophone", "bassoon")  # Bach10's, from high to low.
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,11 @@ def read_piece(midi: Path) -> Piece:
     return Piece(score, np.stack(stems))
 
 
+def by_ear(piece: Piece, *, offline: bool = False, latency_ms: float | None = None) -> Floats:
+    stems = sordino.separate(piece.mixture, RATE_HZ, voices=len(VOICES), offline=offline, latency_ms=latency_ms)
+    return np.stack([stems[f"voice{VOICES.index(part) + 1}"] for part in piece.score.parts])
+
+
 def onset_errors_s(piece: Piece, onsets: Path) -> NDArray[np.float64]:
     """Return how far from its labelled onset the follower placed each note, as it decided live."""
     score, graph = piece.score, sordino.Graph()
@@ -194,6 +200,18 @@ def with_written_score(data: Path) -> None:
     row("sordino --follow", " / ".join(within), f"{sdrs_db.mean():.2f}", method.delay, load)
 
 
+def with_no_notes(data: Path) -> None:
+    pieces = [read_piece(midi) for midi in sorted(data.glob("bach10-*/aligned.mid"))]
+    header("Bach10: SDR, dB", "one core at 44.1 kHz")
+    for name, split in {
+        "sordino --voices 4": by_ear,
+        **{f"--latency {ms}": functools.partial(by_ear, latency_ms=ms) for ms in (42, 12)},
+        "--offline": functools.partial(by_ear, offline=True),
+    }.items():
+        sdrs_db, load = sdrs_and_load(Method(split, ""), pieces)
+        row(name, f"{sdrs_db.mean():.2f}", load)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -202,6 +220,8 @@ def main() -> None:
     with_aligned_notes(arguments.data, arguments.sound_font)
     print()
     with_written_score(arguments.data)
+    print()
+    with_no_notes(arguments.data)
 
 
 if __name__ == "__main__":

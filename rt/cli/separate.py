@@ -17,8 +17,9 @@ from sordino.rt.music.midi_interpreter import PORT_CHANNELS
 from sordino.rt.music.mix import Mix
 from sordino.rt.music.part_names import safe_part_names
 from sordino.rt.music.score import Score
-from sordino.rt.music.separation import LATENCY_MS, Method, MisfitError, remarks_on_notes, separation_graph
+from sordino.rt.music.separation import VOICES_LATENCY_MS, Method, MisfitError, remarks_on_notes, separation_graph
 from sordino.rt.music.stem_files import leaving_no_empty, stem_paths
+from sordino.rt.music.voices import voice_names
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
@@ -45,6 +46,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--midi", type=path_argument, metavar="FILE", help="a MIDI file, with a track for each part")
     add("--midi-in", metavar="PORT", help="live: a MIDI port by name, or `jack` or `virtual` for one of our own")
     add("--parts", metavar="NAME=CHANNEL,...", help="the port's parts, such as violin=1,cello=2")
+    add("--voices", type=int, metavar="N", help="with no MIDI: split by the pitches heard, from high to low")
     add("--follow", action="store_const", const=True, help="the file is the written score: follow the players' tempo")
     add("--alignment", type=path_argument, metavar="FILE.mid", help="write the notes at the times they were followed")
     add("--midi-offset", type=float, metavar="S", help="play the file this much later, or earlier if negative")
@@ -52,7 +54,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--transpose", type=int, metavar="N", help="shift the file by semitones")
     add("--start", choices=STARTS, help="live: when the file starts (default: on the first sound)")
     add = parser.add_argument_group("the method").add_argument
-    add("--latency", type=float, metavar="MS", help=help_of(Separate.parameters["latency_ms"]))
+    about = f"{help_of(Separate.parameters['latency_ms'])}; {VOICES_LATENCY_MS:g} with --voices"
+    add("--latency", type=float, metavar="MS", help=about)
     add("--offline", action="store_const", const=True, help="look at the whole recording: slower, and better")
     add = parser.add_argument_group("one remix in place of stems (repeatable; `residual` is a part too)").add_argument
     add("--solo", action="append", default=[], metavar="PART", help="only this part, without even the residual")
@@ -64,10 +67,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     _check_combination(options)
-    latency_ms = LATENCY_MS if options.latency is None else options.latency
-    Separate.parameters["latency_ms"].encode("--latency", latency_ms)
+    if options.latency is not None:
+        Separate.parameters["latency_ms"].encode("--latency", options.latency)
     try:
-        (_run_live if options.source is None else _run_file)(options, latency_ms)
+        (_run_live if options.source is None else _run_file)(options)
     except MisfitError:
         if options.midi is None:
             raise SordinoError(
@@ -103,12 +106,14 @@ def _check_combination(options: argparse.Namespace) -> None:
     else:
         refuse(options, ["midi_in", "start"], ONLY_LIVE)
         check_for_files(options)
-    if options.midi_in is not None:
+    if options.voices is not None:
+        refuse(options, [*MIDI_FILE_OPTIONS, "midi_in", "parts", "alignment"], "is for MIDI; leave out it or --voices")
+    elif options.midi_in is not None:
         refuse(options, MIDI_FILE_OPTIONS, "is for a MIDI file; leave out either it or --midi-in")
         if options.parts is None:
             raise UsageError(f"say which MIDI channels the port plays, such as {PARTS_EXAMPLE}")
     elif options.midi is None:
-        raise UsageError("give the notes with --midi FILE, or live with --midi-in PORT")
+        raise UsageError("give the notes with --midi FILE, or live with --midi-in PORT, or say how many --voices play")
     else:
         refuse(options, ["parts"], "names the channels of --midi-in; a MIDI file names its own parts")
     if options.follow:
@@ -124,9 +129,9 @@ def _check_combination(options: argparse.Namespace) -> None:
         raise UsageError("--start key needs a terminal to press it in; choose sound, transport or now")
 
 
-def _run_file(options: argparse.Namespace, latency_ms: float) -> None:
-    source, target, score = options.source, options.target, _score_of(options)
-    mix = _mix_of(options, score.parts)
+def _run_file(options: argparse.Namespace) -> None:
+    source, target, score = options.source, options.target, _score_of(options) if options.midi else None
+    mix = _mix_of(options, score.parts if score else voice_names(options.voices))
     if not any(map(mix.is_heard, mix.stems)):
         raise UsageError("--solo and --mute leave nothing to hear; drop one of them")
     if options.solo or options.mute or options.gain or (options.on and (options.raw or not names_a_folder(target))):
@@ -140,7 +145,7 @@ def _run_file(options: argparse.Namespace, latency_ms: float) -> None:
             f"{target}: stems go into a folder; name one, or ask for a remix with --solo, --mute or --gain"
         )
     _protect_effect_files(mix, outputs)
-    method = Method(bool(options.follow), bool(options.offline), latency_ms)
+    method = Method(bool(options.follow), bool(options.offline), options.latency)
     separate_file(source, options.midi, score, mix, method, outputs, raw_format(options))
 
 
@@ -151,9 +156,11 @@ def _protect_effect_files(mix: Mix, outputs: Outputs) -> None:
             refuse_overwriting(path, files)
 
 
-def _run_live(options: argparse.Namespace, latency_ms: float) -> None:
-    notes: Plugin
-    if options.midi is None:
+def _run_live(options: argparse.Namespace) -> None:
+    notes: Plugin | None
+    if options.voices is not None:
+        score, mix, notes = None, _mix_of(options, voice_names(options.voices)), None
+    elif options.midi is None:
         channels = parse_parts(options.parts)
         score, mix, notes = None, _mix_of(options, tuple(channels)), MidiNotes(list(channels.values()))
     else:
@@ -162,7 +169,7 @@ def _run_live(options: argparse.Namespace, latency_ms: float) -> None:
         notes = Follower(score) if options.follow else ScorePlayer(score, start=options.start or "sound")
     inputs = [options.midi] if options.midi else []
     live = make_live(
-        separation_graph(notes, mix, latency_ms),
+        separation_graph(notes, mix, options.latency),
         options,
         midi_in=options.midi_in,
         output_names=["out", *mix.stems],

@@ -9,10 +9,24 @@ from sordino.rt.plugins.gain import Gain
 from sordino.rt.plugins.highpass import Highpass
 from sordino.rt.plugins.limiter import Limiter
 from sordino.rt.plugins.loudness import Loudness
+from sordino.rt.plugins.pitch import Pitch
 from sordino.rt.plugins.transcribe import Transcribe
 
-__all__ = ["PLUGINS", "Compressor", "Deesser", "Denoise", "Eq", "Gain", "Highpass", "Limiter", "Loudness", "Transcribe"]
+__all__ = [
+    "PLUGINS",
+    "Compressor",
+    "Deesser",
+    "Denoise",
+    "Eq",
+    "Gain",
+    "Highpass",
+    "Limiter",
+    "Loudness",
+    "Pitch",
+    "Transcribe",
+]
 
 PLUGINS: dict[str, type[Plugin]] = {
-    plugin.name: plugin for plugin in (Compressor, Deesser, Denoise, Eq, Gain, Highpass, Limiter, Loudness, Transcribe)
+    plugin.name: plugin
+    for plugin in (Compressor, Deesser, Denoise, Eq, Gain, Highpass, Limiter, Loudness, Pitch, Transcribe)
 }

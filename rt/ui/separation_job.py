@@ -31,10 +31,16 @@ class Outputs:
 
 
 def separate_file(
-    source: Path, midi: Path, score: Score, mix: Mix, method: Method, outputs: Outputs, raw: AudioFormat | None = None
+    source: Path,
+    midi: Path | None,
+    score: Score | None,
+    mix: Mix,
+    method: Method,
+    outputs: Outputs,
+    raw: AudioFormat | None = None,
 ) -> None:
-    """Separate `source` along `score`, which came from `midi`. The outputs appear only once all of them are made."""
-    inputs, is_raw = [source, midi], raw is not None
+    """Separate `source` along `score`, from `midi`, or else into voices. Outputs appear once all are made."""
+    inputs, is_raw = [source, *filter(None, [midi])], raw is not None
     paths = stem_paths(outputs.folder, mix.stems, inputs) if outputs.folder else []
     spectrograms = {stem: pitch_spectrogram() for stem in mix.stems if outputs.plot}
     with contextlib.ExitStack() as stack:
@@ -45,7 +51,9 @@ def separate_file(
         alignment = outputs.alignment and enter(reserved(outputs.alignment, MIDI_FILE, inputs))
         reader = enter(open_reader(source, raw=raw))
         with blaming(source):
-            separator = Separator(score, mix, method, reader.format.rate_hz, reader.format.channels)
+            separator = Separator(
+                score, mix, method, reader.format.rate_hz, reader.format.channels, keeps_notes=bool(picture)
+            )
         writers = enter(open_stems(paths, reader.format, source, source_is_raw=is_raw))
         bar = enter(ProgressBar(source.name))
 

@@ -1,0 +1,88 @@
+"""The verb `pitch`."""
+
+import argparse
+import contextlib
+from pathlib import Path
+
+from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of
+from sordino.rt.errors import UsageError
+from sordino.rt.graph import Chain
+from sordino.rt.io.atomic import is_special
+from sordino.rt.io.audiofile.formats import PIPE
+from sordino.rt.io.pitch_table import TABLE_SUFFIX, open_pitch_table
+from sordino.rt.plugins.pitch import NETWORK, Pitch
+from sordino.rt.ui.file_jobs import MIDI_FILE
+from sordino.rt.ui.keyboard_panel import KeyboardPanel
+from sordino.rt.ui.messages import tell
+from sordino.rt.ui.pitch_recorder import PitchRecorder
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--method", default=NETWORK, metavar="NAME", help=help_of(Pitch.parameters["method"]))
+    add("--offline", action="store_const", const=True, help="look further ahead, for a better result")
+    add_audio_options(
+        parser, target="a .csv, a .mid, a folder, or - for CSV in a pipe", plot="draw the notes over the spectrogram"
+    )
+    add_midi_out_option(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    plugin = Pitch(method=options.method, latency_ms=0)  # What is monitored need not wait for the notes.
+    if options.source is None:
+        _run_live(plugin, options)
+    else:
+        _run_files(plugin.method, options)
+
+
+def _is_midi(target: Path) -> bool:
+    """Tell a MIDI file from a table, and refuse any other name."""
+    suffix = target.suffix.lower()
+    if suffix not in (*MIDI_FILE, TABLE_SUFFIX) and target != PIPE and not is_special(target):
+        raise UsageError(f"{target}: end the name in .csv for the pitches, or in .mid for notes")
+    return suffix in MIDI_FILE
+
+
+def _run_files(method: str, options: argparse.Namespace) -> None:
+    from sordino.rt.music.pitch_notes import hear_notes
+    from sordino.rt.ui.note_jobs import write_notes
+    from sordino.rt.ui.pitch_jobs import write_table, write_tables
+
+    check_for_files(options)
+    refuse(options, ["midi_out"], ONLY_LIVE)
+    source, target, offline, raw = options.source, options.target, bool(options.offline), raw_format(options)
+    if source != PIPE and source.is_dir():
+        refuse(options, ["plot", "raw"], "takes one file, not a folder")
+        write_tables(source, target, method, offline)
+        return
+    if PIPE not in (source, target) and target.is_dir():
+        target /= source.with_suffix(TABLE_SUFFIX).name
+    if _is_midi(target):
+        write_notes(
+            lambda blocks, format: hear_notes(blocks, format.rate_hz, format.channels, method, offline),
+            source,
+            target,
+            raw=raw,
+            plot=options.plot,
+            inputs=[],
+        )
+    else:
+        write_table(source, target, method, offline, raw=raw, plot=options.plot)
+
+
+def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
+    refuse(options, ["offline"], "needs the whole recording; name an INPUT")
+    refuse(options, ["raw"], "describes a file or a pipe; name an INPUT")
+    midi_file = options.target if options.target and _is_midi(options.target) else None
+    live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=midi_file)
+    with contextlib.ExitStack() as stack:
+        table = stack.enter_context(open_pitch_table(options.target)) if options.target and not midi_file else None
+        stack.enter_context(live)
+        panel = PitchRecorder(live, table, options.seconds) if table else KeyboardPanel(live)
+        try:
+            show_until_stopped(live, panel)
+        finally:  # A take cannot be made again, so its table is kept however it ends.
+            if isinstance(panel, PitchRecorder):
+                tell(*panel.finish())
+                stack.close()

@@ -1,0 +1,152 @@
+"""The `pitch` plugin."""
+
+from typing import Any, ClassVar, Self
+
+from sordino.kernels.effects.delay import DelayLine
+from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
+from sordino.kernels.jit.primitives import address_of, copy, store_release
+from sordino.kernels.jit.struct import specialised
+from sordino.kernels.pitch.duan_zhang import LIVE_AHEAD_HOPS, DuanZhang
+from sordino.kernels.pitch.network_pitches import NetworkPitches
+from sordino.kernels.pitch.voices import BRIDGED_HOPS, CONFIRMING_HOPS, MOST_PITCHES, MOST_VOICES, Keyboard, Voices
+from sordino.kernels.units import PITCHES
+from sordino.kernels.vectors import add_scaled, fill
+from sordino.rt.errors import UsageError
+from sordino.rt.events import AGE_UNIT_S
+from sordino.rt.music.midi_interpreter import CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
+from sordino.rt.music.note_network import ENSEMBLE, load_weights
+from sordino.rt.music.peak_model import load_tables
+from sordino.rt.parameters import choice, look_up, number
+from sordino.rt.plugin import Block, Plugin
+
+NETWORK, DUAN_ZHANG, DUAN_ZHANG_2007 = METHODS = "network", "duan-zhang", "duan-zhang-2007"
+LOWEST_RATE_HZ = 8000
+HISTORY_HOPS = 1024
+VELOCITY = 80
+BEND_STEPS = CENTRE // 2  # To a semitone, in MIDI's default range.
+LEAST_BEND_SEMITONES = 0.1
+
+
+def require_rate(rate_hz: float) -> None:
+    if rate_hz < LOWEST_RATE_HZ:
+        raise UsageError(f"hearing pitches needs a rate of {LOWEST_RATE_HZ} Hz or more, not {rate_hz:g} Hz")
+
+
+class HopCount(Struct):
+    value: int
+
+
+class Pitch(Plugin):
+    """Hear which pitches sound, and send them as MIDI notes. The audio waits for them, unchanged."""
+
+    sends_events: ClassVar[bool] = True
+
+    method: str = choice(NETWORK, METHODS, "the estimator")
+    voices: float = number(0, 0, MOST_VOICES, "", "give so many voices a MIDI channel each, with bends", live=False)
+    latency_ms: float = number(1000, 0, 1000, "ms", "the most that the audio waits for its notes", live=False)
+
+    hops: HopCount  # Written by the audio thread, after the hop's row.
+    history: Matrix  # A ring with a row a hop: its pitches as rising MIDI numbers, and then zeros.
+    line: DelayLine
+    mono: Floats  # The hop is gathered here, since the host would delay the audio by it whatever `latency_ms` says.
+    mono_frames: int
+    keyboard: Keyboard
+    choir: Voices
+    is_sent: Ints  # For each key.
+    sent_keys: Ints  # For each voice.
+    sent_pitches: Floats
+    estimator: NetworkPitches
+
+    def __new__(cls, **settings: Any) -> Self:
+        """Pick the subclass that holds just the chosen estimator, so that no other is compiled."""
+        given = {cls.parameter_name(key): value for key, value in settings.items()}
+        method = look_up(f"{cls.name}.method", str(given.get("method", NETWORK)), METHODS)
+        return object.__new__(specialised(cls, estimator=NetworkPitches if method == NETWORK else DuanZhang))
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        if self.voices % 1:
+            raise UsageError(f"pitch.voices must be a whole number, not {self.voices:g}")
+        estimator: Struct = self.estimator
+        if isinstance(estimator, DuanZhang):
+            estimator.is_2007, estimator.ahead_hops = self.method == DUAN_ZHANG_2007, LIVE_AHEAD_HOPS
+
+    def check(self) -> None:
+        require_rate(self.rate_hz)
+
+    def layout(self, arena: Arena) -> None:
+        self.estimator.layout(arena, self.rate_hz)
+        hop_frames = self.estimator.hop_frames
+        self.latency_frames = min(self.estimator.lag_hops * hop_frames, int(self.latency_ms * self.rate_hz / 1000))
+        self.line.layout(arena, self.channels, self.latency_frames)
+        self.history, self.mono = arena.matrix(HISTORY_HOPS, MOST_PITCHES), arena.floats(hop_frames)
+        self.keyboard.layout(arena)
+        self.choir.layout(arena, int(self.voices))
+        self.is_sent = arena.ints(PITCHES)
+        self.sent_keys, self.sent_pitches = arena.ints(MOST_VOICES), arena.floats(MOST_VOICES)
+
+    def load(self, state: Self) -> None:
+        estimator: Struct = state.estimator
+        if isinstance(estimator, DuanZhang):
+            load_tables(estimator)
+        else:
+            load_weights(state.estimator.network, ENSEMBLE)
+
+    def init(self) -> None:
+        self.estimator.init()
+        self.choir.init()
+
+    def process(self, block: Block) -> None:
+        for channel in range(self.channels):
+            if self.latency_frames:
+                self.line.process(channel, block.input(channel), block.output(channel))
+            else:
+                copy(block.input(channel), block.output(channel))
+        done = 0
+        while done < block.frames:
+            end = min(done + len(self.mono) - self.mono_frames, block.frames)
+            for channel in range(self.channels):
+                add_scaled(self.mono[self.mono_frames :], block.input(channel)[done:end], f32(1 / self.channels))
+            self.mono_frames, done = (self.mono_frames + end - done) % len(self.mono), end
+            if self.mono_frames == 0:
+                self.hear_hop(block, end)
+
+    def hear_hop(self, block: Block, frame: int) -> None:
+        count = min(self.estimator.hear(self.mono), MOST_PITCHES)
+        fill(self.mono, f32(0))
+        pitches, row = self.estimator.pitches[:count], self.history[self.hops.value % HISTORY_HOPS]
+        fill(row, f32(0))
+        copy(pitches, row)
+        store_release(address_of(self.hops), self.hops.value + 1)
+        if self.voices:
+            self.choir.step(pitches)
+            for voice in range(len(self.choir.keys)):
+                self.send_voice(block, frame, voice)
+        else:
+            self.keyboard.step(pitches)
+            self.send_keys(block, frame)
+
+    def send_keys(self, block: Block, frame: int) -> None:
+        for key in range(PITCHES):
+            is_down = self.keyboard.is_down(key)
+            if is_down != self.is_sent[key]:
+                self.is_sent[key] = is_down
+                age = self.age_after(CONFIRMING_HOPS - 1 if is_down else BRIDGED_HOPS)
+                block.send_event(frame, NOTE_ON if is_down else NOTE_OFF, key, VELOCITY * is_down, age)
+
+    def send_voice(self, block: Block, frame: int, voice: int) -> None:
+        key, pitch, old_key = self.choir.keys[voice], self.choir.pitches[voice], self.sent_keys[voice]
+        if old_key and key != old_key:
+            block.send_event(frame, NOTE_OFF + voice, old_key, 0, self.age_after(0))
+        if key and (key != old_key or abs(pitch - self.sent_pitches[voice]) >= LEAST_BEND_SEMITONES):
+            bend = CENTRE + int(BEND_STEPS * (pitch - key))
+            block.send_event(frame, PITCH_WHEEL + voice, bend & 0x7F, bend >> 7)
+            self.sent_pitches[voice] = pitch
+        if key and key != old_key:
+            block.send_event(frame, NOTE_ON + voice, key, VELOCITY, self.age_after(0))
+        self.sent_keys[voice] = key
+
+    def age_after(self, waited_hops: int) -> int:
+        """Return how much later than its place in the delayed audio a message goes out."""
+        late_frames = (self.estimator.lag_hops + waited_hops) * len(self.mono) - self.latency_frames
+        return round(late_frames / self.rate_hz / AGE_UNIT_S)
