@@ -203,11 +203,12 @@ def with_written_score(data: Path) -> None:
 def with_no_notes(data: Path) -> None:
     pieces = [read_piece(midi) for midi in sorted(data.glob("bach10-*/aligned.mid"))]
     header("Bach10: SDR, dB", "one core at 44.1 kHz")
-    for name, split in {
+    table: dict[str, Callable[[Piece], Floats]] = {
         "sordino --voices 4": by_ear,
         **{f"--latency {ms}": functools.partial(by_ear, latency_ms=ms) for ms in (42, 12)},
         "--offline": functools.partial(by_ear, offline=True),
-    }.items():
+    }
+    for name, split in table.items():
         sdrs_db, load = sdrs_and_load(Method(split, ""), pieces)
         row(name, f"{sdrs_db.mean():.2f}", load)
 

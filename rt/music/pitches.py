@@ -52,7 +52,8 @@ def hear_late(blocks: Iterable[Audio], rate_hz: float) -> tuple[Matrix, float]:
     """Return a row for each hop of a whole recording, by the network's late outputs, and a hop's seconds."""
     mono = ((block / block.shape[1]).sum(axis=1) for block in blocks)
     late, hop_s = late_outputs(ENSEMBLE, mono, rate_hz)
-    return pick_pitches(late[:, wiring.LATE_SOUNDING], late[:, wiring.LATE_DETUNE]), hop_s
+    sounding, detune = (late[:, row].astype(np.float32) for row in (wiring.LATE_SOUNDING, wiring.LATE_DETUNE))
+    return pick_pitches(sounding, detune), hop_s
 
 
 class History:
@@ -89,7 +90,7 @@ class Grid:
         hops = np.rint(numbers * self._hops_per_row).astype(int)
         hops = hops[(hops < self._hops) & (numbers / ROWS_PER_S < until_s)]
         self.rows += len(hops)
-        return rows[hops - first_hop]
+        return rows.take(hops - first_hop, axis=0)
 
 
 class PitchTracker:

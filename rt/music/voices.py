@@ -22,7 +22,8 @@ def voice_names(count: int) -> tuple[str, ...]:
 def score_of_voices(rows: Matrix, hop_s: float, count: int) -> Score:
     """Deal out a row of pitches a hop, as the `pitch` plugin does."""
     run, library = new_run(VoiceRun, count)
-    run.heard, run.keys, run.pitches = rows, np.zeros((len(rows), count)), np.zeros((len(rows), count))
+    run.heard = rows
+    run.keys, run.pitches = np.zeros((2, len(rows), count), np.float32)
     library.functions["run"](run.address)
     notes, bends = [], []
     for voice, (keys, pitches) in enumerate(zip(run.keys.T.astype(int), run.pitches.T, strict=True)):
