@@ -62,8 +62,11 @@ def report_delays(sent: list[tuple[float, int]], played: Score) -> None:
 
 
 def cost_of(path: Path, *options: str) -> tuple[float, float]:
-    """Return the command's share of real time in processor time, start-up included, and its peak memory in MB."""
-    command = [Path(sys.executable).with_name("sordino"), "transcribe", path, "-o", path.with_suffix(".mid"), *options]
+    """Return the command's share of real time in processor time, start-up included, and its peak memory in MB.
+
+    Linux counts a child's memory as no less than this process's own.
+    """
+    command = [sys.executable, "-m", "sordino.host", "transcribe", path, "-o", path.with_suffix(".mid"), *options]
     with subprocess.Popen([str(word) for word in command]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -91,7 +94,7 @@ def main() -> None:
         for name, flags in (("live method", []), ("offline", ["--offline"])):
             cost_of(short, "--method", options.method, *flags)  # Compiles, if need be.
             share, peak_mb = cost_of(long, "--method", options.method, *flags)
-            print(f"{name}, {options.minutes:g} minutes: {share:.2%} of a core, {peak_mb:.0f} MB")
+            print(f"{name}, {options.minutes:g} minutes: {share:.2%} of a core, at most {peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -43,6 +43,12 @@ def test_notes_are_found_in_either_channel_and_despite_nan(offline):
     assert not len(transcribe(AUDIO[:0], RATE, offline=offline).notes)
 
 
+@pytest.mark.parametrize("offline", [False, True])
+def test_what_stays_under_the_gate_gives_no_notes(offline):
+    assert not len(transcribe(AUDIO / 300, RATE, offline=offline).notes)
+    assert_is_what_was_played(transcribe(AUDIO / 300, RATE, offline=offline, gate_db=-90))
+
+
 def test_the_sound_passes_at_once_and_notes_follow_their_strikes_closely():
     stream = Chain(Transcribe()).open(RATE)
     assert np.array_equal(stream.process(AUDIO), AUDIO)

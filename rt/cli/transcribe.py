@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
-from sordino.rt.cli.options import add_audio_options, add_midi_out_option, path_argument
+from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of, path_argument
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block
@@ -29,6 +29,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--offline", action="store_const", const=True, help="look ahead, which finds more notes")
     add("--method", choices=METHODS, help=f"default: {NETWORK}; {LEARNING} learns the piano that it hears")
+    gate = Transcribe.parameters["gate_db"]
+    add("--gate", type=float, default=gate.default, metavar="DB", help=help_of(gate))
     add("--piano", type=path_argument, metavar="FILE.npz", help=f"start from a saved piano; implies {LEARNING}")
     add("--save-piano", type=path_argument, metavar="FILE.npz", help=f"keep the learned piano; implies {LEARNING}")
     add("--resynthesize", type=path_argument, metavar="FILE.wav", help="play the notes on the learned piano")
@@ -41,7 +43,7 @@ def run(options: argparse.Namespace) -> None:
     if options.instrument is not None and not options.resynthesize:
         raise UsageError("--instrument plays the notes; name a file for that with --resynthesize")
     method = method_for(options.method, needs_piano=bool(options.piano or options.save_piano))
-    transcriber = Transcriber(offline=bool(options.offline), method=method, piano=options.piano)
+    transcriber = Transcriber(offline=bool(options.offline), method=method, piano=options.piano, gate_db=options.gate)
     if options.source is None:
         _run_live(transcriber.plugin, options)
     else:

@@ -1,12 +1,14 @@
 """A piano's notes from its sound, by either method, with or without a look ahead."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sordino.kernels.jit import Floats
+from sordino.kernels.units import amplitude_of
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
@@ -18,7 +20,7 @@ from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_learning import transcribe_piano
 from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.music.score import Score
-from sordino.rt.plugins.transcribe import Transcribe
+from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
 from sordino.rt.sink import write_all
 from sordino.rt.stream import as_float32
 
@@ -29,9 +31,14 @@ class Transcriber:
     """Every recording starts from the same piano. `piano` is what the last one taught, if the method learns."""
 
     def __init__(
-        self, *, offline: bool = False, method: str | None = None, piano: str | os.PathLike[str] | None = None
+        self,
+        *,
+        offline: bool = False,
+        method: str | None = None,
+        piano: str | os.PathLike[str] | None = None,
+        gate_db: float = GATE_DB,
     ) -> None:
-        self.plugin, self._is_offline = Transcribe(method=method, piano=piano), offline
+        self.plugin, self._is_offline = Transcribe(method=method, piano=piano, gate_db=gate_db), offline
         self.piano = self.plugin.starting_piano
 
     def hear(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
@@ -44,12 +51,26 @@ class Transcriber:
 
     def _hear_whole(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
         door = Chain().open(format.rate_hz, format.channels)  # It checks the format, and turns NaN into zero.
-        mono = (door.process(block).mean(axis=1) for block in blocks)
+        slot_frames, gate = GATE_S / 2 * format.rate_hz, amplitude_of(self.plugin.gate_db)
+        loud_slots: set[int] = set()
+
+        def mono() -> Iterator[Floats]:
+            first = 0
+            for block in blocks:
+                samples = door.process(block).mean(axis=1)
+                loud_slots.update(
+                    np.unique(((first + np.flatnonzero(abs(samples) > gate)) / slot_frames).astype(int)).tolist()
+                )
+                first += len(samples)
+                yield samples
+
         if self.plugin.starting_piano:
-            notes, self.piano = transcribe_piano(mono, format.rate_hz, self.plugin.starting_piano)
+            notes, self.piano = transcribe_piano(mono(), format.rate_hz, self.plugin.starting_piano)
         else:
-            notes = pick_notes(*late_outputs(PIANO, mono, format.rate_hz))
-        return score_of((note.start_s, note.end_s, 0, note.key, note.velocity) for note in notes)
+            notes = pick_notes(*late_outputs(PIANO, mono(), format.rate_hz))
+        slots = [int(note.start_s * format.rate_hz / slot_frames) for note in notes]
+        loud = [note for note, slot in zip(notes, slots, strict=True) if loud_slots & {slot, slot + 1}]
+        return score_of((note.start_s, note.end_s, 0, note.key, note.velocity) for note in loud)
 
 
 def transcribe(
@@ -59,18 +80,19 @@ def transcribe(
     offline: bool = False,
     method: str | None = None,
     piano: str | os.PathLike[str] | None = None,
+    gate_db: float = GATE_DB,
 ) -> Score:
     """Return the notes of a piano in floats shaped (frames,) or (frames, channels), as a score of one part.
 
     They are those that a live run would send, unless `offline` lets the method look ahead. `method` is "network" or
-    "berg-kirkpatrick", which can start from the saved `piano`.
+    "berg-kirkpatrick", which can start from the saved `piano`. No note starts unless the sound peaks above `gate_db`.
     """
     samples = as_float32(audio)
     if samples.ndim not in (1, 2):
         raise UsageError(f"expected audio shaped (frames,) or (frames, channels), not {samples.shape}")
     frames = samples[:, None] if samples.ndim == 1 else samples
     blocks = np.split(frames, range(ARRAY_BLOCK_FRAMES, len(frames), ARRAY_BLOCK_FRAMES))
-    transcriber = Transcriber(offline=offline, method=method, piano=piano)
+    transcriber = Transcriber(offline=offline, method=method, piano=piano, gate_db=gate_db)
     return transcriber.hear(blocks, AudioFormat(rate_hz, frames.shape[1], "FLOAT"))
 
 

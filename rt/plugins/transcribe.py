@@ -10,15 +10,18 @@ from sordino.kernels.jit.struct import specialised
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.pitch.network_keys import NetworkKeys
 from sordino.kernels.pitch.piano_live import LivePiano
+from sordino.kernels.units import amplitude_of
 from sordino.rt.errors import UsageError
 from sordino.rt.events import AGE_UNIT_S
 from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON
 from sordino.rt.music.note_network import PIANO, load_weights
 from sordino.rt.music.piano import Piano
-from sordino.rt.parameters import choice, kept, look_up
+from sordino.rt.parameters import choice, kept, look_up, number
 from sordino.rt.plugin import Block, Plugin
 
 NETWORK, LEARNING = METHODS = "network", "berg-kirkpatrick"
+GATE_DB = -50
+GATE_S = 0.1  # Longer than either method takes to decide on a note.
 
 
 def _file_name(label: str, value: object) -> str:
@@ -40,12 +43,14 @@ class Transcribe(Plugin):
 
     sends_events: ClassVar[bool] = True
 
+    gate_db: float = number(GATE_DB, -200, 0, "dB", "no note starts unless the sound peaks above this")
     method: str = choice(NETWORK, METHODS, f"{LEARNING} learns the piano while it listens")
     piano: str = kept("", _file_name, "a file", f"a saved piano for {LEARNING} to start from", is_file=True)
 
     ear: NetworkKeys  # Or a `LivePiano`, which has the same outputs.
     hop: Floats  # Gathered here, since a hop of the host's would delay the sound.
     filled_frames: int
+    open_frames: int  # Until the gate shuts. Both methods ignore the level, and would hear notes in a quiet room.
 
     def __new__(cls, **settings: Any) -> Self:
         """Pick the subclass that holds just the chosen method, so that the other is not compiled."""
@@ -96,6 +101,7 @@ class Transcribe(Plugin):
             if self.filled_frames == len(self.hop):
                 self.filled_frames = 0
                 self.ear.hear(self.hop)
+                self.work_gate()
                 self.send_notes(block, done - 1)
 
     def gather(self, block: Block, first: int, count: int) -> None:
@@ -107,11 +113,18 @@ class Transcribe(Plugin):
                 hop[frame] = share * samples[frame] + (hop[frame] if channel else f32(0))
         self.filled_frames += count
 
+    def work_gate(self) -> None:
+        peak = f32(0)
+        for sample in self.hop:
+            peak = max(peak, abs(sample))
+        is_loud = peak > amplitude_of(self.gate_db)
+        self.open_frames = round(GATE_S * self.rate_hz) if is_loud else max(self.open_frames - len(self.hop), 0)
+
     def send_notes(self, block: Block, frame: int) -> None:
         ear, hop_units = self.ear, len(self.hop) / self.rate_hz / AGE_UNIT_S
         for key in range(KEYS):
             age = round(ear.ages_hops[key] * hop_units) if ear.velocities[key] else 0
             if ear.released[key]:
                 block.send_event(frame, NOTE_OFF, LOWEST_KEY + key, 0, age)
-            if ear.velocities[key]:
+            if ear.velocities[key] and self.open_frames:
                 block.send_event(frame, NOTE_ON, LOWEST_KEY + key, ear.velocities[key], age)
