@@ -12,13 +12,14 @@ from sordino.kernels.pitch.peaks import WINDOW_SAMPLES, Peaks
 from sordino.kernels.pitch.refinement import Refinement
 from sordino.kernels.pitch.search import MOST_NOTES, Search
 
-LIVE_AHEAD_HOPS = 4  # With half the window, 70 ms.
+LIVE_AHEAD_HOPS = 3  # With half the window, 70 ms.
 OFFLINE_AHEAD_HOPS = 9  # The paper's radius.
 BAND_SHARE = 0.45  # Of the lower rate: what the resampler leaves whole.
 LEAST_PROMINENCE_DB = 11.0  # A frame whose peaks stand out less is noise.
 SILENT_POWER = 1e-11  # -110 dBFS.
 FAINT_SHARE = 1e-3  # Of the loudest recent frame: a frame with less power is a pause.
 LOUDEST_DECAY = 10 ** (-3 * HOP_S / 10)  # 3 dB a second.
+LOUDEST_RISE = 10 ** (100 * HOP_S / 10)  # At most, or a click would turn the music after it into a pause.
 
 
 class DuanZhang(Struct):
@@ -57,7 +58,8 @@ class DuanZhang(Struct):
         copy(frame[HOP_SAMPLES:], frame)
         self.resampler.resample(samples, frame[WINDOW_SAMPLES - HOP_SAMPLES :])
         peaks.find(frame)
-        self.loudest_power = max(peaks.power, self.loudest_power * LOUDEST_DECAY, SILENT_POWER)
+        risen_power = min(peaks.power, self.loudest_power * LOUDEST_RISE)
+        self.loudest_power = max(risen_power, self.loudest_power * LOUDEST_DECAY, SILENT_POWER)
         is_audible = peaks.power > max(SILENT_POWER, FAINT_SHARE * self.loudest_power)
         is_tonal = peaks.prominence_db > LEAST_PROMINENCE_DB
         count = self.search.estimate(peaks, self.is_2007) if is_audible and is_tonal else 0

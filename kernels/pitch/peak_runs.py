@@ -1,6 +1,6 @@
 """Many frames of Duan and Zhang's method in one call, for training and for experiments."""
 
-from sordino.kernels.jit import Arena, Matrix, Struct
+from sordino.kernels.jit import Arena, Ints, Matrix, Struct
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.pitch.duan_zhang import DuanZhang
 
@@ -11,8 +11,9 @@ class DuanZhangRun(Struct):
     method: DuanZhang
     hops: Matrix
     pitches: Matrix
-    greedy: Matrix  # The latest search's pitches, in their order, before they are counted ...
+    greedy: Matrix  # The search's pitches, in the order of finding ...
     gains: Matrix  # ... and what each added to the log likelihood.
+    counts: Ints  # How many of them were taken.
 
     def layout(self, arena: Arena, rate_hz: float) -> None:
         self.method.layout(arena, rate_hz)
@@ -25,6 +26,7 @@ class DuanZhangRun(Struct):
         for hop in range(len(self.hops)):
             search.found = 0
             copy(method.pitches[: method.hear(self.hops[hop])], self.pitches[hop])
+            self.counts[hop] = method.refinement.counts[method.refinement.newest]
             for note in range(search.found):
                 self.greedy[hop, note], self.gains[hop, note] = search.pitches[note], search.gains[note]
 

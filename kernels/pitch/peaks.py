@@ -6,7 +6,7 @@ from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Matrix, Struct, f3
 from sordino.kernels.spectral.fastmath import fast_log
 from sordino.kernels.spectral.fft import RealFft
 
-WINDOW_SAMPLES = 960  # 60 ms at 16 kHz.
+WINDOW_SAMPLES = 1280  # 80 ms at 16 kHz.
 FFT_SAMPLES = 4096
 MOST_PEAKS = 100
 LOWEST_HZ = 60

@@ -16,7 +16,7 @@ MOST_CANDIDATES = 40 * len(OFFSETS)
 FEWEST_SEEDS = 4  # A third of a few pure tones would leave some of them out.
 BIC_WEIGHT = 8.0
 GAIN_SHARE = 0.88
-LEAST_GAIN = 5.0  # In nats. Without it, the share alone would give a solo note company.
+LEAST_GAIN = 8.0  # In nats. Without it, the share alone would give a solo note company.
 
 
 @reduction

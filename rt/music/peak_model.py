@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sordino.kernels.jit import Arena, Floats, Matrix
+from sordino.kernels.jit import Arena, Floats, Ints, Matrix
 from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.likelihood import VERSION
 from sordino.kernels.pitch.peak_runs import DuanZhangRun
@@ -26,12 +26,13 @@ def load_tables(method: DuanZhang, path: Path = TABLES) -> None:
 
 
 class Estimates(NamedTuple):
-    """A row for each hop, padded with NaN. The last two are not refined, so they do not wait for the look-ahead."""
+    """A row for each hop, padded with NaN. The last three are not refined, so they do not wait for the look-ahead."""
 
     lag_hops: int
     pitches: Matrix
     greedy: Matrix
     gains: Matrix
+    counts: Ints
 
 
 def estimate(
@@ -48,5 +49,6 @@ def estimate(
     hops, hop_frames = len(samples) // run.method.hop_frames, run.method.hop_frames
     run.hops = samples[: hops * hop_frames].reshape(hops, hop_frames)
     run.pitches, run.greedy, run.gains = np.full((3, hops, MOST_NOTES), np.nan, np.float32)
+    run.counts = np.zeros(hops, np.int64)
     library.functions["run"](run.address)
-    return Estimates(run.method.lag_hops, run.pitches, run.greedy, run.gains)
+    return Estimates(run.method.lag_hops, run.pitches, run.greedy, run.gains, run.counts)

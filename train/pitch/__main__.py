@@ -7,7 +7,7 @@ import numpy as np
 
 from sordino.kernels.pitch.likelihood import REACH, VERSION
 from sordino.kernels.pitch.search import MOST_NOTES
-from sordino.train.notes.bank import Tone, folder_instrument
+from sordino.train.notes.bank import Tone
 from sordino.train.pitch import tables
 from sordino.train.pitch.chords import (
     FRAMES_PER_NOTE,
@@ -15,7 +15,6 @@ from sordino.train.pitch.chords import (
     nearest_harmonics,
     peaks_of,
     played_frames,
-    usable,
     wind_and_bowed,
 )
 
@@ -56,9 +55,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="an .npz file")
     parser.add_argument("--font", type=Path, required=True, help="a General MIDI sound font")
-    parser.add_argument("--voices", type=Path, nargs="*", default=[], help="folders of recorded notes")
     options = parser.parse_args()
-    learn(usable([*wind_and_bowed(options.font), *map(folder_instrument, options.voices)]), options.output)
+    learn(wind_and_bowed(options.font), options.output)
 
 
 if __name__ == "__main__":

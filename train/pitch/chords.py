@@ -12,19 +12,16 @@ from sordino.kernels.pitch.likelihood import HIGHEST_PITCH, LOWEST_PITCH, REACH
 from sordino.kernels.pitch.peak_runs import PeakRun
 from sordino.kernels.pitch.peaks import MOST_PEAKS, WINDOW_SAMPLES
 from sordino.rt.music.note_network import new_run
-from sordino.train.notes.bank import HELD_PROGRAMS, OVERSAMPLING, RATE_HZ, Instrument, Tone, font_instruments
+from sordino.train.notes.bank import HELD_PROGRAMS, OVERSAMPLING, RATE_HZ, Tone, font_instruments
 
 WIND_AND_BOWED = (40, 41, 42, 43, 56, 57, 58, 60, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73)  # General MIDI programs.
 PLAYED_SAMPLES = RATE_HZ * 6 // 10
 FRAMES_PER_NOTE = 6
 
 
-def wind_and_bowed(font: Path) -> list[Instrument]:
-    return list(font_instruments(font, {program: HELD_PROGRAMS[program] for program in WIND_AND_BOWED}))
-
-
-def usable(instruments: list[Instrument]) -> list[Tone]:
+def wind_and_bowed(font: Path) -> list[Tone]:
     """Return the notes that are in range and long enough."""
+    instruments = font_instruments(font, {program: HELD_PROGRAMS[program] for program in WIND_AND_BOWED})
     tones = [tone for instrument in instruments for tone in instrument if len(tone.samples) > 3 * PLAYED_SAMPLES]
     return [tone for tone in tones if LOWEST_PITCH - REACH < tone.pitch < HIGHEST_PITCH + REACH]
 
