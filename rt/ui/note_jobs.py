@@ -52,7 +52,7 @@ def _write_file(
             frames_done = 0
             for block in reader.blocks():
                 frames_done += len(block)
-                bad_samples += np.count_nonzero(~np.isfinite(block))
+                bad_samples += int(np.count_nonzero(~np.isfinite(block)))
                 if target != PIPE:  # The next program in the pipe may be drawing on the terminal.
                     bar.advance_to(frames_done, reader.frames)
                 if picture:
