@@ -90,7 +90,8 @@ class Grid:
         hops = np.rint(numbers * self._hops_per_row).astype(int)
         hops = hops[(hops < self._hops) & (numbers / ROWS_PER_S < until_s)]
         self.rows += len(hops)
-        return rows.take(hops - first_hop, axis=0)
+        nearest: Matrix = rows[hops - first_hop]
+        return nearest
 
 
 class PitchTracker:
