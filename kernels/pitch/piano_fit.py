@@ -5,25 +5,40 @@ A key's loudness is the square root of its activation. Events, envelopes and the
 
 import math
 
-from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
+from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
 from sordino.kernels.pitch.features import KEYS
 from sordino.kernels.pitch.piano_spectrum import BANDS
-from sordino.kernels.vectors import add_scaled, dot, fill
+from sordino.kernels.vectors import add_scaled, clamp, dot, fill, largest, total
 
 ATOMS = KEYS + 8  # The rest are smooth, for hammers and the room.
-FLOOR = f32(3e-4)  # Of the level. Added to what is heard and to the model alike.
+FLOOR = f32(7e-4)  # Of the level. Added to what is heard and to the model alike.
 LEAST_ACTIVATION = f32(1e-6)
 FRESH_ACTIVATION = f32(3e-3)  # Multiplying is slow to wake a key, so each frame starts from no less.
+STEPS = 12
+PRIOR = f32(20)  # What a starting spectrum weighs, in frames at full level.
+MUSIC_SHARE, NOISE_SHARE = f32(0.8), f32(0.88)  # Of the smooth atoms against the strongest key.
+
+
+@kernel
+def clarity(activations: Floats) -> f32:
+    """Return 1 for a frame of music, and 0 for one of noise, whose random peaks would pass for notes."""
+    smooth = total(activations[KEYS:])
+    share = smooth / (smooth + largest(activations[:KEYS], LEAST_ACTIVATION))
+    return clamp((NOISE_SHARE - share) / (NOISE_SHARE - MUSIC_SHARE), f32(0), f32(1))
+
+
+@kernel
+def measure(activations: Floats, gain: f32, loudness: Floats) -> None:
+    for key in range(KEYS):
+        loudness[key] = gain * math.sqrt(activations[key])
 
 
 class PianoFit(Struct):
-    pull: f32  # Of a loudness towards what the events predict.
-    prior: f32  # What a starting spectrum weighs, in frames at full level.
-    noise_margin: f32
     spectra: Matrix  # Of unit length.
     starting_spectra: Matrix
     heard_sums: Matrix
     weight_sums: Matrix
+    rise_activations: Floats
     observed: Floats
     ratios: Floats  # The gradient's negative part ...
     weights: Floats  # ... and its positive part.
@@ -31,10 +46,8 @@ class PianoFit(Struct):
     def layout(self, arena: Arena, bands: int) -> None:
         self.spectra, self.starting_spectra = arena.matrix(ATOMS, BANDS), arena.matrix(KEYS, BANDS)
         self.heard_sums, self.weight_sums = arena.matrix(KEYS, BANDS), arena.matrix(KEYS, BANDS)
+        self.rise_activations = arena.floats(ATOMS)
         self.observed, self.ratios, self.weights = arena.floats(bands), arena.floats(bands), arena.floats(bands)
-
-    def init(self) -> None:
-        self.pull, self.prior, self.noise_margin = f32(10), f32(5), f32(1)
 
     def observe(self, magnitudes: Floats, level: f32) -> None:
         observed = self.observed
@@ -63,21 +76,21 @@ class PianoFit(Struct):
                         up, down = up + pull * expected[atom] / math.sqrt(activations[atom]), down + pull
                     activations[atom] *= up / down
 
-    def follow(self, activations: Floats, loudness: Floats, steps: int) -> None:
-        """Fit a new frame from the last one's activations, with no regard to events. [audio-thread]"""
+    def follow(self, activations: Floats, loudness: Floats) -> None:
+        """Fit the frame observed from the last one's activations, with no regard to events. [audio-thread]"""
         for atom in range(ATOMS):
             activations[atom] = max(activations[atom], FRESH_ACTIVATION)
-        self.improve(activations, loudness, f32(0), steps)
-        self.measure(activations, loudness)
+        self.improve(activations, loudness, f32(0), STEPS)
+        measure(activations, clarity(activations), loudness)
 
-    def measure(self, activations: Floats, loudness: Floats) -> None:
-        """Write each key's loudness, less what the noise in its bands could have lent it."""
-        noise, spectra = self.weights, self.spectra
-        fill(noise, FLOOR)
-        for atom in range(KEYS, ATOMS):
-            add_scaled(noise, spectra[atom][: len(noise)], activations[atom])
-        for key in range(KEYS):
-            loudness[key] = math.sqrt(max(activations[key] - self.noise_margin * dot(noise, spectra[key]), f32(0)))
+    def find_rises(self, magnitudes: Floats, earlier: Floats, level: f32, activations: Floats, rises: Floats) -> None:
+        """Write each key's loudness in what a frame adds to an earlier one: ringing strings do not confuse that."""
+        observed, added = self.observed, self.rise_activations
+        for band in range(len(observed)):
+            observed[band] = max(magnitudes[band] - earlier[band], f32(0)) / level + FLOOR
+        fill(added, FRESH_ACTIVATION)
+        self.improve(added, rises, f32(0), STEPS)
+        measure(added, clarity(activations), rises)
 
     def gather(self, key: int, activation: f32, kept: f32) -> None:
         """Add the frame last compared to the evidence for a key's spectrum, of which a share is `kept`."""
@@ -90,9 +103,9 @@ class PianoFit(Struct):
     def learn(self, key: int) -> None:
         """Update a key's spectrum. With no evidence, it is the starting one."""
         heard, weight, spectrum = self.heard_sums[key], self.weight_sums[key], self.spectra[key]
-        start, prior = self.starting_spectra[key], self.prior
+        start = self.starting_spectra[key]
         for band in range(BANDS):
-            prior_weight = prior / math.sqrt(start[band] + FLOOR)
+            prior_weight = PRIOR / math.sqrt(start[band] + FLOOR)
             spectrum[band] = (heard[band] + prior_weight * start[band]) / (weight[band] + prior_weight)
         length = math.sqrt(dot(spectrum, spectrum))
         for band in range(BANDS):

@@ -6,18 +6,19 @@ from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32, kernel
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.pitch.decoders import midi_velocity
 from sordino.kernels.pitch.features import KEYS
-from sordino.kernels.pitch.piano_events import ENVELOPE_FRAMES, SHORTEST, NoteLattice
+from sordino.kernels.pitch.piano_events import ENVELOPE_FRAMES, LEAST_LIVE_RISE, SHORTEST, NoteLattice
 from sordino.kernels.pitch.piano_fit import ATOMS, PianoFit
 from sordino.kernels.pitch.piano_spectrum import BANDS, HOP_S, PianoSpectrum
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import dot
 
-FOLLOW_STEPS, PULL_STEPS = 12, 4
+PULL, PULL_STEPS = f32(100), 4
+LEARNING_HOPS = 10  # A spectrum is learned from the start of each note, since it is by its start that one is found.
 LEVEL_POLE = f32(pole_of(3.0, HOP_S))
 LEAST_LEVEL = f32(1e-6)
 MEMORY_POLE = f32(pole_of(30.0, HOP_S))  # Counted only while a key sounds.
 ENVELOPE_PRIOR = f32(1.0)  # What a starting envelope weighs, in notes at full level.
-ONSET_HOPS = 0.5  # How far into its first hop a note is struck.
+ONSET_HOPS = -0.3  # From the start of a note's first hop to its strike.
 RELEASE_HOPS = 3
 
 
@@ -40,10 +41,11 @@ class LivePiano(Struct):
     lattice: NoteLattice
     level: f32
     loudest: f32
-    magnitudes: Floats
+    magnitudes: Matrix  # Row n is from n hops ago.
     activations: Floats
     pulled: Floats
     loudness: Floats
+    rises: Floats
     expected: Floats
     held_hops: Ints  # 0 for a key that is up.
     faint_hops: Ints
@@ -57,7 +59,8 @@ class LivePiano(Struct):
         self.fit.layout(arena, self.spectrum.bands)
         self.lattice.layout(arena)
         self.released, self.velocities, self.ages_hops = arena.ints(KEYS), arena.ints(KEYS), arena.floats(KEYS)
-        self.magnitudes, self.activations, self.pulled = arena.floats(BANDS), arena.floats(ATOMS), arena.floats(ATOMS)
+        self.magnitudes, self.rises = arena.matrix(SHORTEST + 1, BANDS), arena.floats(KEYS)
+        self.activations, self.pulled = arena.floats(ATOMS), arena.floats(ATOMS)
         self.loudness, self.expected, self.strengths = arena.floats(KEYS), arena.floats(KEYS), arena.floats(KEYS)
         self.held_hops, self.faint_hops = arena.ints(KEYS), arena.ints(KEYS)
         self.envelope_sums = arena.matrix(ENVELOPE_FRAMES, KEYS)
@@ -65,18 +68,21 @@ class LivePiano(Struct):
 
     def init(self) -> None:
         self.spectrum.init()
-        self.fit.init()
-        self.lattice.init()
+        self.lattice.init(LEAST_LIVE_RISE)
         self.learns = True
 
     def hear(self, samples: Floats) -> None:
         """Take one hop. [audio-thread]"""
-        self.spectrum.hear(samples, self.magnitudes)
-        self.level = max(LEVEL_POLE * self.level, math.sqrt(dot(self.magnitudes, self.magnitudes)), LEAST_LEVEL)
+        for age in range(SHORTEST, 0, -1):
+            copy(self.magnitudes[age - 1], self.magnitudes[age])
+        magnitudes = self.magnitudes[0]
+        self.spectrum.hear(samples, magnitudes)
+        self.level = max(LEVEL_POLE * self.level, math.sqrt(dot(magnitudes, magnitudes)), LEAST_LEVEL)
         self.loudest = max(self.loudest, self.level)
-        self.fit.observe(self.magnitudes, self.level)
-        self.fit.follow(self.activations, self.loudness, FOLLOW_STEPS)
-        self.lattice.advance(self.loudness)
+        self.fit.observe(magnitudes, self.level)
+        self.fit.follow(self.activations, self.loudness)
+        self.fit.find_rises(magnitudes, self.magnitudes[SHORTEST], self.level, self.activations, self.rises)
+        self.lattice.advance(self.loudness, self.rises)
         for key in range(KEYS):
             self.decide(key)
         if self.learns:
@@ -100,21 +106,21 @@ class LivePiano(Struct):
 
     def learn(self) -> None:
         for key in range(KEYS):
-            self.expected[key] = math.sqrt(self.activations[key]) if self.held_hops[key] else 0
-        self.pull(self.activations, self.expected)
+            self.expected[key] = self.loudness[key] if self.held_hops[key] else 0
+        self.pull(self.magnitudes[0], self.level, self.activations, self.expected)
         for key in range(KEYS):
             age = self.held_hops[key] - 1
-            if age >= 0:
+            if 0 <= age < LEARNING_HOPS:
                 self.fit.gather(key, self.pulled[key], MEMORY_POLE)
                 self.fit.learn(key)
-                # The attack stays as it started, since it is what places an onset.
-                if SHORTEST <= age < ENVELOPE_FRAMES:
-                    self.learn_envelope(key, age, self.strengths[key], self.loudness[key])
+            if SHORTEST <= age < ENVELOPE_FRAMES:  # The attack stays as it started, since it places the onsets.
+                self.learn_envelope(key, age, self.strengths[key], self.loudness[key])
 
-    def pull(self, activations: Floats, expected: Floats) -> None:
+    def pull(self, magnitudes: Floats, level: f32, activations: Floats, expected: Floats) -> None:
         """Fit the frame again as the events would have it, so that a sounding key takes back its own partials."""
+        self.fit.observe(magnitudes, level)
         copy(activations, self.pulled)
-        self.fit.improve(self.pulled, expected, self.fit.pull, PULL_STEPS)
+        self.fit.improve(self.pulled, expected, PULL, PULL_STEPS)
         self.fit.compare(self.pulled)
 
     def learn_envelope(self, key: int, age: int, strength: f32, loudness: f32) -> None:

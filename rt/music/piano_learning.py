@@ -16,7 +16,7 @@ from sordino.rt.music.note_picking import HeardNote
 from sordino.rt.music.piano import Piano
 from sordino.rt.native import load_methods
 
-ROUNDS = 3
+ROUNDS = 2
 PASSES = "layout", "init", "run", "transform", "activate", "decode", "learn_spectra"
 Event = tuple[int, int, int]  # A key from 0, its first frame, and the frame after its last.
 
@@ -73,18 +73,20 @@ def transcribe_piano(
     if frames < SHORTEST:
         return [], start
     state.levels = _levels(state.magnitudes)
-    state.activations, state.loudness = np.zeros((frames, ATOMS), np.float32), np.zeros((frames, KEYS), np.float32)
+    state.activations = np.zeros((frames, ATOMS), np.float32)
+    state.loudness, state.rises = np.zeros((2, frames, KEYS), np.float32)
     passes.call("activate")
     for _ in range(rounds):
         events = passes.events()
         _learn_envelopes(state, events, start)
-        state.expected = _expected(state, events)
+        state.ages = _ages(events, frames)
         state.live.fit.heard_sums[:] = state.live.fit.weight_sums[:] = 0
         passes.call("learn_spectra")
         passes.call("activate")
-    events, gains = passes.events(), np.sqrt(state.levels / state.levels.max())
+    hop_s, events = passes.hop_s, passes.events()
+    gains = np.sqrt(state.levels / state.levels.max())
     notes = [
-        HeardNote((first + ONSET_HOPS) * passes.hop_s, end * passes.hop_s, LOWEST_KEY + key, velocity_of(strength))
+        HeardNote(max(first + ONSET_HOPS, 0) * hop_s, end * hop_s, LOWEST_KEY + key, velocity_of(strength))
         for (key, first, end), strength in zip(events, _strengths(state, events, gains), strict=True)
     ]
     return sorted(notes), Piano.learned_by(state.live)
@@ -117,9 +119,8 @@ def _learn_envelopes(state: PianoRun, events: list[Event], start: Piano) -> None
     state.live.lattice.envelopes[SHORTEST:] = (sums / weights).T[SHORTEST:]
 
 
-def _expected(state: PianoRun, events: list[Event]) -> Matrix:
-    """A key that plays may stay as loud as it is, and one that rests should be silent."""
-    expected, activations = np.zeros_like(state.loudness), state.activations
+def _ages(events: list[Event], frames: int) -> Matrix:
+    ages = np.zeros((frames, KEYS), np.float32)
     for key, first, end in events:
-        expected[first:end, key] = np.sqrt(activations[first:end, key])
-    return expected
+        ages[first:end, key] = np.arange(1, end - first + 1)
+    return ages

@@ -17,7 +17,7 @@ from sordino.rt.music.piano_learning import Passes
 from sordino.train.notes.bank import NOTE_RATE_HZ, Tone, font_instruments
 
 PROGRAMS = {"piano": 0, "guitar": 24}
-SPECTRUM_FRAMES = slice(3, 20)  # From when the window is nearly full, for as long as most notes last.
+SPECTRUM_FRAMES = slice(2, 8)  # A note is found by its start.
 
 
 def fit(tones: list[Tone]) -> Piano:
@@ -35,7 +35,7 @@ def fit(tones: list[Tone]) -> Piano:
     if not members.any(axis=1).all():
         raise SystemExit("these fonts leave some keys without a tone")
     shares = (members / members.sum(axis=1, keepdims=True)).astype(np.float32)
-    return Piano(unit_rows(shares @ unit_rows(np.array(spectra))), shares @ np.array(envelopes))
+    return Piano(unit_rows(np.sqrt(shares @ unit_rows(np.array(spectra)) ** 2)), shares @ np.array(envelopes))
 
 
 def main() -> None:
