@@ -31,7 +31,7 @@ DETUNES = [wiring.DETUNE, LATE + wiring.LATE_DETUNE]
 PIANO_SHARES = {"piano": 1.0, "ensemble": 0.15}
 CHANCE_WEIGHTS = {"piano": (3.0, 3.0, 0.25, 0.15, 0.25), "ensemble": (0.4, 0.4, 0.3, 1.0, 1.0)}
 VELOCITY_WEIGHTS = {"piano": 0.9, "ensemble": 0.15}
-DETUNE_WEIGHTS = {"piano": 0.15, "ensemble": 0.8}
+DETUNE_WEIGHTS = {"piano": 0.15, "ensemble": 1.6}
 
 
 def parse_arguments() -> argparse.Namespace:
