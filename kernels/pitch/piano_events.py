@@ -19,7 +19,7 @@ LEAST_RISE, LEAST_LIVE_RISE = f32(0.22), f32(0.19)  # Live, a note's later frame
 FALL_WEIGHT = f32(2)  # A rise lasts longer than the shortest note, and its falling side is no second strike.
 TREND_SHARE = f32(0.15)
 GHOST_SHARE = f32(0.1)  # Of a key's rise, which shows on the keys an octave and a twelfth above.
-SPLASH_SHARE = f32(0.2)  # Likewise on its neighbours, while the window holds only part of the note.
+SPLASH_SHARE = f32(0.2)  # Of its loudness, which shows on its neighbours while the window holds only part of the note.
 OCTAVE, TWELFTH = 12, 19
 RISE_PER_KEY = f32(0.002)  # Higher keys have fewer partials to be told by, and need a larger rise.
 MIDDLE_KEY, LOW_KEY = 40, 16
@@ -67,16 +67,16 @@ class NoteLattice(Struct):
         for age in range(GROWTH_FRAMES, 0, -1):
             copy(self.recent[age - 1], self.recent[age])
         copy(loudness, self.recent[0])
-        self.score_onsets(rises)
+        self.score_onsets(loudness, rises)
         self.close()
         self.hold(loudness)
         for age in range(AGES, 0, -1):
             self.extend(age, loudness)
 
-    def score_onsets(self, rises: Floats) -> None:
+    def score_onsets(self, loudness: Floats, rises: Floats) -> None:
         for key in range(KEYS):
             below = (rises[key - OCTAVE] if key >= OCTAVE else 0) + (rises[key - TWELFTH] if key >= TWELFTH else 0)
-            beside = max(rises[key - 1] if key else 0, rises[key + 1] if key + 1 < KEYS else 0)
+            beside = max(loudness[key - 1] if key else 0, loudness[key + 1] if key + 1 < KEYS else 0)
             needed = self.least_rise + RISE_PER_KEY * (max(key, LOW_KEY) - MIDDLE_KEY)
             needed += GHOST_SHARE * below + SPLASH_SHARE * beside
             fall = max(self.last_rises[key] - rises[key], f32(0))
