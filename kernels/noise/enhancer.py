@@ -43,6 +43,13 @@ class Enhancer(Struct):
     updates: int
 
     def layout(self, arena: Arena, bands: Bands, stft: Stft, hop_s: float) -> None:
+        self.reserve(arena, bands, stft, hop_s)
+
+    def init(self, bands: Bands, stft: Stft, hop_s: float) -> None:
+        self.prepare(bands, stft, hop_s)
+
+    def reserve(self, arena: Arena, bands: Bands, stft: Stft, hop_s: float) -> None:
+        """This and `prepare` have names of their own for a subclass to call, as compiled code has no `super`."""
         self.estimator.reserve(arena, bands, stft, hop_s)
         self.rule.layout(arena, bands)
         self.reduction.layout(arena, bands)
@@ -55,7 +62,7 @@ class Enhancer(Struct):
         self.inverse_noise = arena.floats(bands.count)
         self.scratch = arena.floats(bands.count)
 
-    def init(self, bands: Bands, stft: Stft, hop_s: float) -> None:
+    def prepare(self, bands: Bands, stft: Stft, hop_s: float) -> None:
         self.update_s, self.is_held = self.estimator.hops_per_update * hop_s, self.is_profile_given
         self.estimator.init(bands, stft)
         self.rule.init(bands, hop_s, self.update_s)
@@ -69,18 +76,28 @@ class Enhancer(Struct):
 
     def update(self, reduce_db: float, hold: bool, heard_s: float, spectra: Matrix, power_scale: f32) -> None:
         """Turn `power` into `gains`. `heard_s` is the time since digital silence, on which it is not called."""
-        estimator = self.estimator
-        if estimator.age_s() < SEED_S or heard_s >= REFILL_S:
-            if not self.is_held and self.hops % estimator.hops_per_step == 0:
-                estimator.follow(self.power, spectra, power_scale)
-            if self.hops % estimator.hops_per_update == 0:
-                self.is_held = self.is_profile_given or (hold and estimator.age_s() >= LEARN_S)
-                if self.is_held:
-                    self.use_profile(reduce_db)
-                else:
-                    self.use_estimate(reduce_db)
-                self.rule.update_steady_part(self.posterior_snr())
+        self.apply_rule(self.follow_noise(reduce_db, hold, heard_s, spectra, power_scale))
+
+    def follow_noise(self, reduce_db: float, hold: bool, heard_s: float, spectra: Matrix, power_scale: f32) -> bool:
+        """Say whether this hop is one of the updates."""
+        estimator, hop = self.estimator, self.hops
         self.hops += 1
+        if estimator.age_s() >= SEED_S and heard_s < REFILL_S:
+            return False
+        if not self.is_held and hop % estimator.hops_per_step == 0:
+            estimator.follow(self.power, spectra, power_scale)
+        if hop % estimator.hops_per_update:
+            return False
+        self.is_held = self.is_profile_given or (hold and estimator.age_s() >= LEARN_S)
+        if self.is_held:
+            self.use_profile(reduce_db)
+        else:
+            self.use_estimate(reduce_db)
+        return True
+
+    def apply_rule(self, is_update: bool) -> None:
+        if is_update:
+            self.rule.update_steady_part(self.posterior_snr())
         self.rule.update_gains(self.posterior_snr(), self.inverse_noise, self.reduction, self.gains)
         if self.is_held:
             self.rule.spare_strong_bands(self.posterior_snr(), self.gains)
