@@ -1,0 +1,1 @@
+"""A small recogniser of the user's own words."""

@@ -1,0 +1,186 @@
+"""Recognition of strings of words, adapted to each utterance's noise and to an enrolled speaker."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sordino.kernels.adapt.environment import estimate_environment, first_environment
+from sordino.kernels.adapt.features import CEPSTRA, HOP_S, STREAMS
+from sordino.kernels.adapt.gaussians import Array, Gaussians, Moments, log_sum, posteriors_of
+from sordino.kernels.adapt.mismatch import Mismatch
+from sordino.kernels.adapt.speaker import (
+    estimate_joint,
+    estimate_mllr,
+    estimate_vts_mllr,
+    identity_transform,
+    transformed,
+)
+from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.words.hearing import utterance_frames
+from sordino.rt.words.model import WordModel
+from sordino.rt.words.search import decode
+
+SPEAKER_SCHEMES = ("mllr", "vts-mllr", "joint")
+SCHEMES = ("none", "vts", *SPEAKER_SCHEMES)
+MISMATCH = Mismatch(exponent=1.0)
+PASSES, STEPS = 2, 2  # New decodings of an utterance, and steps of the noise estimate before each.
+CHANNEL_PRECISION = np.array([0.5, 2.0, *[8.0] * (CEPSTRA - 2)])  # Or else a channel could turn one word into another.
+ENROLMENT_PRIORS = (1000.0, 300.0, 100.0, 100.0)  # In frames. Stiff at first, while the labels are at their worst.
+WORD_COST = 30.0
+STRAY_COST = 4.0  # For each frame that is put down to some other sound: between words ...
+MASKED_COST = 10.0  # ... and within one.
+MISFIT_SCALE, EVIDENCE_SCALE = 6.0, 40.0
+
+
+@dataclass(frozen=True)
+class HeardWord:
+    word: str
+    start_s: float
+    end_s: float
+    confidence: float  # From 0 to 1. It ranks; it is not a probability.
+
+
+@dataclass(frozen=True)
+class Recognition:
+    words: tuple[HeardWord, ...]
+    log_likelihood: float  # Of the best path's states, for each frame.
+
+    @property
+    def text(self) -> str:
+        return " ".join(each.word for each in self.words)
+
+
+@dataclass(frozen=True)
+class SpeakerTransform:
+    """A voice, for the model and the scheme that it was enrolled with."""
+
+    scheme: str
+    transform: Array  # (STREAMS, CEPSTRA, 1 + CEPSTRA)
+    speech_s: float = 0.0  # How much speech it was learnt from.
+
+
+def recognise(
+    model: WordModel, audio: Array, adapt: str | None = None, voice: SpeakerTransform | None = None
+) -> Recognition:
+    """Return the words in one utterance: mono audio at the model's rate, at any level, in one noise.
+
+    `adapt` is one of `SCHEMES`: by default that of `voice`, or else "vts". A speaker scheme with no `voice` learns
+    one from this utterance alone.
+    """
+    scheme = adapt or (voice.scheme if voice else "vts")
+    _check_scheme(scheme, SCHEMES)
+    if voice and voice.scheme != scheme:
+        raise UsageError(f"the voice was enrolled for {voice.scheme}, not {scheme}; adapt with that, or enrol again")
+    frames = utterance_frames(audio, model.rate_hz)
+    if not len(frames):
+        return Recognition((), 0.0)
+    utterance = _Utterance(model, frames, voice or _anyone(scheme))
+    if scheme in SPEAKER_SCHEMES and not voice:
+        _learn(model, [utterance], scheme)
+    return utterance.recognition()
+
+
+def enrol(model: WordModel, utterances: Iterable[Array], scheme: str = "joint") -> SpeakerTransform:
+    """Learn a speaker from unlabelled utterances of the model's words. Each may have a noise of its own."""
+    _check_scheme(scheme, SPEAKER_SCHEMES)
+    all_frames = (utterance_frames(audio, model.rate_hz) for audio in utterances)
+    heard = [_Utterance(model, frames, _anyone(scheme)) for frames in all_frames if len(frames)]
+    if not any(each.path.any() for each in heard):
+        raise SordinoError("none of the model's words was heard; enrol with a recording of them")
+    return _learn(model, heard, scheme)
+
+
+def _check_scheme(scheme: str, known: tuple[str, ...]) -> None:
+    if scheme not in known:
+        raise UsageError(f"{scheme!r} is not a scheme for this; choose from {', '.join(known)}")
+
+
+def _anyone(scheme: str) -> SpeakerTransform:
+    return SpeakerTransform(scheme, identity_transform(STREAMS, CEPSTRA))
+
+
+def _learn(model: WordModel, utterances: list["_Utterance"], scheme: str) -> SpeakerTransform:
+    """Estimate the speaker, and then each utterance's noise and words, in turn."""
+    voice, clean, moved = _anyone(scheme), model.gaussians, model.is_speech
+    for prior in ENROLMENT_PRIORS:
+        if scheme == "joint":
+            # A channel and a bias do the same. What all utterances share goes to the voice.
+            shared = np.mean([each.environment.channel for each in utterances], axis=0)
+            start = voice.transform.copy()
+            start[0, :, 0] += shared
+            for each in utterances:
+                each.environment = replace(each.environment, channel=each.environment.channel - shared)
+            heard = [(each.moments, each.environment) for each in utterances]
+            transform = estimate_joint(clean, heard, MISMATCH, start=start, moved=moved, prior_frames=prior, steps=2)
+        elif scheme == "vts-mllr":
+            heard = [(each.moments, each.environment) for each in utterances]
+            transform = estimate_vts_mllr(clean, heard, MISMATCH, moved=moved, prior_frames=prior)
+        else:
+            plain = [(each.moments, clean) for each in utterances]
+            transform = estimate_mllr(plain, STREAMS, moved=moved, prior_frames=prior)
+        voice = SpeakerTransform(scheme, transform, HOP_S * sum(int(np.count_nonzero(u.path)) for u in utterances))
+        for each in utterances:
+            each.adopt(voice)
+            each.refine()
+    return voice
+
+
+class _Utterance:
+    """Frames, with the best guess so far at their environment and their states."""
+
+    def __init__(self, model: WordModel, frames: Array, voice: SpeakerTransform) -> None:
+        self.model, self.frames = model, frames
+        self.is_compensated = voice.scheme not in ("none", "mllr")
+        self.environment = first_environment(frames, MISMATCH)
+        # Any other sound: one Gaussian as broad as the whole utterance, and no narrower than a state.
+        spread = np.maximum(frames.var(axis=0), model.variances.mean(axis=(0, 1)))
+        self.stray = Gaussians(frames.mean(axis=0)[None], spread[None]).log_densities(frames)
+        self.adopt(voice)
+        self._decode()
+        for _ in range(PASSES if self.is_compensated else 0):
+            self.refine()
+
+    def adopt(self, voice: SpeakerTransform) -> None:
+        self.voice, self.clean = voice, self.model.gaussians
+        if voice.scheme in ("mllr", "joint"):
+            self.clean = transformed(self.clean, voice.transform, self.model.is_speech)
+
+    def refine(self) -> None:
+        if self.is_compensated:
+            self.environment = estimate_environment(
+                self.clean, self.moments, self.environment, MISMATCH, steps=STEPS, channel_precision=CHANNEL_PRECISION
+            )
+        self._decode()
+
+    def recognition(self) -> Recognition:
+        path, firsts = self.path, self.model.first_states
+        chosen = self.scores[np.arange(len(path)), path]
+        misfit, evidence = self.scores.max(axis=1) - chosen, chosen - self.scores[:, 0]
+        changes = np.flatnonzero(np.diff(path, prepend=-1))
+        starts = changes[np.isin(path[changes], [0, *firsts])]
+        words = []
+        for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(path)], strict=True):
+            if path[start]:
+                # A word must fit nearly as well as its sounds in any order, and far better than no word.
+                fit = np.exp(-misfit[start:end].mean() / MISFIT_SCALE)
+                confidence = float(fit * np.tanh(max(evidence[start:end].sum(), 0) / EVIDENCE_SCALE))
+                word = self.model.words[np.searchsorted(firsts, path[start])]
+                words.append(HeardWord(word, start * HOP_S, end * HOP_S, confidence))
+        return Recognition(tuple(words), float(chosen.mean()))
+
+    def _decode(self) -> None:
+        model, gaussians, times = self.model, self.clean, np.arange(len(self.frames))
+        if self.is_compensated:
+            gaussians = MISMATCH.compensate(gaussians, self.environment)
+        if self.voice.scheme == "vts-mllr":
+            gaussians = transformed(gaussians, self.voice.transform, model.is_speech)
+        densities = gaussians.log_densities(self.frames).reshape(len(times), *model.weights.shape)
+        densities += np.log(model.weights)
+        modelled = log_sum(np.ascontiguousarray(densities.transpose(2, 0, 1), np.float32), axis=0)
+        self.scores = np.maximum(modelled, self.stray - MASKED_COST)
+        self.scores[:, :1] = np.maximum(modelled[:, :1], self.stray - STRAY_COST)
+        self.path = decode(self.scores, model.first_states, model.stay, WORD_COST)
+        posteriors = np.zeros_like(densities)
+        posteriors[times, self.path] = posteriors_of(densities[times, self.path])
+        self.moments = Moments.of(self.frames, posteriors.reshape(len(times), -1))
