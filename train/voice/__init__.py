@@ -1,0 +1,1 @@
+"""How the clean-speech model of `denoise --voice` is made."""
