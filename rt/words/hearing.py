@@ -10,7 +10,7 @@ from sordino.kernels.adapt.gaussians import Array
 from sordino.rt.errors import UsageError
 
 LEAST_RATE_HZ = 8000
-FLOOR = 1e-4  # In each band, against the mean band power of the loudest syllable.
+FLOOR = 1e-3  # In each band, against the mean band power of the loudest syllable.
 SYLLABLE_FRAMES = 9
 PAD_FRAMES = 10  # Of silence around each clip in training.
 GAP_FRAMES = 35  # A longer pause parts a word from the clicks and breaths around it.

@@ -16,7 +16,7 @@ FRAMES_PER_STATE, LEAST_STATES, MOST_STATES = 3.0, 4, 60
 SPEEDS = (1.0, 0.93, 1.07)  # Each clip is also heard as from a longer and a shorter vocal tract.
 ROUNDS, SPLIT_ROUND = 7, 3
 PRIOR_FRAMES = 20.0  # Of the pooled variance in each Gaussian's own, so that a few clips do not make it narrow.
-VARIANCE_FLOOR = 0.5  # As a share of the pooled variance.
+VARIANCE_FLOOR = 1.0  # As a share of the pooled variance. High, for voices that the clips do not hold.
 
 
 @dataclass(frozen=True)

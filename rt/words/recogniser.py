@@ -23,12 +23,12 @@ from sordino.rt.words.search import decode
 
 SPEAKER_SCHEMES = ("mllr", "vts-mllr", "joint")
 SCHEMES = ("none", "vts", *SPEAKER_SCHEMES)
-MISMATCH = Mismatch(exponent=1.0)
+MISMATCH = Mismatch(exponent=0.5)  # Magnitudes add: it stands in for the cross term of speech and noise.
 PASSES, STEPS = 2, 2  # New decodings of an utterance, and steps of the noise estimate before each.
 CHANNEL_PRECISION = np.array([0.5, 2.0, *[8.0] * (CEPSTRA - 2)])  # Or else a channel could turn one word into another.
-ENROLMENT_PRIORS = (1000.0, 300.0, 100.0, 100.0)  # In frames. Stiff at first, while the labels are at their worst.
+ENROLMENT_PRIORS = (500.0, 150.0, 50.0, 50.0)  # In frames. Stiff at first, while the labels are at their worst.
 WORD_COST = 30.0
-STRAY_COST = 4.0  # For each frame that is put down to some other sound: between words ...
+STRAY_COST = 7.0  # For each frame that is put down to some other sound: between words ...
 MASKED_COST = 10.0  # ... and within one.
 MISFIT_SCALE, EVIDENCE_SCALE = 6.0, 40.0
 
