@@ -58,11 +58,19 @@ class Mapping:
 def checked(mapping: Mapping | str, graph: "Graph") -> Mapping:
     """Return `mapping` with its parameter spelled as `graph` has it, or raise `UsageError` if it does not fit."""
     mapping = mapping if isinstance(mapping, Mapping) else _parsed(mapping)
-    place, dot, key = mapping.parameter.rpartition(".")
+    path, parameter = live_parameter(mapping.parameter, graph)
+    for end in mapping.range or ():
+        parameter.encode(f"the range of {path}", int(end) if end.is_integer() else end)
+    return dataclasses.replace(mapping, parameter=path)
+
+
+def live_parameter(name: str, graph: "Graph") -> tuple[str, Parameter]:
+    """Return a parameter that may change while audio runs, with its path as `graph` spells it."""
+    place, dot, key = name.rpartition(".")
     if key.lower() == WHOLE_BYPASS and not dot:
         path, parameter = WHOLE_BYPASS, Blend.parameters["bypass"]
     elif not dot:
-        raise UsageError(f"name a parameter as plugin.parameter, such as gain.db, not {mapping.parameter!r}")
+        raise UsageError(f"name a parameter as plugin.parameter, such as gain.db, not {name!r}")
     else:
         step = graph.steps[look_up("plugin", place, graph.steps)]
         if host_key := host_setting(type(step.plugin), key, Blend.parameters):
@@ -71,10 +79,8 @@ def checked(mapping: Mapping | str, graph: "Graph") -> Mapping:
             key = step.plugin.parameter_name(key)
             path, parameter = f"{step.name}.{key}", step.plugin.parameters[key]
     if not parameter.live:
-        raise UsageError(f"{path} cannot change while audio runs, so no controller can move it")
-    for end in mapping.range or ():
-        parameter.encode(f"the range of {path}", int(end) if end.is_integer() else end)
-    return dataclasses.replace(mapping, parameter=path)
+        raise UsageError(f"{path} cannot change while audio runs, so no controller or word can move it")
+    return path, parameter
 
 
 def _parsed(mapping: str) -> Mapping:

@@ -1,6 +1,7 @@
 """The options that several verbs share."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from sordino.rt.io.audiofile.formats import RAW_FORMATS
@@ -32,14 +33,10 @@ def add_audio_options(
     add("--rate", type=int, metavar="HZ", help="the rate of a device or of raw PCM")
     add("--channels", type=int, metavar="N", help="the channels of a device or of raw PCM (default: 1)")
     add = parser.add_argument_group("live").add_argument
-    add("--backend", choices=("jack", "portaudio"), help="default: JACK if a server is running")
-    add("--input-device", metavar="DEVICE", help="the microphone, by a part of its name")
+    _add_device_options(add)
     add("--output-device", metavar="DEVICE", help="play to this device")
     add("--monitor", action="store_const", const=True, help="play to the default device; wear headphones")
     add("--virtual-mic", action="store_const", const=True, help="be a microphone named Sordino for other programs")
-    add("--no-connect", action="store_const", const=True, help="leave the JACK ports unpatched")
-    add("--block", type=int, metavar="FRAMES", help="the device's block size")
-    add("--seconds", type=float, metavar="S", help="stop after this long")
 
 
 def add_midi_out_option(parser: argparse.ArgumentParser) -> None:
@@ -60,3 +57,32 @@ def add_control_options(parser: argparse.ArgumentParser) -> None:
     add("--midi-in", metavar="PORT", help="live: a MIDI port by name, or `jack` or `virtual` for one of our own")
     about = "let a controller move a parameter: cc7=gain.db, ch2:cc7=gain.db:-20..6 or cc64=bypass (repeatable)"
     add("--map", action="append", default=[], metavar="CC=PARAMETER", help=about)
+
+
+def add_microphone_options(parser: argparse.ArgumentParser) -> None:
+    """For a verb that listens live and makes no sound."""
+    add = parser.add_argument_group("live").add_argument
+    _add_device_options(add)
+    add("--rate", type=int, metavar="HZ", help="the device's rate")
+    add("--channels", type=int, metavar="N", help="the device's channels, which are averaged (default: 1)")
+    parser.set_defaults(output_device=None, monitor=None, virtual_mic=None, raw=None, plot=None)
+
+
+def add_word_options(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    add = parser.add_argument_group("spoken words").add_argument
+    add("--words", required=required, type=path_argument, metavar="MODEL", help="what `learn-words` wrote")
+    add("--voice", type=path_argument, metavar="FILE", help="your profile from `enroll --words`, used as it is")
+    about = "how the model is fitted to each utterance (default: vts, or joint with --voice)"
+    add("--adapt", choices=("none", "vts", "mllr", "vts-mllr", "joint"), help=about)
+    about = 'live: what a word does: "next=pc 5", "louder=gain.db by 3" or "stop=bypass" (repeatable)'
+    add("--on", action="append", metavar="WORD=ACTION", help=about)
+    about = "ignore what is less certain than this, from 0 to 1 (default: 0.5 live, 0 on files)"
+    add("--confidence", type=float, metavar="LEAST", help=about)
+
+
+def _add_device_options(add: Callable[..., object]) -> None:
+    add("--backend", choices=("jack", "portaudio"), help="default: JACK if a server is running")
+    add("--input-device", metavar="DEVICE", help="the microphone, by a part of its name")
+    add("--no-connect", action="store_const", const=True, help="leave the JACK ports unpatched")
+    add("--block", type=int, metavar="FRAMES", help="the device's block size")
+    add("--seconds", type=float, metavar="S", help="stop after this long")

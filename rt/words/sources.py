@@ -1,0 +1,88 @@
+"""Speech from files and arrays, as one channel at the rate that a model wants."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import soxr
+from numpy.typing import ArrayLike
+
+from sordino.kernels.jit import Floats
+from sordino.rt.errors import UsageError
+from sordino.rt.files import audio_files_in
+from sordino.rt.io.audiofile.formats import PIPE, Block, check_limits
+from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.noise.running import check_positive
+from sordino.rt.stream import as_float32
+
+Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or samples.
+LOUDEST = 1e6  # Far above any float recording, and low enough for a power spectrum to stay finite.
+ARRAY_BLOCK_FRAMES = 1 << 16
+log = logging.getLogger(__name__)
+
+
+class Mixdown:
+    """Averages the channels and changes the rate, block by block."""
+
+    def __init__(self, from_hz: float, to_hz: float) -> None:
+        self._resampler = soxr.ResampleStream(from_hz, to_hz, 1)
+
+    def process(self, block: Block) -> Floats:
+        return np.asarray(self._resampler.resample_chunk(block.clip(-LOUDEST, LOUDEST).mean(axis=1)))
+
+    def finish(self) -> Floats:
+        return np.asarray(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+
+
+def path_of(recording: object) -> Path | None:
+    return Path(recording) if isinstance(recording, str | os.PathLike) else None
+
+
+def files_of(path: Path) -> list[Path]:
+    """Return a folder's audio files, or else `path` itself."""
+    return audio_files_in(path) if path != PIPE and path.is_dir() else [path]
+
+
+def mono_blocks(recording: Recording, rate_hz: float | None, to_hz: float) -> Iterator[Floats]:
+    """Yield a recording in flat memory. `rate_hz` is that of samples, shaped (frames,) or (frames, channels)."""
+    if path := path_of(recording):
+        with open_reader(path) as reader:
+            yield from _mixed_down(reader.blocks(), Mixdown(reader.format.rate_hz, to_hz), path)
+        for note in reader.notes:
+            log.warning(note)
+        return
+    if rate_hz is None:
+        raise UsageError("samples do not state their rate; give it as rate_hz")
+    check_positive("rate_hz", rate_hz)
+    samples = as_float32(np.asarray(recording))
+    if samples.ndim not in (1, 2):
+        raise UsageError(f"expected samples shaped (frames,) or (frames, channels), not {samples.shape}")
+    frames = samples[:, None] if samples.ndim == 1 else samples
+    check_limits("the samples", int(rate_hz), frames.shape[1])
+    blocks = (frames[start : start + ARRAY_BLOCK_FRAMES] for start in range(0, len(frames), ARRAY_BLOCK_FRAMES))
+    yield from _mixed_down(blocks, Mixdown(rate_hz, to_hz), "the samples")
+
+
+def start_of(blocks: Iterator[Floats], frames: float) -> Floats:
+    """Take blocks until they hold more than `frames`, or end, and return them joined."""
+    taken, count = [np.zeros(0, np.float32)], 0
+    for block in blocks:
+        taken.append(block)
+        count += len(block)
+        if count > frames:
+            break
+    return np.concatenate(taken)
+
+
+def _mixed_down(blocks: Iterable[Block], mixdown: Mixdown, name: object) -> Iterator[Floats]:
+    bad_samples = 0
+    for block in blocks:
+        is_finite = np.isfinite(block)
+        bad_samples += block.size - int(is_finite.sum())
+        yield mixdown.process(np.where(is_finite, block, np.float32(0)))
+    yield mixdown.finish()
+    if bad_samples:
+        log.warning(f"{name}: {bad_samples} NaN or infinite samples were taken as zero")
