@@ -57,3 +57,10 @@ from .rt.presets.reader import load_preset as load_preset
 from .rt.presets.writer import save_preset as save_preset
 from .rt.spectral_plugin import SpectralPlugin as SpectralPlugin
 from .rt.stream import Stream as Stream
+from .rt.voice.profile import Profile as Profile
+from .rt.words.enrolling import enroll as enroll
+from .rt.words.learning import learn_words as learn_words
+from .rt.words.listener import Listener as Listener
+from .rt.words.recognition import recognize as recognize
+from .rt.words.stored import load_words as load_words
+from .rt.words.stored import save_words as save_words

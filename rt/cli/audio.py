@@ -14,6 +14,7 @@ from sordino.rt.ui.live_view import LiveView, Panel
 from sordino.rt.ui.messages import tell
 
 LIVE_OPTIONS = ("backend", "input_device", "output_device", "monitor", "virtual_mic", "no_connect", "block", "seconds")
+MICROPHONE_OPTIONS = ("backend", "input_device", "no_connect", "rate", "channels", "block", "seconds")
 ONLY_LIVE = "is for live audio; leave out either it or the INPUT"
 
 
@@ -58,12 +59,12 @@ def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> Live:
     )
 
 
-def show_until_stopped(live: Live, panel: Panel) -> None:
-    """Show a running `live` until it ends, and close it."""
+def show_until_stopped(live: Live, panel: Panel, beside: contextlib.AbstractContextManager[Any] | None = None) -> None:
+    """Show a running `live` until it ends, and close it. `beside` is entered for as long as the audio runs."""
     stops: list[int] = []
     on_stop_signals(stops.append)  # From here on a signal only asks, so nothing cuts the recording short.
     try:
-        with contextlib.closing(live):
+        with contextlib.closing(live), beside or contextlib.nullcontext():
             LiveView(live, panel, should_stop=lambda: bool(stops)).run()
     finally:
         tell(*live.notes)

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 from sordino.rt.cli.audio import (
@@ -26,10 +27,11 @@ from sordino.rt.ui.chain_panel import ChainPanel
 from sordino.rt.ui.editor import Editor
 from sordino.rt.ui.file_jobs import MIDI_FILE, process_file, process_folder
 from sordino.rt.ui.keyboard_panel import KeyboardPanel
+from sordino.rt.ui.live_view import Panel
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.spectrum_panel import SpectrumPanel
 
-MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot")
+MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot", "words")
 
 
 def run_chain(chain: Chain, options: argparse.Namespace) -> None:
@@ -48,7 +50,8 @@ def run_chain(chain: Chain, options: argparse.Namespace) -> None:
 
 def _named_files(options: argparse.Namespace) -> list[Path]:
     preset = [Path(options.chain)] if options.verb == "run" and is_preset_file(options.chain) else []
-    return [*preset, *filter(None, [options.source, options.target])]
+    models = [options.words, options.voice] if options.verb == "run" else []
+    return [*preset, *filter(None, [options.source, options.target, *models])]
 
 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:
@@ -97,9 +100,14 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     live = make_live(chain, options, midi_in=options.midi_in, midi_out=getattr(options, "midi_out", None), **recording)
     panel = SpectrumPanel(live) if chain.event_output == chain.input else KeyboardPanel(live)
     editor = Editor(Desk(live), functools.partial(save_preset, live), options.save_preset)
+    show: Callable[[Panel], None] = functools.partial(show_until_stopped, live)
+    if getattr(options, "words", None):
+        from sordino.rt.cli.listening import listening
+
+        show = listening(live, options)
     with live, Reloader(live) if is_watched else contextlib.nullcontext():
         try:
-            show_until_stopped(live, ChainPanel(panel, editor))
+            show(ChainPanel(panel, editor))
         finally:  # What was set by hand is not lost with the device.
             if options.save_preset:
                 save_preset(live, options.save_preset)

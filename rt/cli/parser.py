@@ -19,6 +19,9 @@ VERBS = {  # What each does, and an example.
     "separate": ("split music into its parts, along its MIDI or by ear", "band.wav --midi band.mid -o stems"),
     "transcribe": ("turn piano music into MIDI notes", "piano.wav -o piano.mid"),
     "pitch": ("find the pitches that sound", "band.wav -o pitches.csv"),
+    "learn-words": ("train a recogniser of your own words", "words/ -o mine.words"),
+    "enroll": ("learn your voice, for the denoiser and the recogniser", "me.wav -o me.voice"),
+    "recognize": ("recognise your words, in files or live", "take.wav --words mine.words"),
     "run": ("run any chain of plugins", '"highpass cutoff=100 | denoise | gain db=3" noisy.wav -o clean.wav'),
     "validate": ("check that plugins are sound", 'tremolo.py "limiter ceiling=-3"'),
     "export": ("make a LADSPA library for other hosts", '"denoise | limiter" -o voice.so'),
@@ -65,6 +68,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
         and (rest == ["-"] or rest[0][:1] not in "-")
     ):
         options.source = Path(rest.pop())
+    if options.verb == "recognize" and all(name == "-" or not name.startswith("-") for name in rest):
+        options.sources += map(Path, rest)  # Those that came after an option.
+        rest = []
     if rest:
         raise UsageError(
             f"unrecognised: {' '.join(rest)}; see `sordino {options.verb or ''} --help`".replace("  ", " ")

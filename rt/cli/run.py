@@ -2,8 +2,10 @@
 
 import argparse
 
+from sordino.rt.cli.audio import ONLY_LIVE, refuse
+from sordino.rt.errors import UsageError
 from sordino.rt.cli.chains import run_chain
-from sordino.rt.cli.options import add_audio_options, add_control_options, add_midi_out_option, add_trust_option
+from sordino.rt.cli.options import add_audio_options, add_control_options, add_midi_out_option, add_trust_option, add_word_options
 from sordino.rt.presets.naming import open_chain
 
 
@@ -15,8 +17,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_audio_options(parser)
     add_control_options(parser)
     add_midi_out_option(parser)
+    add_word_options(parser, required=False)
     add_trust_option(parser)
 
 
 def run(options: argparse.Namespace) -> None:
+    if options.words is None:
+        refuse(options, ["on", "voice", "adapt", "confidence"], "needs a word model; name it with --words")
+    elif options.source is not None:
+        refuse(options, ["words"], ONLY_LIVE)
+    elif options.on is None:
+        raise UsageError('say what a word does, such as --on "stop=bypass"')
     run_chain(open_chain(options.chain, trust=options.trust_preset), options)

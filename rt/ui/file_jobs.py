@@ -8,7 +8,7 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import pair_files, render_file, render_files
 from sordino.rt.graph import Graph
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
-from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block, Reader
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.picture import Spectrogram, draw_before_and_after
 from sordino.rt.ui.progress import ProgressBar
@@ -24,6 +24,14 @@ def reserved(path: Path, suffixes: tuple[str, ...], inputs: Iterable[Path]) -> I
     refuse_overwriting(path, inputs)
     with whole_or_nothing(path) as partial:
         yield partial
+
+
+def reserved_model(path: Path, inputs: Iterable[Path]) -> contextlib.AbstractContextManager[Path]:
+    """Like `reserved`, for a file of arrays, which may have any name that is not a recording's."""
+    refuse_overwriting(path, inputs)
+    if path == PIPE or path.suffix.lower() in AUDIO_SUFFIXES:
+        raise UsageError(f"{path}: what is learned is a file, and no audio; name it like mine.words or me.voice")
+    return whole_or_nothing(path)
 
 
 def file_in(target: Path, source: Path) -> Path:

@@ -55,6 +55,7 @@ class LiveView:
         if self._live.midi_destination:
             self._say(f"MIDI goes to {self._live.midi_destination}")
         is_used = request.plays or request.virtual_mic or request.midi_out or self._live.midi_path
+        is_used = is_used or not self._live.graph.steps  # With no plugin, the run is there to be listened to.
         if request.connect and not (is_used or self._live.is_recording):
             self._say("nothing is played or recorded: add --monitor (wear headphones), --output-device NAME or -o FILE")
         if sys.stderr.isatty():

@@ -19,6 +19,7 @@ START_DB, GO_ON_DB = 6.0, 4.5  # Over the floor. Steady noise reads about 1.5 dB
 FEWEST_LOUD_STEPS = 2
 PAUSE_STEPS = 15  # Longer than the closure of a stop within a word. It stays with the utterance, to show the noise.
 LEAD_STEPS = 15
+MARGINS_S = (LEAD_STEPS + PAUSE_STEPS) * STEP_S
 LONGEST_S = 10
 LONGEST_STEPS = round(LONGEST_S / STEP_S)
 

@@ -1,8 +1,12 @@
 """A live run's input as one unbroken channel, for an ordinary thread."""
 
+import logging
+
 from sordino.kernels.jit import Floats
 from sordino.rt.live.run import Live
 from sordino.rt.words.sources import Mixdown
+
+log = logging.getLogger(__name__)
 
 
 class Microphone:
@@ -24,9 +28,9 @@ class Microphone:
         self._frame = end_frame
         return self._mixdown.process(audio[gone_frames:])
 
-    @property
-    def remarks(self) -> list[str]:
-        return [f"the computer was too busy to listen to {self.lost_s:.1f} s of the input"] * (self.lost_s > 0)
+    def tell_of_losses(self) -> None:
+        if self.lost_s:
+            log.warning(f"the computer was too busy to listen to {self.lost_s:.1f} s of the input")
 
     def _follow(self) -> None:
         self._controller = self._live.controller

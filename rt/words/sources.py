@@ -19,6 +19,7 @@ from sordino.rt.noise.running import check_positive
 from sordino.rt.stream import as_float32
 
 Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or samples.
+RATE_HZ = 16_000  # At which words and voices are learned.
 LOUDEST = 1e6  # Far above any float recording, and low enough for a power spectrum to stay finite.
 ARRAY_BLOCK_FRAMES = 1 << 16
 log = logging.getLogger(__name__)

@@ -1,0 +1,52 @@
+"""The verb `enroll`."""
+
+import argparse
+
+import numpy as np
+
+from sordino.kernels.jit import Floats
+from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse, show_until_stopped
+from sordino.rt.cli.options import add_microphone_options, path_argument
+from sordino.rt.errors import UsageError
+from sordino.rt.graph import Chain
+from sordino.rt.ui.file_jobs import reserved_model
+from sordino.rt.ui.messages import tell
+from sordino.rt.ui.words_panel import WordsPanel
+from sordino.rt.words.enrolling import LONGEST_S, enroll
+from sordino.rt.words.microphone import Microphone
+from sordino.rt.words.sources import RATE_HZ, files_of
+from sordino.rt.words.stored import load_words
+
+USUAL_S = 30
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    about = f"a file, a folder, or - for a pipe; without it, {USUAL_S} s from the microphone"
+    add("source", nargs="?", type=path_argument, metavar="INPUT", help=about)
+    add("-o", "--output", dest="target", required=True, type=path_argument, metavar="PROFILE", help="the file to write")
+    add("--words", type=path_argument, metavar="MODEL", help="also for this word model; then say only its words")
+    add_microphone_options(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    if options.source:
+        refuse(options, MICROPHONE_OPTIONS, ONLY_LIVE)
+    model = options.words and load_words(options.words)
+    files = files_of(options.source) if options.source else []
+    with reserved_model(options.target, [*files, *filter(None, [options.words])]) as partial:
+        enroll([*files] or _spoken(options), RATE_HZ, words=model).save(partial)
+    tell(f"{options.target}: is your voice for `denoise --voice`" + " and `recognize --voice`" * bool(model))
+
+
+def _spoken(options: argparse.Namespace) -> Floats:
+    options.seconds = USUAL_S if options.seconds is None else options.seconds
+    if options.seconds > LONGEST_S:
+        raise UsageError(f"a voice is learned from at most {LONGEST_S} s, and {USUAL_S} s are enough")
+    request = "say the model's words, in any order" if options.words else "talk as you usually do"
+    with make_live(Chain(), options) as live:
+        microphone, blocks = Microphone(live, RATE_HZ), []
+        tell(f"{request}, for {options.seconds:g} s")
+        show_until_stopped(live, WordsPanel(lambda: blocks.append(microphone.read()), lambda: request))
+    microphone.tell_of_losses()
+    return np.concatenate(blocks)

@@ -1,0 +1,42 @@
+"""Spoken words beside a live run, for the verbs `recognize` and `run`."""
+
+import argparse
+from collections.abc import Callable, Iterable
+
+from sordino.rt.cli.audio import show_until_stopped
+from sordino.rt.io.atomic import refuse_overwriting
+from sordino.rt.live.run import Live
+from sordino.rt.ui.live_view import Panel
+from sordino.rt.ui.messages import one_line
+from sordino.rt.ui.words_panel import WordsPanel
+from sordino.rt.voice.profile import Profile
+from sordino.rt.words.listener import Listener
+from sordino.rt.words.recogniser import HeardWord
+from sordino.rt.words.recognition import LIVE_CONFIDENCE
+from sordino.rt.words.stored import load_words
+
+
+def text_of(words: Iterable[HeardWord]) -> str:
+    return one_line(" ".join(each.word for each in words))
+
+
+def listening(
+    live: Live, options: argparse.Namespace, heard: Callable[[list[HeardWord]], None] | None = None
+) -> Callable[[Panel | None], None]:
+    """Check the options before `live` starts. Return what shows it, with a panel, and listens until it ends."""
+    if target := getattr(options, "target", None):
+        refuse_overwriting(target, filter(None, [options.words, options.voice]))
+    listener = Listener(
+        live,
+        words=load_words(options.words),
+        on=options.on or (),
+        heard=heard,
+        voice=options.voice and Profile.load(options.voice),
+        adapt=options.adapt,
+        confidence=LIVE_CONFIDENCE if options.confidence is None else options.confidence,
+    )
+
+    def report() -> str:
+        return f"heard {text_of(listener.latest) or 'nothing yet'}" + f", obeyed {listener.obeyed}" * bool(options.on)
+
+    return lambda panel: show_until_stopped(live, WordsPanel(listener.check, report, panel), listener)

@@ -1,0 +1,89 @@
+"""The verb `recognize`."""
+
+import argparse
+import contextlib
+import io
+import sys
+from pathlib import Path
+
+from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse
+from sordino.rt.cli.listening import listening, text_of
+from sordino.rt.cli.options import add_microphone_options, add_midi_out_option, add_word_options, path_argument
+from sordino.rt.errors import SordinoError
+from sordino.rt.graph import Chain
+from sordino.rt.io.audiofile.formats import PIPE
+from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.ui.messages import one_line, tell
+from sordino.rt.voice.profile import Profile
+from sordino.rt.words.enrolling import first_minutes, utterances_of
+from sordino.rt.words.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
+from sordino.rt.words.recognition import Decoder
+from sordino.rt.words.sources import files_of
+from sordino.rt.words.stored import load_words
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    about = "files, folders, or - for a pipe; without any, listen live"
+    parser.add_argument("sources", nargs="*", type=path_argument, metavar="INPUT", help=about)
+    add_word_options(parser, required=True)
+    add_microphone_options(parser)
+    add_midi_out_option(parser)
+
+
+def run(options: argparse.Namespace) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A word need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if options.sources:
+        _run_files(options)
+        return
+    live = make_live(Chain(), options, midi_out=options.midi_out)
+    show = listening(live, options, _print_live)
+    with live:
+        show(None)
+
+
+def _print_live(words: list[HeardWord]) -> None:
+    # On a terminal the view has taken stderr, and keeps only those lines clear of its picture.
+    print(text_of(words), file=sys.stderr if sys.stdout.isatty() and sys.stderr.isatty() else sys.stdout, flush=True)
+
+
+def _run_files(options: argparse.Namespace) -> None:
+    refuse(options, [*MICROPHONE_OPTIONS, "on", "midi_out"], ONLY_LIVE)
+    voice = options.voice and Profile.load(options.voice)
+    decoder = Decoder(load_words(options.words), voice, options.adapt, options.confidence or 0.0)
+    files, failures = _named_files(options.sources), 0
+    if decoder.scheme in SPEAKER_SCHEMES and not voice:
+        _learn_speaker(decoder, [path for path, _ in files if path != PIPE and path.is_file()])
+    for path, name in files:
+        try:
+            print(one_line(name), text_of(decoder.words_in(path)), sep="\t", flush=True)
+        except SordinoError as error:
+            if len(files) == 1:
+                raise
+            tell(str(error))
+            failures += 1
+    if failures:
+        raise SordinoError(f"{failures} of {len(files)} files failed")
+
+
+def _named_files(sources: list[Path]) -> list[tuple[Path, str]]:
+    """Name each file as it is within its folder, or where that would confuse two, by its whole path."""
+    files = [
+        (path, path.name if path == source else str(path.relative_to(source)))
+        for source in sources
+        for path in files_of(source)
+    ]
+    return files if len({name for _, name in files}) == len(files) else [(path, str(path)) for path, _ in files]
+
+
+def _learn_speaker(decoder: Decoder, paths: list[Path]) -> None:
+    """The paper's batch mode: one speaker for all the files. Failing that, each utterance gets its own."""
+    with contextlib.suppress(SordinoError):  # A bad file is reported in its turn.
+        utterances = utterances_of(first_minutes(filter(_opens, paths)), decoder.model)
+        decoder.speaker = enrol(decoder.model, utterances, decoder.scheme)
+
+
+def _opens(path: Path) -> bool:
+    with contextlib.suppress(SordinoError), open_reader(path):
+        return True
+    return False

@@ -1,0 +1,62 @@
+"""The words in recordings of any length, and the commands among live sounds."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sordino.rt.errors import UsageError
+from sordino.rt.parameters import look_up
+from sordino.rt.voice.profile import Profile
+from sordino.rt.words.endpoints import MARGINS_S, Utterance, utterances_in
+from sordino.rt.words.model import WordModel
+from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, HeardWord, recognise
+from sordino.rt.words.sources import Recording, mono_blocks
+from sordino.rt.words.stored import speaker_in
+
+LIVE_CONFIDENCE = 0.5
+SLACK_S = 0.3  # Of other sound around a command, such as a breath or the room's echo.
+
+
+class Decoder:
+    """A word model, how it is adapted, and how sure of a word it must be."""
+
+    def __init__(self, model: WordModel, voice: Profile | None, adapt: str | None, confidence: float) -> None:
+        self.model, self.confidence = model, confidence
+        self.scheme = look_up("scheme", adapt, SCHEMES) if adapt else "joint" if voice else "vts"
+        if not 0 <= confidence <= 1:
+            raise UsageError(f"confidence must be from 0 to 1, not {confidence:g}")
+        if voice and self.scheme not in SPEAKER_SCHEMES:
+            raise UsageError(f"{adapt} makes no use of a voice; leave one out, or adapt with joint, vts-mllr or mllr")
+        self.speaker = speaker_in(voice, model, self.scheme) if voice else None
+
+    def words_in(self, recording: Recording, rate_hz: float | None = None) -> Iterator[HeardWord]:
+        blocks = mono_blocks(recording, rate_hz, self.model.rate_hz)
+        for utterance in utterances_in(blocks, self.model.rate_hz):
+            yield from self.sure(self.decode(utterance))
+
+    def decode(self, utterance: Utterance) -> list[HeardWord]:
+        words, start_s = recognise(self.model, utterance.samples, self.scheme, self.speaker).words, utterance.start_s
+        return [replace(word, start_s=start_s + word.start_s, end_s=start_s + word.end_s) for word in words]
+
+    def sure(self, words: list[HeardWord]) -> list[HeardWord]:
+        return [word for word in words if word.confidence >= self.confidence]
+
+    def is_command(self, utterance: Utterance, words: list[HeardWord]) -> bool:
+        """Tell whether what was decoded is one sure word with a pause on both sides. Talk never is."""
+        sound_s = len(utterance.samples) / self.model.rate_hz - MARGINS_S
+        return len(words) == 1 and bool(self.sure(words)) and sound_s <= words[0].end_s - words[0].start_s + SLACK_S
+
+
+def recognize(
+    recording: Recording,
+    rate_hz: float | None = None,
+    *,
+    words: WordModel,
+    voice: Profile | None = None,
+    adapt: str | None = None,
+    confidence: float = 0.0,
+) -> list[HeardWord]:
+    """Return the words in a file, or in samples at `rate_hz`, each with its times and a confidence from 0 to 1.
+
+    `adapt` is "none", "vts", "mllr", "vts-mllr" or "joint": by default "vts", or "joint" with a `voice`.
+    """
+    return list(Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz))
