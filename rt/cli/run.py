@@ -3,9 +3,15 @@
 import argparse
 
 from sordino.rt.cli.audio import ONLY_LIVE, refuse
-from sordino.rt.errors import UsageError
 from sordino.rt.cli.chains import run_chain
-from sordino.rt.cli.options import add_audio_options, add_control_options, add_midi_out_option, add_trust_option, add_word_options
+from sordino.rt.cli.options import (
+    add_audio_options,
+    add_control_options,
+    add_midi_out_option,
+    add_trust_option,
+    add_word_options,
+)
+from sordino.rt.errors import UsageError
 from sordino.rt.presets.naming import open_chain
 
 

@@ -67,6 +67,8 @@ class Listener:
             self._take(utterance, may_command=False)
 
     def _take(self, utterance: Utterance, *, may_command: bool) -> None:
+        if not (self._heard or self._decoder.may_be_command(utterance)):
+            return  # Decoding music or talk would only keep the next command waiting.
         words = self._decoder.decode(utterance)
         if may_command and self._decoder.is_command(utterance, words) and words[0].word in self._commands.actions:
             self._commands.obey(words[0].word)

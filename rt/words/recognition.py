@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sordino.kernels.adapt.features import HOP_S
 from sordino.rt.errors import UsageError
 from sordino.rt.parameters import look_up
 from sordino.rt.voice.profile import Profile
 from sordino.rt.words.endpoints import MARGINS_S, Utterance, utterances_in
-from sordino.rt.words.model import WordModel
+from sordino.rt.words.model import FRAMES_PER_STATE, WordModel
 from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, HeardWord, recognise
 from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
 
 LIVE_CONFIDENCE = 0.5
+SLOWEST = 2.5  # A command may take so many times as long as the longest word did in training.
 SLACK_S = 0.3  # Of other sound around a command, such as a breath or the room's echo.
 
 
@@ -40,10 +42,19 @@ class Decoder:
     def sure(self, words: list[HeardWord]) -> list[HeardWord]:
         return [word for word in words if word.confidence >= self.confidence]
 
+    def may_be_command(self, utterance: Utterance) -> bool:
+        """Tell, without decoding, whether a sound is short enough to be one word."""
+        longest_s = SLOWEST * HOP_S * FRAMES_PER_STATE * int(self.model.state_counts.max())
+        return self._sound_s(utterance) <= longest_s + SLACK_S
+
     def is_command(self, utterance: Utterance, words: list[HeardWord]) -> bool:
         """Tell whether what was decoded is one sure word with a pause on both sides. Talk never is."""
-        sound_s = len(utterance.samples) / self.model.rate_hz - MARGINS_S
-        return len(words) == 1 and bool(self.sure(words)) and sound_s <= words[0].end_s - words[0].start_s + SLACK_S
+        if not (len(words) == 1 and self.sure(words) and self.may_be_command(utterance)):
+            return False
+        return self._sound_s(utterance) <= words[0].end_s - words[0].start_s + SLACK_S
+
+    def _sound_s(self, utterance: Utterance) -> float:
+        return len(utterance.samples) / self.model.rate_hz - MARGINS_S
 
 
 def recognize(
