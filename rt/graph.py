@@ -96,7 +96,7 @@ class Graph:
         usual = (plugin.name + (str(count) if count > 1 else "") for count in range(1, MAX_PLUGINS + 1))
         name = name or next(free for free in usual if free.lower() not in taken)
         (events,) = self._ports(events)
-        step = Step(name, plugin, tuple(map(self._ports, inputs)), events, *_checked_blend(name, mix, bypass))
+        step = Step(name, plugin, tuple(map(self._audio_ports, inputs)), events, *_checked_blend(name, mix, bypass))
         self.steps[name] = step
         return Port(step)
 
@@ -115,13 +115,24 @@ class Graph:
 
     def output(self, *sources: Source, events: Port = input) -> None:
         """Choose what comes out. Each source fills as many output channels as the input has."""
-        self.outputs = tuple(map(self._ports, sources))
+        self.outputs = tuple(map(self._audio_ports, sources))
         (self.event_output,) = self._ports(events)
 
     def _ports(self, source: Source) -> tuple[Port, ...]:
         ports = (source,) if isinstance(source, Port) else tuple(source)
         if not ports or any(port.step and self.steps.get(port.step.name) is not port.step for port in ports):
             raise UsageError("a source is one or more ports of this graph")
+        for port in ports:  # A plugin without audio outputs still has a port, for its events.
+            if port.index not in range(max(len(port.step.plugin.audio_outputs) if port.step else 0, 1)):
+                raise UsageError(f"{port.step.name if port.step else 'the input'} has no port {port.index}")
+        return ports
+
+    def _audio_ports(self, source: Source) -> tuple[Port, ...]:
+        """The engine checks no index, so a port without a buffer must not reach it."""
+        ports = self._ports(source)
+        for port in ports:
+            if port.step and not port.step.plugin.audio_outputs:
+                raise UsageError(f"{port.step.name} has no audio output; pass its port as `events`")
         return ports
 
     @property
@@ -174,7 +185,8 @@ class Graph:
 class Chain(Graph):
     """`items` in a row: plugins, chains, `Parallel` and `Insert`. Iterating gives the plugins, however deep they lie.
 
-    Each hears the events of the last one before it that sends any, or else the input's.
+    Each hears the events of the last one before it that sends any, or else the input's. The sound passes by a plugin
+    that has no audio output.
     """
 
     def __init__(self, *items: "Item") -> None:
@@ -198,8 +210,8 @@ class Chain(Graph):
     def _add_insert(self, insert: "Insert", audio: Port, events: Port, depth: int) -> tuple[Port, Port]:
         item, name, mix, bypass = insert.item, insert.name, insert.mix, insert.bypass
         if isinstance(item, Plugin):
-            audio = self.add(item, audio, events=events, name=name, mix=mix, bypass=bypass)
-            return audio, audio if item.sends_events else events
+            port = self.add(item, audio, events=events, name=name, mix=mix, bypass=bypass)
+            return port if item.audio_outputs else audio, port if item.sends_events else events
         rows = [branch.items for branch in item.branches] if isinstance(item, Parallel) else [(item,)]
         ends = [self._add_row(row, audio, events, depth + 1) for row in rows]
         audio = self.add(Group(), audio, [wet for wet, _ in ends], name=name, mix=mix, bypass=bypass)

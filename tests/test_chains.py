@@ -13,6 +13,8 @@ from toy_plugins import Clicker, Splitter
 from sordino import Chain, Gain, Graph, Highpass, Insert, Limiter, Parallel, UsageError
 from sordino.rt import chain_text
 from sordino.rt.chain_text import parse_chain
+from sordino.rt.graph import Port
+from sordino.rt.live.tap import Tap
 from sordino.rt.parameters import kept, number
 from sordino.rt.wiring import Delay
 
@@ -137,3 +139,19 @@ def test_references_and_a_plugins_own_mix_are_reached(monkeypatch):
 def test_wrong_text_is_refused_with_its_cause(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_chain(text)
+
+
+@pytest.mark.parametrize("chain", [Chain(Tap()), Chain(Tap(), Gain()), Chain(Parallel(Tap()), Insert(Tap(), mix=0.5))])
+def test_the_sound_passes_by_a_plugin_without_outputs(chain):
+    audio = noise(300)
+    np.testing.assert_array_equal(chain.open(RATE).process(audio), audio)
+
+
+def test_a_port_that_does_not_exist_is_refused():
+    graph = Graph()
+    tap, gain = graph.add(Tap(), graph.input), graph.add(Gain(), graph.input)
+    for port in (tap, Port(gain.step, 1), Port(gain.step, -1), Port(None, 1)):
+        with pytest.raises(UsageError, match="has no"):
+            graph.output(port)
+        with pytest.raises(UsageError, match="has no"):
+            graph.add(Gain(), [gain, port])
