@@ -100,7 +100,9 @@ def test_a_reader_that_falls_behind_gets_empty_rows_for_what_is_gone():
 
 @pytest.mark.usefixtures("jackd")
 def test_a_live_run_writes_its_table(tmp_path):
-    assert helpers.sordino("pitch", "--no-connect", "--seconds", "0.5", "-o", tmp_path / "live.csv").returncode == 0
+    result = helpers.sordino("pitch", "--seconds", "0.5", "-o", tmp_path / "live.csv")
+    assert result.returncode == 0
+    assert "nothing is played" not in result.stderr
     rows = rows_of((tmp_path / "live.csv").read_text())
     assert 40 <= len(rows) <= 50
     assert rows == [[number / 100] for number in range(len(rows))]

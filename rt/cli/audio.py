@@ -59,13 +59,15 @@ def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> Live:
     )
 
 
-def show_until_stopped(live: Live, panel: Panel, beside: contextlib.AbstractContextManager[Any] | None = None) -> None:
+def show_until_stopped(
+    live: Live, panel: Panel, beside: contextlib.AbstractContextManager[Any] | None = None, *, is_recorded: bool = False
+) -> None:
     """Show a running `live` until it ends, and close it. `beside` is entered for as long as the audio runs."""
     stops: list[int] = []
     on_stop_signals(stops.append)  # From here on a signal only asks, so nothing cuts the recording short.
     try:
         with contextlib.closing(live), beside or contextlib.nullcontext():
-            LiveView(live, panel, should_stop=lambda: bool(stops)).run()
+            LiveView(live, panel, should_stop=lambda: bool(stops), is_recorded=is_recorded).run()
     finally:
         tell(*live.notes)
 

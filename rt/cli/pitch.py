@@ -46,15 +46,16 @@ def _is_midi(target: Path) -> bool:
 
 def _run_files(method: str, options: argparse.Namespace) -> None:
     from sordino.rt.music.pitch_notes import hear_notes
+    from sordino.rt.ui.folder_jobs import write_each
     from sordino.rt.ui.note_jobs import write_notes
-    from sordino.rt.ui.pitch_jobs import write_table, write_tables
+    from sordino.rt.ui.pitch_jobs import write_table
 
     check_for_files(options)
     refuse(options, ["midi_out"], ONLY_LIVE)
     source, target, offline, raw = options.source, options.target, bool(options.offline), raw_format(options)
     if source != PIPE and source.is_dir():
         refuse(options, ["plot", "raw"], "takes one file, not a folder")
-        write_tables(source, target, method, offline)
+        write_each(source, target, TABLE_SUFFIX, lambda path, table: write_table(path, table, method, offline))
         return
     if PIPE not in (source, target) and target.is_dir():
         target /= source.with_suffix(TABLE_SUFFIX).name
@@ -81,7 +82,7 @@ def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
         stack.enter_context(live)
         panel = PitchRecorder(live, table, options.seconds) if table else KeyboardPanel(live)
         try:
-            show_until_stopped(live, panel)
+            show_until_stopped(live, panel, is_recorded=table is not None)
         finally:  # A take cannot be made again, so its table is kept however it ends.
             if isinstance(panel, PitchRecorder):
                 tell(*panel.finish())

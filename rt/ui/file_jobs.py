@@ -70,7 +70,9 @@ def process_folder(graph: Graph, source: Path, target: Path) -> None:
             tell(*outcome.notes, *filter(None, [outcome.error]))
             failures += outcome.error is not None
             bar.advance_to(done, len(pairs))
+    report_failures(failures, len(pairs), target)
+
+
+def report_failures(failures: int, files: int, target: Path) -> None:
     if failures:
-        raise SordinoError(
-            f"{failures} of {len(pairs)} files failed; the other {len(pairs) - failures} are in {target}"
-        )
+        raise SordinoError(f"{failures} of {files} files failed; the other {files - failures} are in {target}")

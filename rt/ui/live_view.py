@@ -45,7 +45,9 @@ class Panel(Protocol):
 class LiveView:
     """Shows a running `Live` on stderr until its time is up, `should_stop()`, or the user presses q."""
 
-    def __init__(self, live: Live, panel: Panel, should_stop: Callable[[], bool]) -> None:
+    def __init__(self, live: Live, panel: Panel, should_stop: Callable[[], bool], *, is_recorded: bool = False) -> None:
+        """`is_recorded` says that the verb itself keeps what the run gives."""
+        self._is_recorded = is_recorded
         self._live, self._panel, self._should_stop = live, panel, should_stop
         self._wants_to_quit = False
 
@@ -55,8 +57,8 @@ class LiveView:
         if self._live.midi_destination:
             self._say(f"MIDI goes to {self._live.midi_destination}")
         is_used = request.plays or request.virtual_mic or request.midi_out or self._live.midi_path
-        is_used = is_used or not self._live.graph.steps  # With no plugin, the run is there to be listened to.
-        if request.connect and not (is_used or self._live.is_recording):
+        is_bare = not self._live.graph.steps  # With no plugin, the run is there to be listened to.
+        if request.connect and not (is_used or is_bare or self._live.is_recording or self._is_recorded):
             self._say("nothing is played or recorded: add --monitor (wear headphones), --output-device NAME or -o FILE")
         if sys.stderr.isatty():
             self._draw_until_done()

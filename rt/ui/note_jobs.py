@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.files import audio_files_in, blaming, names_a_folder
+from sordino.rt.errors import UsageError
+from sordino.rt.files import blaming
 from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.io.midi.writer import is_midi_name, score_output
+from sordino.rt.io.midi.writer import score_output
 from sordino.rt.music.score import Score
 from sordino.rt.ui.file_jobs import PICTURE, reserved
+from sordino.rt.ui.folder_jobs import write_each
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.piano_roll import draw_piano_roll
 from sordino.rt.ui.progress import ProgressBar
@@ -33,7 +34,7 @@ def write_notes(
     elif plot or raw:
         raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
     else:
-        _write_folder(hear, source, target, inputs)
+        write_each(source, target, ".mid", lambda path, result: _write_file(hear, path, result, None, None, inputs))
 
 
 def _write_file(
@@ -69,24 +70,3 @@ def _write_file(
         tell(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
     if not len(score.notes):
         tell(f"{source}: no notes were heard")
-
-
-def _write_folder(hear: Hearing, source: Path, target: Path, inputs: Sequence[Path]) -> None:
-    if is_midi_name(target) or not names_a_folder(target):
-        raise UsageError(f"{target}: a folder in gives a folder out; name a folder")
-    sources: dict[Path, Path] = {}
-    for path in audio_files_in(source):
-        result = target / path.relative_to(source).with_suffix(".mid")
-        if sources.setdefault(result, path) != path:
-            raise UsageError(f"{sources[result]} and {path} would both give {result}; rename one")
-    failures = 0
-    for result, path in sources.items():
-        try:
-            _write_file(hear, path, result, None, None, inputs)
-        except SordinoError as error:
-            tell(str(error))
-            failures += 1
-    if failures:
-        raise SordinoError(
-            f"{failures} of {len(sources)} files failed; the other {len(sources) - failures} are in {target}"
-        )
