@@ -75,6 +75,8 @@ def partials_of(piano: Piano, key: int, rate_hz: float) -> tuple[Doubles, Floats
 def _amplitudes(envelope: Floats, ages_s: Doubles) -> Doubles:
     """The envelope's slow rise is the analysis window's, not the instrument's, so a short ramp replaces it."""
     decay = envelope[SHORTEST - 1 :] ** 2
+    top = decay.argmax()
+    decay[top:] = np.minimum.accumulate(decay[top:])  # A damper leaves a dip, whose end would sound like a new strike.
     decay_s = HOP_S * np.arange(len(decay))
     fade = np.exp(-np.maximum(ages_s - decay_s[-1], 0) / FADE_S)
     return np.asarray(np.clip(ages_s / ATTACK_S, 0, 1) * np.interp(ages_s, decay_s, decay) * fade)
