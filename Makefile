@@ -17,7 +17,7 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	links=$$(mktemp -d) && ln -s "$(CURDIR)" "$$links/sordino" && cd "$$links" && \
 	"$(CURDIR)/$(BIN)/mypy" --config-file sordino/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
-		sordino/__init__.pyi sordino/host.py sordino/kernels sordino/rt sordino/bench; \
+		sordino/__init__.pyi sordino/host.py sordino/kernels sordino/rt sordino/bench sordino/train; \
 	status=$$?; rm -r "$$links"; exit $$status
 
 # DATA is a folder of speech, ENSEMBLES one of music, and SOUND_FONTS two files. docs/benchmarks.md describes them.

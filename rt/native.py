@@ -7,14 +7,16 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NoReturn, get_type_hints
+from typing import Any, NoReturn, TypeVar, get_type_hints
 
 import llvmlite.binding as llvm
 
+from sordino.kernels.jit import Arena
 from sordino.kernels.jit.audit import INDEX_FAULT
 from sordino.kernels.jit.struct import SCALARS, NestedField, Struct
 from sordino.rt.code_cache import code_path, read_code, write_code
 
+S = TypeVar("S", bound=Struct)
 log = logging.getLogger("sordino")
 _llvm_lock = threading.RLock()
 _libraries: dict[object, "Library"] = {}
@@ -73,6 +75,22 @@ def load_functions(*functions: Callable[..., Any], allowed: Iterable[str] = ()) 
 def load_methods(cls: type[Struct], names: Iterable[str]) -> Library:
     """Return some methods of a struct as a library."""
     return _load(cls, {name: getattr(cls, name) for name in names}, cls, frozenset())
+
+
+def laid_out(header: S, layout: Callable[..., Any] | None, *arguments: object) -> S:
+    """Run the compiled `layout` of `header`, if it has one, and return a copy with room for what that asked."""
+    arena = Arena(start=header.address, end=header.address + header.header_bytes)
+    if layout:
+        layout(header.address, arena.address, *arguments)
+    return header.grown(arena.end - arena.start)
+
+
+def new_run(cls: type[S], *arguments: object) -> tuple[S, Library]:
+    """Return a struct after its `layout(arena, *arguments)` and `init()`, and the library that holds its `run`."""
+    library = load_methods(cls, ["layout", "init", "run"])
+    state = laid_out(cls(), library.functions["layout"], *arguments)
+    library.functions["init"](state.address)
+    return state, library
 
 
 def object_code(

@@ -5,14 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from sordino.kernels.jit import Arena, Ints, Matrix, Pointer, Struct
+from sordino.kernels.jit import Ints, Matrix, Pointer, Struct
 from sordino.kernels.jit.audit import UnsafeCode
 from sordino.kernels.jit.primitives import address_of, call, copy, floats_at
 from sordino.kernels.jit.struct import Field, ListField, NestedField, PointerField, allocate
 from sordino.rt.errors import SordinoError
 from sordino.rt.events import LOG_EVENTS, EventLog
 from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.native import Library, load_methods
+from sordino.rt.native import Library, laid_out, load_methods
 from sordino.rt.plugin import Block, Plugin
 
 SAMPLE_BYTES = 4
@@ -115,12 +115,9 @@ class Instance:
                 Field.__set__(parameter, header, Field.read(parameter, set_like, set_like.address + parameter.offset))
         header.check()
         library = load_plugin(type(plugin))
-        arena = Arena(start=header.address, end=header.address + header.header_bytes)
-        if "layout" in library.functions:
-            library.functions["layout"](header.address, arena.address)
+        self.state = laid_out(header, library.functions.get("layout"))
         if "work" in library.functions and not (header.hop_frames or isinstance(plugin, Hosted)):
             raise SordinoError(f"plugin {plugin.name} is refused: jobs need a hop, to take effect at a fixed frame")
-        self.state = header.grown(arena.end - arena.start)
         plugin.load(self.state)
         if "init" in library.functions:
             library.functions["init"](self.state.address)

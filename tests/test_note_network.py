@@ -36,7 +36,8 @@ def live_events(audio, rate=RATE):
 @pytest.mark.parametrize("weights", [PIANO, ENSEMBLE], ids=lambda path: path.stem)
 def test_the_kernel_answers_as_pytorch_did(weights):
     with np.load(Path(__file__).with_name("note_references") / weights.name) as stored:
-        outputs = np.concatenate(Listener(weights, stored["rate_hz"]).hear(stored["audio"].astype(np.float32)), axis=1)
+        listener = Listener(weights, stored["rate_hz"], is_bare=True)
+        outputs = np.concatenate(listener.hear(stored["audio"].astype(np.float32)), axis=1)
         np.testing.assert_allclose(outputs[stored["hops"]], stored["outputs"], atol=2e-3)
 
 

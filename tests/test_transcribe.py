@@ -31,9 +31,9 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
     soundfile.write("in.wav", AUDIO, RATE, "FLOAT")
 
 
-def assert_is_what_was_played(score):
+def assert_is_what_was_played(score, starts_s=(0.2, 0.7, 1.2)):
     assert score.notes["pitch"].tolist() == [55, 64, 72]
-    np.testing.assert_allclose(score.notes["start_s"], [0.2, 0.7, 1.2], atol=0.03)
+    np.testing.assert_allclose(score.notes["start_s"], starts_s, atol=0.03)
 
 
 @pytest.mark.parametrize("offline", [False, True])
@@ -49,6 +49,13 @@ def test_what_stays_under_the_gate_gives_no_notes(offline):
     assert_is_what_was_played(transcribe(AUDIO / 300, RATE, offline=offline, gate_db=-90))
 
 
+@pytest.mark.parametrize("offline", [False, True])
+def test_velocity_follows_the_level_of_each_note(offline):
+    note = AUDIO[: RATE * 7 // 10]
+    usual, soft, loud = transcribe(np.r_[note / 2, note / 6, note], RATE, offline=offline).notes["velocity"].astype(int)
+    assert soft + 5 < usual < loud - 5
+
+
 def test_the_sound_passes_at_once_and_notes_follow_their_strikes_closely():
     stream = Chain(Transcribe()).open(RATE)
     assert np.array_equal(stream.process(AUDIO), AUDIO)
@@ -61,7 +68,8 @@ def test_a_piano_is_learned_saved_and_used_again():
     result = sordino("transcribe", "in.wav", "-o", "out.mid", *outputs)
     assert (result.returncode, messages(result)) == (0, [])
     assert_is_what_was_played(read_score("out.mid"))
-    assert_is_what_was_played(transcribe(*soundfile.read("again.flac"), piano="mine.npz"))
+    replayed_s = read_score("out.mid").notes["start_s"]
+    assert_is_what_was_played(transcribe(*soundfile.read("again.flac"), piano="mine.npz"), replayed_s)
     assert imread("roll.png").std() > 0.1
     learned, plugin = Piano.load(Path("mine.npz")), pickle.loads(pickle.dumps(Transcribe(piano="mine.npz")))
     assert not np.allclose(learned.spectra, Piano.starting().spectra)

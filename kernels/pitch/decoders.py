@@ -14,6 +14,8 @@ REARM_CHANCE = f32(0.4)
 SHORTEST_HOPS = 6
 RELEASE_CHANCE = f32(0.25)
 RELEASE_HOPS = 3
+USUAL_TOUCH = f32(68 / 127)  # A recording's level says nothing, so the mean note is given this velocity.
+REMEMBERED_NOTES = 200
 
 
 @kernel
@@ -71,6 +73,8 @@ class KeyTracker(Struct):
     held_hops: Ints  # 0 for a key that is up.
     faint_hops: Ints
     is_spent: Ints  # The key was struck, and its chance has not fallen since.
+    mean_touch: f32
+    notes: int
 
     def layout(self, arena: Arena) -> None:
         self.released, self.velocities, self.ages_hops = arena.ints(KEYS), arena.ints(KEYS), arena.floats(KEYS)
@@ -92,5 +96,10 @@ class KeyTracker(Struct):
             velocities[key] = 0
             if strikes:
                 is_spent[key] = held_hops[key] = 1
-                velocities[key] = midi_velocity(live[wiring.VELOCITY, key])
+                velocities[key] = self.velocity_of(live[wiring.VELOCITY, key])
                 self.ages_hops[key] = wiring.STRUCK_HOPS * age
+
+    def velocity_of(self, touch: f32) -> int:
+        self.notes = min(self.notes + 1, REMEMBERED_NOTES)
+        self.mean_touch += (touch - self.mean_touch) / f32(self.notes)
+        return midi_velocity(USUAL_TOUCH + touch - self.mean_touch)

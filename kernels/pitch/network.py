@@ -1,11 +1,13 @@
 """A small causal network that tells where notes begin and sound, key by key. `wiring` names its outputs."""
 
-from sordino.kernels.jit import Arena, Floats, Matrix, Struct
+from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import BANDS, BANDS_PER_KEY, KEYS, PLANES, NoteFeatures
+from sordino.kernels.pitch.gauge import Gauge
 from sordino.kernels.pitch.layers import Dense, Exchange, Memory, flat, rectify, squash
 from sordino.kernels.pitch.wiring import LATE_AGES, MEMORY, MESSAGE, TAPS, WIDTH
+from sordino.kernels.vectors import add_scaled
 
 SEMITONES = BANDS // BANDS_PER_KEY
 KEPT_HOPS = int(LATE_AGES.max()) + 1
@@ -15,6 +17,8 @@ class NoteNetwork(Struct):
     """Python fills in the weights of each `Dense` between `layout` and `init`. One hop is `features.hop_frames`."""
 
     features: NoteFeatures
+    gauge: Gauge
+    is_bare: bool  # Leave the outputs as they were trained, without the gauge's corrections.
     read: Dense
     first_exchange: Exchange
     memory: Memory
@@ -31,6 +35,7 @@ class NoteNetwork(Struct):
 
     def layout(self, arena: Arena, rate_hz: float) -> None:
         self.features.layout(arena, rate_hz)
+        self.gauge.layout(arena)
         self.read.layout(arena, len(TAPS), WIDTH)
         self.first_exchange.layout(arena, WIDTH)
         self.memory.layout(arena, WIDTH, MEMORY)
@@ -55,6 +60,10 @@ class NoteNetwork(Struct):
         squash(outputs[wiring.STRUCK])
         squash(outputs[wiring.HELD])
         squash(outputs[wiring.SOUNDING])
+        if not self.is_bare:
+            self.gauge.hear(self.features)
+            self.gauge.tune(outputs[wiring.SOUNDING], outputs[wiring.DETUNE], wiring.SOUNDING_LAG_HOPS)
+            add_scaled(outputs[wiring.VELOCITY], self.gauge.touch_now, f32(1))
         return outputs
 
     def look_back(self) -> Matrix:
@@ -68,6 +77,9 @@ class NoteNetwork(Struct):
         outputs = self.late.apply(values)
         squash(outputs[wiring.LATE_ONSET])
         squash(outputs[wiring.LATE_SOUNDING])
+        if not self.is_bare:
+            self.gauge.tune(outputs[wiring.LATE_SOUNDING], outputs[wiring.LATE_DETUNE], wiring.LATE_LAG_HOPS)
+            add_scaled(outputs[wiring.LATE_VELOCITY], self.gauge.late_touch(), f32(1))
         return outputs
 
     def stack_harmonics(self) -> None:

@@ -49,7 +49,8 @@ class Refinement(Struct):
 
     def frame_at(self, distance: int) -> Floats:
         row = (self.newest - self.ahead_hops + distance) % len(self.counts)
-        return self.estimates[row][: self.counts[row]]
+        pitches: Floats = self.estimates[row][: self.counts[row]]
+        return pitches
 
     def vote(self) -> int:
         """Fill the bins, and return the mean number of notes."""

@@ -5,12 +5,13 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sordino.kernels.jit import Arena, Struct
+from sordino.kernels.jit import Struct
 from sordino.kernels.jit.struct import WORD_BYTES, ArrayField, NestedField
 from sordino.rt.errors import UsageError
 from sordino.rt.export.runtime import LOWEST_RATE_HZ
 from sordino.rt.graph import Graph, Port
 from sordino.rt.limits import MAX_RATE_HZ
+from sordino.rt.native import laid_out
 from sordino.rt.node import Hosted, Instance, load_plugin
 from sordino.rt.plugin import Plugin
 from sordino.rt.wiring import Blend, Delay, Sum
@@ -112,11 +113,7 @@ def _header(plugin: Plugin, rate_hz: int, channels: int) -> Plugin:
 
 
 def _loaded_at(plugin: Plugin, rate_hz: int, channels: int) -> list[Loaded]:
-    header = _header(plugin, rate_hz, channels)
-    arena = Arena(start=header.address, end=header.address + header.header_bytes)
-    if layout := load_plugin(type(plugin)).functions.get("layout"):
-        layout(header.address, arena.address)
-    state = header.grown(arena.end - arena.start)
+    state = laid_out(_header(plugin, rate_hz, channels), load_plugin(type(plugin)).functions.get("layout"))
     before = list(_contents(state, state.address))
     plugin.load(state)
     return [new for old, new in zip(before, _contents(state, state.address), strict=True) if new != old]

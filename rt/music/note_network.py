@@ -2,21 +2,19 @@
 
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.kernels.jit import Arena, Floats, Struct
+from sordino.kernels.jit import Floats
 from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import KEYS
 from sordino.kernels.pitch.network import NoteNetwork
 from sordino.kernels.pitch.runs import NetworkRun
 from sordino.rt.errors import SordinoError
-from sordino.rt.native import Library, load_methods
+from sordino.rt.native import new_run
 
 PIANO, ENSEMBLE = (Path(__file__).with_name("models") / f"{kind}.npz" for kind in ("piano", "ensemble"))
-S = TypeVar("S", bound=Struct)
 
 
 def load_weights(network: NoteNetwork, path: Path) -> None:
@@ -29,22 +27,13 @@ def load_weights(network: NoteNetwork, path: Path) -> None:
             attrgetter(name)(network)[: len(values)] = values
 
 
-def new_run(cls: type[S], rate_hz: float) -> tuple[S, Library]:
-    """Return one of the structs of `kernels.pitch.runs`, ready for use, and its code."""
-    library, header = load_methods(cls, ["layout", "init", "run"]), cls()
-    arena = Arena(start=header.address, end=header.address + header.header_bytes)
-    library.functions["layout"](header.address, arena.address, rate_hz)
-    state = header.grown(arena.end - arena.start)
-    library.functions["init"](state.address)
-    return state, library
-
-
 class Listener:
     """Runs a network over one channel, piece by piece."""
 
-    def __init__(self, weights: Path, rate_hz: float) -> None:
+    def __init__(self, weights: Path, rate_hz: float, *, is_bare: bool = False) -> None:
         self._state, self._library = new_run(NetworkRun, rate_hz)
         load_weights(self._state.network, weights)
+        self._state.network.is_bare = is_bare
         self.hop_frames = self._state.network.features.hop_frames
         self._unheard = np.zeros(0, np.float32)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sordino.kernels.jit import Floats, Matrix
 from sordino.kernels.pitch import wiring
-from sordino.kernels.pitch.decoders import RELEASE_CHANCE, SHORTEST_HOPS, midi_velocity
+from sordino.kernels.pitch.decoders import RELEASE_CHANCE, SHORTEST_HOPS, USUAL_TOUCH, midi_velocity
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.pitch.runs import PitchRun
 from sordino.rt.music.note_network import Listener
@@ -54,10 +54,11 @@ def pick_notes(late: NDArray[np.float16], hop_s: float) -> list[HeardNote]:
         ends = silent[np.searchsorted(silent, np.minimum(starts + SHORTEST_HOPS, len(late)))]
         ends[:-1] = np.minimum(ends[:-1], starts[1:])
         notes += [
-            HeardNote(start * hop_s, end * hop_s, LOWEST_KEY + key, midi_velocity(outputs[wiring.LATE_VELOCITY, start]))
+            (start * hop_s, end * hop_s, LOWEST_KEY + key, outputs[wiring.LATE_VELOCITY, start])
             for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
         ]
-    return sorted(notes)
+    shift = USUAL_TOUCH - sum(touch for *_, touch in notes) / max(len(notes), 1)
+    return sorted(HeardNote(start, end, key, midi_velocity(touch + shift)) for start, end, key, touch in notes)
 
 
 def _peaks(chances: Floats) -> NDArray[np.intp]:

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sordino.kernels.jit import Arena, Floats, Ints, Matrix
+from sordino.kernels.jit import Floats, Ints, Matrix
 from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.likelihood import VERSION
 from sordino.kernels.pitch.peak_runs import DuanZhangRun
 from sordino.kernels.pitch.search import MOST_NOTES
 from sordino.rt.errors import SordinoError
-from sordino.rt.native import load_methods
+from sordino.rt.native import laid_out, load_methods
 
 TABLES = Path(__file__).with_name("models") / "duan_zhang.npz"
 
@@ -41,9 +41,7 @@ def estimate(
     """Run the method over the whole hops of one channel."""
     library, header = load_methods(DuanZhangRun, ["layout", "init", "run"]), DuanZhangRun()
     header.method.is_2007, header.method.ahead_hops = is_2007, ahead_hops
-    arena = Arena(start=header.address, end=header.address + header.header_bytes)
-    library.functions["layout"](header.address, arena.address, rate_hz)
-    run = header.grown(arena.end - arena.start)
+    run = laid_out(header, library.functions["layout"], rate_hz)
     load_tables(run.method)
     library.functions["init"](run.address)
     hops, hop_frames = len(samples) // run.method.hop_frames, run.method.hop_frames

@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sordino.kernels.jit import Arena, Floats
+from sordino.kernels.jit import Floats
 from sordino.kernels.jit.audit import UnsafeCode
 from sordino.kernels.noise.tracker import CORRELATED_STEPS, LEAST_POWER, Frames, Framing, Tracker
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.limits import MAX_CHANNELS
-from sordino.rt.native import load_methods
+from sordino.rt.native import laid_out, load_methods
 from sordino.rt.parameters import look_up
 from sordino.rt.short_time import Reals, mean_power
 
@@ -83,10 +83,7 @@ class NoiseTracker:
 
     def reset(self) -> None:
         """Forget everything that was heard."""
-        header = self._class()
-        arena = Arena(start=header.address, end=header.address + header.header_bytes)
-        self._functions["reserve"](header.address, arena.address, self._framing.address)
-        self.state = header.grown(arena.end - arena.start)
+        self.state = laid_out(self._class(), self._functions["reserve"], self._framing.address)
         self._functions["init"](self.state.address, self._framing.address)
         self._unit = 1.0  # The caller's power that the tracker sees as 1.
 

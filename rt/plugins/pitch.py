@@ -10,7 +10,7 @@ from sordino.kernels.pitch.duan_zhang import LIVE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.network_pitches import NetworkPitches
 from sordino.kernels.pitch.voices import BRIDGED_HOPS, CONFIRMING_HOPS, MOST_PITCHES, MOST_VOICES, Keyboard, Voices
 from sordino.kernels.units import PITCHES
-from sordino.kernels.vectors import add_scaled, fill
+from sordino.kernels.vectors import fill
 from sordino.rt.errors import UsageError
 from sordino.rt.events import AGE_UNIT_S
 from sordino.rt.music.midi_interpreter import CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
@@ -18,6 +18,7 @@ from sordino.rt.music.note_network import ENSEMBLE, load_weights
 from sordino.rt.music.peak_model import load_tables
 from sordino.rt.parameters import choice, look_up, number
 from sordino.rt.plugin import Block, Plugin
+from sordino.rt.plugins.mono_hop import MonoHop
 
 NETWORK, DUAN_ZHANG, DUAN_ZHANG_2007 = METHODS = "network", "duan-zhang", "duan-zhang-2007"
 LOWEST_RATE_HZ = 8000
@@ -48,8 +49,7 @@ class Pitch(Plugin):
     hops: HopCount  # Written by the audio thread, after the hop's row.
     history: Matrix  # A ring with a row a hop: its pitches as rising MIDI numbers, and then zeros.
     line: DelayLine
-    mono: Floats  # The hop is gathered here, since the host would delay the audio by it whatever `latency_ms` says.
-    mono_frames: int
+    hop: MonoHop
     keyboard: Keyboard
     choir: Voices
     is_sent: Ints  # For each key.
@@ -79,7 +79,8 @@ class Pitch(Plugin):
         hop_frames = self.estimator.hop_frames
         self.latency_frames = min(self.estimator.lag_hops * hop_frames, int(self.latency_ms * self.rate_hz / 1000))
         self.line.layout(arena, self.channels, self.latency_frames)
-        self.history, self.mono = arena.matrix(HISTORY_HOPS, MOST_PITCHES), arena.floats(hop_frames)
+        self.history = arena.matrix(HISTORY_HOPS, MOST_PITCHES)
+        self.hop.layout(arena, hop_frames)
         self.keyboard.layout(arena)
         self.choir.layout(arena, int(self.voices))
         self.is_sent = arena.ints(PITCHES)
@@ -104,16 +105,12 @@ class Pitch(Plugin):
                 copy(block.input(channel), block.output(channel))
         done = 0
         while done < block.frames:
-            end = min(done + len(self.mono) - self.mono_frames, block.frames)
-            for channel in range(self.channels):
-                add_scaled(self.mono[self.mono_frames :], block.input(channel)[done:end], f32(1 / self.channels))
-            self.mono_frames, done = (self.mono_frames + end - done) % len(self.mono), end
-            if self.mono_frames == 0:
-                self.hear_hop(block, end)
+            done = self.hop.gather(block, self.channels, done)
+            if self.hop.is_full():
+                self.hear_hop(block, done)
 
     def hear_hop(self, block: Block, frame: int) -> None:
-        count = min(self.estimator.hear(self.mono), MOST_PITCHES)
-        fill(self.mono, f32(0))
+        count = min(self.estimator.hear(self.hop.samples), MOST_PITCHES)
         pitches, row = self.estimator.pitches[:count], self.history[self.hops.value % HISTORY_HOPS]
         fill(row, f32(0))
         copy(pitches, row)
@@ -148,5 +145,5 @@ class Pitch(Plugin):
 
     def age_after(self, waited_hops: int) -> int:
         """Return how much later than its place in the delayed audio a message goes out."""
-        late_frames = (self.estimator.lag_hops + waited_hops) * len(self.mono) - self.latency_frames
+        late_frames = (self.estimator.lag_hops + waited_hops) * len(self.hop.samples) - self.latency_frames
         return round(late_frames / self.rate_hz / AGE_UNIT_S)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from sordino.kernels.jit import Arena, Floats, f32
+from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.jit.struct import specialised
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
@@ -18,6 +18,7 @@ from sordino.rt.music.note_network import PIANO, load_weights
 from sordino.rt.music.piano import Piano
 from sordino.rt.parameters import choice, kept, look_up, number
 from sordino.rt.plugin import Block, Plugin
+from sordino.rt.plugins.mono_hop import MonoHop
 
 NETWORK, LEARNING = METHODS = "network", "berg-kirkpatrick"
 GATE_DB = -50
@@ -48,8 +49,7 @@ class Transcribe(Plugin):
     piano: str = kept("", _file_name, "a file", f"a saved piano for {LEARNING} to start from", is_file=True)
 
     ear: NetworkKeys  # Or a `LivePiano`, which has the same outputs.
-    hop: Floats  # Gathered here, since a hop of the host's would delay the sound.
-    filled_frames: int
+    hop: MonoHop
     open_frames: int  # Until the gate shuts. Both methods ignore the level, and would hear notes in a quiet room.
 
     def __new__(cls, **settings: Any) -> Self:
@@ -78,7 +78,7 @@ class Transcribe(Plugin):
 
     def layout(self, arena: Arena) -> None:
         self.ear.layout(arena, self.rate_hz)
-        self.hop = arena.floats(self.ear.hop_frames)
+        self.hop.layout(arena, self.ear.hop_frames)
 
     def load(self, state: Self) -> None:
         ear: Any = state.ear
@@ -95,33 +95,21 @@ class Transcribe(Plugin):
             copy(block.input(channel), block.output(channel))
         done = 0
         while done < block.frames:
-            count = min(len(self.hop) - self.filled_frames, block.frames - done)
-            self.gather(block, done, count)
-            done += count
-            if self.filled_frames == len(self.hop):
-                self.filled_frames = 0
-                self.ear.hear(self.hop)
+            done = self.hop.gather(block, self.channels, done)
+            if self.hop.is_full():
+                self.ear.hear(self.hop.samples)
                 self.work_gate()
                 self.send_notes(block, done - 1)
 
-    def gather(self, block: Block, first: int, count: int) -> None:
-        """Add the mean of the channels to the hop."""
-        hop, share = self.hop[self.filled_frames :], f32(1 / self.channels)
-        for channel in range(self.channels):
-            samples = block.input(channel)[first:]
-            for frame in range(count):
-                hop[frame] = share * samples[frame] + (hop[frame] if channel else f32(0))
-        self.filled_frames += count
-
     def work_gate(self) -> None:
         peak = f32(0)
-        for sample in self.hop:
+        for sample in self.hop.samples:
             peak = max(peak, abs(sample))
         is_loud = peak > amplitude_of(self.gate_db)
-        self.open_frames = round(GATE_S * self.rate_hz) if is_loud else max(self.open_frames - len(self.hop), 0)
+        self.open_frames = round(GATE_S * self.rate_hz) if is_loud else max(self.open_frames - self.ear.hop_frames, 0)
 
     def send_notes(self, block: Block, frame: int) -> None:
-        ear, hop_units = self.ear, len(self.hop) / self.rate_hz / AGE_UNIT_S
+        ear, hop_units = self.ear, self.ear.hop_frames / self.rate_hz / AGE_UNIT_S
         for key in range(KEYS):
             age = round(ear.ages_hops[key] * hop_units) if ear.velocities[key] else 0
             if ear.released[key]:

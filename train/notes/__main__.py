@@ -18,6 +18,7 @@ from sordino.train.notes.additive import additive_piano, additive_voice
 from sordino.train.notes.examples import Example, example_of
 from sordino.train.notes.export import export
 from sordino.train.notes.model import NoteModel, stacked
+from sordino.train.notes.noises import folder_recordings
 from sordino.train.notes.soap import Soap
 from sordino.train.notes.studio import HOPS, Bank, random_take
 
@@ -41,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--font", type=Path, nargs="+", required=True, help="General MIDI sound fonts")
     parser.add_argument("--pianos", type=Path, nargs="*", default=[], help="folders of notes named KEY-LAYER.flac")
     parser.add_argument("--voices", type=Path, nargs="*", default=[], help="the same, of instruments that hold a note")
+    parser.add_argument("--noises", type=Path, nargs="*", default=[], help="folders of noise or speech, drawn equally")
     parser.add_argument("--steps", type=int, default=8000, help="in all; the rate of learning falls to 0 at the last")
     parser.add_argument("--rate", type=float, default=6e-3, help="the highest rate of learning")
     return parser.parse_args()
@@ -54,12 +56,12 @@ def load_bank(arguments: argparse.Namespace, rng: Generator) -> Bank:
         return [sorted(instrument, key=lambda tone: tone.pitch) for instrument in instruments]
 
     pianos = from_fonts(bank.PIANO_PROGRAMS) + [bank.folder_instrument(folder) for folder in arguments.pianos]
+    noises = [folder_recordings(folder) for folder in arguments.noises]
     if arguments.kind == "piano":
-        return Bank(5 * pianos + [additive_piano(rng) for _ in range(12)], [], [])
+        return Bank(5 * pianos + [additive_piano(rng) for _ in range(12)], [], [], noises)
     held = from_fonts(bank.HELD_PROGRAMS) + [bank.folder_instrument(folder) for folder in arguments.voices]
-    return Bank(
-        pianos, by_pitch(3 * held + [additive_voice(rng) for _ in range(60)]), from_fonts(bank.PLUCKED_PROGRAMS)
-    )
+    voices = by_pitch(3 * held + [additive_voice(rng) for _ in range(60)])
+    return Bank(pianos, voices, from_fonts(bank.PLUCKED_PROGRAMS), noises)
 
 
 def random_batch(pool: deque[Example], rng: Generator) -> tuple[Tensor, Tensor]:

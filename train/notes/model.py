@@ -43,7 +43,7 @@ class Shifts(torch.autograd.Function):
 
 
 def shifted(values: Tensor, axis: int, shifts: list[int]) -> Tensor:
-    result: Tensor = Shifts.apply(values, axis, shifts)  # type: ignore[no-untyped-call]
+    result: Tensor = Shifts.apply(values, axis, shifts)
     return result
 
 

@@ -12,6 +12,7 @@ from sordino.kernels.pitch.features import HOP_S, HOP_SAMPLES, KEYS, LOWEST_KEY
 from sordino.train.notes.additive import gain_at, random_curve, ring
 from sordino.train.notes.bank import NOTE_RATE_HZ, OVERSAMPLING, RATE_HZ, Instrument
 from sordino.train.notes.composer import CLIP_S, Note, chorale, piano_piece
+from sordino.train.notes.noises import Recordings, random_noise
 
 HOPS = round(CLIP_S / HOP_S)
 FRAMES = HOPS * HOP_SAMPLES
@@ -27,6 +28,7 @@ class Bank:
     pianos: list[Instrument]
     held: list[Instrument]
     plucked: list[Instrument]
+    noises: list[Recordings]
 
 
 @numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
@@ -113,7 +115,7 @@ class Take:
             for delay in rng.integers(5, 200, 3):  # Early reflections colour each player's partials differently.
                 self.audio[delay:] += np.float32(rng.normal(0, 0.25)) * stem[:-delay]
 
-    def record(self) -> None:
+    def record(self, noises: list[Recordings]) -> None:
         """Put the music in a room with noise, hum and knocks, before a poor microphone."""
         rng = self.rng
         level = float(self.audio.std()) or 1.0
@@ -126,6 +128,10 @@ class Take:
             hz = np.exp(rng.uniform(np.log(40), np.log(rng.uniform(300, 7000)), 64))
             knock = ring(hz, np.ones(64), rng.uniform(25, 120, 64), rng.uniform(0, 2 * np.pi, 64), 4000)
             self.audio[start : start + 4000] += knock * level * 10 ** rng.uniform(-2.6, -1.1)
+        intruded = bool(noises) and rng.random() < (0.3 if self.notes else 0.7)
+        if intruded:
+            intruder = random_noise(rng, noises[rng.integers(len(noises))], FRAMES)
+            self.audio += intruder * level * 10 ** (rng.uniform(-30, -8 if self.notes else 0) / 20)
         response = gain_at(random_curve(rng, 12, rng.uniform(1, 5)), KNOTS_HZ) * (KNOTS_HZ / 500 + 0.2) ** rng.normal(
             0, 0.3
         )
@@ -137,13 +143,13 @@ class Take:
         hiss = rng.standard_normal(2 * len(BIN_HZ), np.float32).view(np.complex64) * np.interp(BIN_HZ, KNOTS_HZ, colour)
         music, noise = (fft.irfft(part.astype(np.complex64))[:FRAMES] for part in (spectrum, hiss))
         noise /= noise.std()
-        if rng.random() < (0.25 if self.notes else 0.7):
+        if rng.random() < (0.25 if self.notes or intruded else 0.8):
             h = np.arange(1.0, 25)
             amplitudes = rng.lognormal(0, rng.random(), 24) * h ** -rng.uniform(0.3, 2) * (h <= rng.integers(2, 40))
             amplitudes[1::2] *= rng.choice([0.02, 1, 1, 5, 300])
             hum = ring(h * rng.normal(rng.choice([50, 60]), 0.05), amplitudes, 0 * h, rng.uniform(0, 7, 24), FRAMES)
             noise += hum / hum.std() * 10 ** rng.uniform(-0.5, 1 if self.notes else 3)
-        if self.notes:
+        if self.notes or intruded:
             music /= music.std() + 1e-9
         audio = music + noise / noise.std() * 10 ** (rng.uniform(-65, -20) / 20)
         self.audio = (0.05 * audio).astype(np.float32)
@@ -151,7 +157,7 @@ class Take:
 
 def random_take(rng: Generator, bank: Bank, piano_share: float) -> Take:
     take = Take(rng)
-    if rng.random() < 0.89:  # Or else there is only the room.
+    if rng.random() < (0.75 if bank.noises else 0.89):  # Or else there is only the room.
         with_piano = rng.random() < piano_share
         if with_piano:
             take.play_piano(bank.pianos[rng.integers(len(bank.pianos))])
@@ -159,5 +165,5 @@ def random_take(rng: Generator, bank: Bank, piano_share: float) -> Take:
             take.play_ensemble(bank, rng.choice([1, 2, 3, 4, 5, 6], p=[0.08, 0.1, 0.17, 0.52, 0.1, 0.03]))
         elif piano_share < 1 and rng.random() < 0.5:
             take.play_ensemble(bank, int(rng.integers(1, 3)))
-    take.record()
+    take.record(bank.noises)
     return take

@@ -9,7 +9,7 @@ from sordino.rt.io.midi.smf import PORTS, Malformed
 from sordino.rt.limits import MAX_NOTE_EVENTS
 from sordino.rt.music.midi_interpreter import MOST_RESULTS, PORT_CHANNELS, Interpreter
 from sordino.rt.music.score import BEND, NOTE, key_of
-from sordino.rt.native import load_methods
+from sordino.rt.native import laid_out, load_methods
 
 EVENT = np.dtype([(name, "i8") for name in ("message", "status", "part", "pitch", "value")])
 EVENT_WORDS = EVENT.itemsize // 8
@@ -71,10 +71,7 @@ def play_through(messages: NDArray[np.int64], times_s: NDArray[np.float64]) -> t
 
 def _interpret(messages: NDArray[np.int64], times_s: NDArray[np.float64]) -> NDArray[np.void]:
     functions = load_methods(Playthrough, ["layout", "run"]).functions
-    header = Playthrough()
-    arena = Arena(start=header.address, end=header.address + header.header_bytes)
-    functions["layout"](header.address, arena.address)
-    playthrough = header.grown(arena.end - arena.start)
+    playthrough = laid_out(Playthrough(), functions["layout"])
     events = np.empty(MAX_NOTE_EVENTS + MOST_RESULTS, EVENT)  # Only the pages that get filled take memory.
     playthrough.times_s, playthrough.messages, playthrough.events = times_s, messages.ravel(), events.view(np.int64)
     count = functions["run"](playthrough.address)
