@@ -17,8 +17,10 @@ GAP_FRAMES = 35  # A longer pause parts a word from the clicks and breaths aroun
 SPOKEN = 1e-3  # The least power of a word's frames, against its loudest.
 
 
-def utterance_frames(audio: Array, rate_hz: int) -> Array:
+def utterance_frames(audio: Array, rate_hz: int, padding: int = 0) -> Array:
+    """Return the frames of the audio, between `padding` frames of silence on either side."""
     powers = band_powers(_checked(audio, rate_hz, "the audio"), rate_hz)
+    powers = np.pad(powers, ((padding, padding), (0, 0)))
     return _levelled(powers, _level(powers)) if len(powers) else features_of(powers)
 
 

@@ -30,7 +30,9 @@ ENROLMENT_PRIORS = (500.0, 150.0, 50.0, 50.0)  # In frames. Stiff at first, whil
 WORD_COST = 30.0
 STRAY_COST = 7.0  # For each frame that is put down to some other sound: between words ...
 MASKED_COST = 10.0  # ... and within one.
-MISFIT_SCALE, EVIDENCE_SCALE = 6.0, 40.0
+TIGHT_FRAMES = 100
+TIGHT_MARGIN = 6.0  # For each frame. Noise that is fitted to the word itself can look that much likelier.
+MISFIT_SCALE, EVIDENCE_SCALE = 12.0, 6.0  # In log-likelihood for each frame.
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,9 @@ def recognise(
     _check_scheme(scheme, SCHEMES)
     if voice and voice.scheme != scheme:
         raise UsageError(f"the voice was enrolled for {voice.scheme}, not {scheme}; adapt with that, or enrol again")
-    frames = utterance_frames(audio, model.rate_hz)
-    if not len(frames):
+    utterance = _hear(model, audio, voice or _anyone(scheme))
+    if not utterance:
         return Recognition((), 0.0)
-    utterance = _Utterance(model, frames, voice or _anyone(scheme))
     if scheme in SPEAKER_SCHEMES and not voice:
         _learn(model, [utterance], scheme)
     return utterance.recognition()
@@ -84,8 +85,7 @@ def recognise(
 def enrol(model: WordModel, utterances: Iterable[Array], scheme: str = "joint") -> SpeakerTransform:
     """Learn a speaker from unlabelled utterances of the model's words. Each may have a noise of its own."""
     _check_scheme(scheme, SPEAKER_SCHEMES)
-    all_frames = (utterance_frames(audio, model.rate_hz) for audio in utterances)
-    heard = [_Utterance(model, frames, _anyone(scheme)) for frames in all_frames if len(frames)]
+    heard = [each for audio in utterances if (each := _hear(model, audio, _anyone(scheme)))]
     if not any(each.path.any() for each in heard):
         raise SordinoError("none of the model's words was heard; enrol with a recording of them")
     return _learn(model, heard, scheme)
@@ -98,6 +98,18 @@ def _check_scheme(scheme: str, known: tuple[str, ...]) -> None:
 
 def _anyone(scheme: str) -> SpeakerTransform:
     return SpeakerTransform(scheme, identity_transform(STREAMS, CEPSTRA))
+
+
+def _hear(model: WordModel, audio: Array, voice: SpeakerTransform) -> "_Utterance | None":
+    """In a clip cut tight the quietest frames are speech, not noise. So a short one is also tried amid silence."""
+    frames = utterance_frames(audio, model.rate_hz)
+    if not len(frames):
+        return None
+    plain = _Utterance(model, frames, voice)
+    if len(frames) > TIGHT_FRAMES:
+        return plain
+    padded = _Utterance(model, utterance_frames(audio, model.rate_hz, len(frames)), voice, len(frames))
+    return padded if padded.log_likelihood > plain.log_likelihood - TIGHT_MARGIN else plain
 
 
 def _learn(model: WordModel, utterances: list["_Utterance"], scheme: str) -> SpeakerTransform:
@@ -129,8 +141,9 @@ def _learn(model: WordModel, utterances: list["_Utterance"], scheme: str) -> Spe
 class _Utterance:
     """Frames, with the best guess so far at their environment and their states."""
 
-    def __init__(self, model: WordModel, frames: Array, voice: SpeakerTransform) -> None:
+    def __init__(self, model: WordModel, frames: Array, voice: SpeakerTransform, padding: int = 0) -> None:
         self.model, self.frames = model, frames
+        self.recorded = slice(padding, len(frames) - padding)
         self.is_compensated = voice.scheme not in ("none", "mllr")
         self.environment = first_environment(frames, MISMATCH)
         # Any other sound: one Gaussian as broad as the whole utterance, and no narrower than a state.
@@ -153,21 +166,27 @@ class _Utterance:
             )
         self._decode()
 
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.scores[np.arange(len(self.path)), self.path][self.recorded].mean())
+
     def recognition(self) -> Recognition:
         path, firsts = self.path, self.model.first_states
         chosen = self.scores[np.arange(len(path)), path]
-        misfit, evidence = self.scores.max(axis=1) - chosen, chosen - self.scores[:, 0]
+        misfit = self.scores.max(axis=1) - chosen
+        evidence = chosen[:, None] - np.hstack([self.scores[:, :1], self.stray])
         changes = np.flatnonzero(np.diff(path, prepend=-1))
         starts = changes[np.isin(path[changes], [0, *firsts])]
         words = []
         for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(path)], strict=True):
             if path[start]:
-                # A word must fit nearly as well as its sounds in any order, and far better than no word.
+                # A word must fit nearly as well as its sounds in any order, and far better than silence or a stray.
                 fit = np.exp(-misfit[start:end].mean() / MISFIT_SCALE)
-                confidence = float(fit * np.tanh(max(evidence[start:end].sum(), 0) / EVIDENCE_SCALE))
+                confidence = float(fit * np.tanh(max(evidence[start:end].mean(axis=0).min(), 0) / EVIDENCE_SCALE))
                 word = self.model.words[np.searchsorted(firsts, path[start])]
-                words.append(HeardWord(word, start * HOP_S, end * HOP_S, confidence))
-        return Recognition(tuple(words), float(chosen.mean()))
+                span = np.clip([start, end], self.recorded.start, self.recorded.stop) - self.recorded.start
+                words.append(HeardWord(word, float(span[0] * HOP_S), float(span[1] * HOP_S), confidence))
+        return Recognition(tuple(words), self.log_likelihood)
 
     def _decode(self) -> None:
         model, gaussians, times = self.model, self.clean, np.arange(len(self.frames))
