@@ -15,7 +15,7 @@ from sordino.kernels.vectors import add_scaled, dot, fill, largest, total
 from sordino.kernels.voice.features import MEL_BANDS
 
 COMPONENTS = 256
-TEMPERATURE = f32(3)  # Neighbouring bands and frames are correlated, so their evidence counts for less.
+TEMPERATURE = f32(2)  # Neighbouring bands and frames are correlated, so their evidence counts for less.
 VARIANCE_FLOOR = f32(0.05)  # The series is too sure of itself where speech and noise are equal.
 TRACKER_VARIANCE = f32(0.3)  # The error of the tracked noise, beside the spread of a steady one.
 NEGLIGIBLE, LEAST_PRIOR = f32(1e-3), f32(1e-6)

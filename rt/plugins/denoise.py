@@ -17,10 +17,12 @@ from sordino.kernels.noise.tracker import LEAST_POWER, Tracker
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
+from sordino.kernels.voice.enhancer import VoiceEnhancer
 from sordino.rt.errors import UsageError
 from sordino.rt.noise.clip import ClipSource, NoiseClip, clip_source
 from sordino.rt.parameters import choice, kept, look_up, number, switch
 from sordino.rt.plugin import Block, Plugin
+from sordino.rt.voice.setting import Voice, voice_file
 
 LONGEST_DELAY_MS = 16  # A longer hop scores no better.
 TUNED_TRACKER, OWN_RULE, OWN_PRIOR = "spp", "soft-knee", "auto"
@@ -49,6 +51,7 @@ class Denoise(Plugin):
     noise: ClipSource = kept(
         "", clip_source, "a file", "a clip of the noise alone, held in place of tracking", is_file=True
     )
+    voice: str = kept("", voice_file, "a file", "the speaker's profile, from sordino enroll", is_file=True)
     hold: bool = switch("keep the noise as tracked so far, or in the first half second")
     removed: bool = switch("give what is removed in place of what is kept")
 
@@ -67,7 +70,7 @@ class Denoise(Plugin):
         published = specialised(Published, tracker=TRACKERS[tracker] if isinstance(tracker, str) else tracker)
         is_own_rule = look_up(f"{cls.name}.rule", str(given.get("rule", OWN_RULE)), RULES) == OWN_RULE
         enhancer = specialised(
-            Enhancer,
+            VoiceEnhancer if given.get("voice") else Enhancer,
             estimator=Tuned if tracker == TUNED_TRACKER else published,
             rule=SoftKnee if is_own_rule else ClassicRule,
         )
@@ -84,10 +87,13 @@ class Denoise(Plugin):
         if self.noise and self.tracker != TUNED_TRACKER:
             raise UsageError("a noise clip takes the tracker's place; leave out one of them")
         self._clip = NoiseClip(self.noise) if self.noise else None
+        if self.voice and (self.noise or self.rule != OWN_RULE):
+            raise UsageError(f"a voice profile works with the rule {OWN_RULE} and no noise clip; leave out one of them")
+        self._voice = Voice(self.voice) if self.voice else None
 
     @property
     def files(self) -> list[Path]:
-        return super().files + (self._clip.files if self._clip else [])
+        return super().files + (self._clip.files if self._clip else []) + ([self._voice.path] if self._voice else [])
 
     def check(self) -> None:
         if self.latency_ms * self.rate_hz < 2000:
@@ -108,6 +114,8 @@ class Denoise(Plugin):
         if self._clip:
             state.enhancer.profile[:] = self._clip.profile(state.rate_hz, state.stft, state.bands)
             state.enhancer.is_profile_given = True
+        if self._voice:
+            self._voice.load_into(state.enhancer)
 
     def init(self) -> None:
         self.stft.init()
