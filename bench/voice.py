@@ -75,7 +75,9 @@ def figures(trial: Trial) -> Iterator[tuple[str, tuple[float, ...]]]:
     pair, frames = (trial.clean, trial.noisy, SCORE_RATE_HZ), hear(trial.noisy, SCORE_RATE_HZ)
     yield PLAIN, (*score(ours(tracker="spp"), pair), np.nan)
     enrolments = {"same noise": trial.same_noise, "another noise": trial.other_noise, "another speaker": trial.stranger}
-    transforms = {f"profile, {name}": estimate_transform(hear(each, SCORE_RATE_HZ)) for name, each in enrolments.items()}
+    transforms = {
+        f"profile, {name}": estimate_transform(hear(each, SCORE_RATE_HZ)) for name, each in enrolments.items()
+    }
     generic = statistics_of(frames, IDENTITY, 1).log_likelihood
     for name, transform in ({GENERIC: IDENTITY} | transforms).items():
         likelihood = (statistics_of(frames, transform, 1).log_likelihood - generic) / len(frames.observed)

@@ -56,7 +56,10 @@ def test_the_mixture_equals_its_equations_in_numpy():
         priors = np.where(posteriors > 1e-3, posteriors, 0) @ MODEL.transitions + 1e-6
         scores = np.log(priors / priors.sum()) - np.sum(error**2 / variance + np.log(variance), 0) / 2 / TEMPERATURE
         posteriors = scipy.special.softmax(scores)
-        slopes, likelihood = slopes + posteriors * share * error / variance, likelihood + scipy.special.logsumexp(scores)
+        slopes, likelihood = (
+            slopes + posteriors * share * error / variance,
+            likelihood + scipy.special.logsumexp(scores),
+        )
     statistics = statistics_of(frames, transform)
     assert statistics.log_likelihood == pytest.approx(likelihood, abs=0.01)
     np.testing.assert_allclose(statistics.slopes, slopes, atol=2e-3)
@@ -91,21 +94,30 @@ def test_it_adds_no_delay_and_needs_no_particular_level_or_block(voice, rate):
     assert level_db(output) > level_db(audio) - 4
 
 
-@pytest.mark.parametrize("reduce_db", [6, 16, 24])
-def test_steady_noise_falls_as_far_as_asked(voice, reduce_db):
-    hiss = noise(6 * RATE)
-    output = Chain(Denoise(voice=voice, reduce_db=reduce_db)).render(hiss, RATE)
-    assert level_db(hiss[RATE:]) - level_db(output[RATE:]) == pytest.approx(reduce_db, abs=2)
+@pytest.mark.parametrize(("rate", "reduce_db"), [(8000, 6), (RATE, 16), (RATE, 24), (48_000, 16)])
+def test_steady_noise_falls_as_far_as_asked(voice, rate, reduce_db):
+    hiss = noise(6 * rate)
+    output = Chain(Denoise(voice=voice, reduce_db=reduce_db)).render(hiss, rate)
+    assert level_db(hiss[rate:]) - level_db(output[rate:]) == pytest.approx(reduce_db, abs=2)
 
 
-def test_the_level_follows_the_speech_against_a_wrong_profile(tmp_path):
+def test_with_the_noise_held_the_rule_acts_alone(voice):
+    audio = noisy_speech(RATE)
+    ours, plain = (
+        Chain(Denoise(hold=True, **each)).render(audio, RATE) for each in ({"voice": voice}, {"tracker": "spp"})
+    )
+    assert level_db((ours - plain)[RATE:]) < level_db(plain) - 60
+
+
+def test_the_level_moves_against_a_profile_that_is_too_loud_or_too_quiet(tmp_path):
     levels = []
     for bias in (-1, 1):
         Profile({DENOISER: part_of(IDENTITY + np.float32([0, 0, 0, 0, 0, bias]))}).save(tmp_path / "off.npz")
         stream = Chain(Denoise(voice=tmp_path / "off.npz")).open(RATE)
         stream.process(np.tile(noisy_speech(RATE), 5))
-        levels.append(state_of(stream).enhancer.environment.level)
-    assert levels[0] - levels[1] > 1
+        levels.append(stream.controller.state_of(Denoise).enhancer.environment.level)
+    assert levels[0] > 0.05
+    assert levels[1] < -0.05
 
 
 def test_the_command_and_presets_keep_the_profile(voice, tmp_path):

@@ -7,7 +7,7 @@ from sordino.kernels.noise.enhancer import Enhancer
 from sordino.kernels.noise.gain_rule import SoftKnee
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
-from sordino.kernels.vectors import clamp, dot
+from sordino.kernels.vectors import clamp, dot, fill
 from sordino.kernels.voice.environment import Environment
 from sordino.kernels.voice.features import MEL_BANDS, MelFeatures, mel_position
 from sordino.kernels.voice.mixture import TEMPERATURE, TRACKER_VARIANCE, NoisyMixture
@@ -15,6 +15,7 @@ from sordino.kernels.voice.mixture import TEMPERATURE, TRACKER_VARIANCE, NoisyMi
 RULE_WEIGHT, MODEL_WEIGHT = f32(0.85), 0.33  # In the log prior SNR. Mel bands do not resolve harmonics; the rule does.
 OFFSET, OFFSET_PER_BAND = -0.35, 0.0125
 LEAST_GAIN, MOST_GAIN = f32(0.002), f32(0.99)  # The model is never believed further.
+DEEPENING = 1.2  # With the model the rule takes noise down so many times as far, in dB, so it is asked for less.
 
 
 class VoiceEnhancer(Enhancer):
@@ -49,12 +50,15 @@ class VoiceEnhancer(Enhancer):
             self.upper_shares[k] = position - self.lower_bands[k]
 
     def update(self, reduce_db: float, hold: bool, heard_s: float, spectra: Matrix, power_scale: f32) -> None:
-        is_update = self.follow_noise(reduce_db, hold, heard_s, spectra, power_scale)
+        asked_db = reduce_db if self.is_held else reduce_db / DEEPENING
+        is_update = self.follow_noise(asked_db, hold, heard_s, spectra, power_scale)
         if is_update and not self.is_held:
             self.rule.update_steady_part(self.posterior_snr())
             self.weigh_frame()
             self.form_opinions()
             self.revise_steady_part()
+            grouped_floors = self.reduction.floors[len(self.lower_bands) :]  # The model has no say in these.
+            fill(grouped_floors, f32(self.reduction.least_gain**DEEPENING))
         self.apply_rule(is_update and self.is_held)
 
     def weigh_frame(self) -> None:
