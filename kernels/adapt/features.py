@@ -22,7 +22,7 @@ def cosine_transform(cepstra: int = CEPSTRA, bands: int = BANDS) -> Array:
 
 
 def band_powers(audio: Array, rate_hz: float) -> Array:
-    """Return (frames, BANDS) of mono audio; frame t is centred on t * HOP_S. White noise at 8 kHz reads its variance."""
+    """Return (frames, BANDS) of mono audio; frame t is centred on t * HOP_S. White noise at 8 kHz reads its power."""
     if audio.ndim != 1 or rate_hz < 2 * HIGH_HZ:
         raise ValueError(f"expected mono audio at {2 * HIGH_HZ:.0f} Hz or more, not {audio.shape} at {rate_hz} Hz")
     if not len(audio):
