@@ -16,10 +16,12 @@ LEAST_POWER = 1e-10  # That of white noise at -100 dBFS.
 FLOOR_STEPS, FLOOR_QUANTILE = 150, 0.25  # Even fluent speech leaves each band alone for a quarter of 3 s.
 SMOOTHED_STEPS = 3
 START_DB, GO_ON_DB = 6.0, 4.5  # Over the floor. Steady noise reads about 1.5 dB.
+RANGE = 10 ** (-14 / 10)  # Sound this far under an utterance's peak is its background, however restless.
 FEWEST_LOUD_STEPS = 2
 PAUSE_STEPS = 15  # Longer than the closure of a stop within a word. It stays with the utterance, to show the noise.
 LEAD_STEPS = 15
 MARGINS_S = (LEAD_STEPS + PAUSE_STEPS) * STEP_S
+BACKGROUND_DB, FORGETTING_DB_PER_S = 25, 0.2  # In a recording, what is so far under the talker is somebody else.
 LONGEST_S = 10
 LONGEST_STEPS = round(LONGEST_S / STEP_S)
 
@@ -27,6 +29,17 @@ LONGEST_STEPS = round(LONGEST_S / STEP_S)
 class Utterance(NamedTuple):
     start_s: float
     samples: Floats
+
+    def peak_db(self, rate_hz: int) -> float:
+        """Return the level of its loudest step, in dBFS."""
+        steps = _in_steps(self.samples, round(STEP_S * rate_hz))
+        return float(10 * np.log10(steps.var(axis=1).max(initial=LEAST_POWER)))
+
+
+class _Step(NamedTuple):
+    samples: Floats
+    power: float
+    rise_db: float
 
 
 class Endpointer:
@@ -40,56 +53,67 @@ class Endpointer:
         window = np.hanning(self._step_frames + 2)[1:-1]
         self._window = window / np.linalg.norm(window)
         self._edges = np.round(BAND_EDGES_HZ * STEP_S).astype(int)
-        self._powers = np.zeros((FLOOR_STEPS, len(self._edges) - 1))  # A ring.
+        self._widths = np.diff(self._edges)
+        self._powers = np.zeros((FLOOR_STEPS, len(self._widths)))  # A ring.
         self._known_steps = self._steps = 0
         self._recent: deque[Doubles] = deque(maxlen=SMOOTHED_STEPS)
         self._unused: Floats = np.zeros(0, np.float32)
-        self._held: list[Floats] = []
-        self._rises_db: list[float] = []
-        self._quiet_steps = PAUSE_STEPS
+        self._held: list[_Step] = []
+        self._peak, self._quiet_steps = 0.0, 0  # Of the utterance under way, if the peak is not zero.
 
     def preview(self, samples: Floats) -> None:
         """Learn the floor from what is about to be fed, so that a word at the very start is not taken for noise."""
-        for powers in self._band_powers(self._in_steps(samples)[:FLOOR_STEPS]):
+        for powers in self._band_powers(_in_steps(samples, self._step_frames)[:FLOOR_STEPS]):
             self._remember(powers)
         self._recent.clear()
 
     def feed(self, samples: Floats) -> Iterator[Utterance]:
         """Yield the utterances that have ended."""
         samples = np.concatenate([self._unused, samples])
-        steps = self._in_steps(samples)
+        steps = _in_steps(samples, self._step_frames)
         self._unused = samples[steps.size :]
         for step, powers in zip(steps, self._band_powers(steps), strict=True):
-            rise_db = self._rise_db(self._remember(powers))
-            self._steps += 1
-            self._held.append(step)
-            self._rises_db.append(rise_db)
-            self._quiet_steps = 0 if rise_db > GO_ON_DB else self._quiet_steps + 1
-            if self._quiet_steps == PAUSE_STEPS:
-                yield from self._cut(len(self._held), keep_steps=LEAD_STEPS)
-            elif self._quiet_steps > PAUSE_STEPS:
-                del self._held[:-LEAD_STEPS], self._rises_db[:-LEAD_STEPS]
-            elif len(self._held) >= LONGEST_STEPS:
-                half = LONGEST_STEPS // 2
-                yield from self._cut(half + int(np.argmin(self._rises_db[half:])))
+            smoothed = self._remember(powers)
+            yield from self._take(_Step(step, float(smoothed @ self._widths), self._rise_db(smoothed)))
 
     def finish(self) -> Iterator[Utterance]:
-        if self._quiet_steps < PAUSE_STEPS:
-            yield from self._cut(len(self._held))
+        yield from self._cut(len(self._held))
 
-    def _cut(self, steps: int, keep_steps: int = 0) -> Iterator[Utterance]:
-        if sum(rise_db > START_DB for rise_db in self._rises_db[:steps]) >= FEWEST_LOUD_STEPS:
+    def _take(self, step: _Step) -> Iterator[Utterance]:
+        is_loud = step.rise_db > GO_ON_DB and step.power > RANGE * self._peak
+        if is_loud and step.power > self._peak:
+            yield from self._part_from_fainter(RANGE * step.power)
+            self._peak = step.power
+        self._steps += 1
+        self._held.append(step)
+        self._quiet_steps = 0 if is_loud else self._quiet_steps + 1
+        if not self._peak:
+            del self._held[:-LEAD_STEPS]
+        elif self._quiet_steps == PAUSE_STEPS:
+            yield from self._cut(len(self._held), keep_steps=LEAD_STEPS)
+            self._peak = 0.0
+        elif len(self._held) >= LONGEST_STEPS:
+            yield from self._cut(min(range(LONGEST_STEPS // 2, LONGEST_STEPS), key=lambda at: self._held[at].power))
+
+    def _part_from_fainter(self, least_power: float) -> Iterator[Utterance]:
+        """Cut at the last stretch that a new peak shows to have been a pause."""
+        faint_steps = 0
+        for at in reversed(range(1, len(self._held))):
+            faint_steps = faint_steps + 1 if self._held[at].power < least_power else 0
+            if faint_steps == PAUSE_STEPS:
+                yield from self._cut(at, is_wanted=any(step.power >= least_power for step in self._held[:at]))
+                return
+
+    def _cut(self, steps: int, *, keep_steps: int = 0, is_wanted: bool = True) -> Iterator[Utterance]:
+        held = self._held[:steps]
+        if is_wanted and self._peak and sum(step.rise_db > START_DB for step in held) >= FEWEST_LOUD_STEPS:
             start_frame = (self._steps - len(self._held)) * self._step_frames
-            yield Utterance(start_frame / self._rate_hz, np.concatenate(self._held[:steps]))
-        used = max(steps - keep_steps, 0)
-        del self._held[:used], self._rises_db[:used]
-
-    def _in_steps(self, samples: Floats) -> Floats:
-        return samples[: len(samples) // self._step_frames * self._step_frames].reshape(-1, self._step_frames)
+            yield Utterance(start_frame / self._rate_hz, np.concatenate([step.samples for step in held]))
+        del self._held[: max(steps - keep_steps, 0)]
 
     def _band_powers(self, steps: Floats) -> Doubles:
         spectra = np.abs(np.fft.rfft(steps * self._window)[:, : self._edges[-1]]) ** 2
-        return np.asarray(np.add.reduceat(spectra, self._edges[:-1], axis=1) / np.diff(self._edges) + LEAST_POWER)
+        return np.asarray(np.add.reduceat(spectra, self._edges[:-1], axis=1) / self._widths + LEAST_POWER)
 
     def _remember(self, powers: Doubles) -> Doubles:
         self._recent.append(powers)
@@ -112,6 +136,16 @@ def utterances_in(blocks: Iterator[Floats], rate_hz: int) -> Iterator[Utterance]
         return
     endpointer = Endpointer(rate_hz)
     endpointer.preview(start)
-    for block in itertools.chain([start], blocks):
-        yield from endpointer.feed(block)
-    yield from endpointer.finish()
+    first = list(endpointer.feed(start))
+    later = (utterance for block in blocks for utterance in endpointer.feed(block))
+    loudest_db, since_s = max((each.peak_db(rate_hz) for each in first), default=-np.inf), 0.0
+    for utterance in itertools.chain(first, later, endpointer.finish()):
+        peak_db = utterance.peak_db(rate_hz)
+        loudest_db = max(peak_db, loudest_db - FORGETTING_DB_PER_S * (utterance.start_s - since_s))
+        since_s = utterance.start_s
+        if peak_db > loudest_db - BACKGROUND_DB:
+            yield utterance
+
+
+def _in_steps(samples: Floats, step_frames: int) -> Floats:
+    return samples[: len(samples) // step_frames * step_frames].reshape(-1, step_frames)

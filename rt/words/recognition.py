@@ -14,6 +14,7 @@ from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
 
 LIVE_CONFIDENCE = 0.5
+FAINTEST_DB = -45  # In dBFS. The recogniser ignores level, and would obey a voice from across the room.
 SLOWEST = 2.5  # A command may take so many times as long as the longest word did in training.
 SLACK_S = 0.3  # Of other sound around a command, such as a breath or the room's echo.
 
@@ -43,9 +44,9 @@ class Decoder:
         return [word for word in words if word.confidence >= self.confidence]
 
     def may_be_command(self, utterance: Utterance) -> bool:
-        """Tell, without decoding, whether a sound is short enough to be one word."""
+        """Tell, without decoding, whether a sound is near and short enough to be one word."""
         longest_s = SLOWEST * HOP_S * FRAMES_PER_STATE * int(self.model.state_counts.max())
-        return self._sound_s(utterance) <= longest_s + SLACK_S
+        return self._sound_s(utterance) <= longest_s + SLACK_S and utterance.peak_db(self.model.rate_hz) > FAINTEST_DB
 
     def is_command(self, utterance: Utterance, words: list[HeardWord]) -> bool:
         """Tell whether what was decoded is one sure word with a pause on both sides. Talk never is."""
