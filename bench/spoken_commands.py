@@ -23,7 +23,7 @@ from sordino.rt.words.sources import RATE_HZ, Recording, mono_blocks
 
 KNOWN, TRAINING_TAKES = "01234", 10
 SLOT_S, ONSET_S = 2.5, 1.0  # A word is said in each slot.
-CONFIDENCES = np.array([0, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9])
+CONFIDENCES = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9])
 NOISES = {"quiet": ("office", 35), "car at 10 dB": ("car", 10), "cafe at 10 dB": ("cafe", 10)}
 OTHER_SOUNDS = {"read speech": "speech/clean", "noises": "speech/noise", "piano": "music/piano"}
 LONGEST_S = 30
@@ -43,8 +43,8 @@ def session(clips: Sequence[Clip], noise: Floats, snr_db: float) -> Floats:
 
 def commands(decoder: Decoder, audio: Floats) -> Iterator[HeardWord]:
     for utterance in Endpointer(RATE_HZ).feed(audio):
-        if decoder.may_be_command(utterance) and decoder.is_command(utterance, words := decoder.decode(utterance)):
-            yield words[0]
+        if decoder.may_be_command(utterance) and (word := decoder.command_in(utterance, decoder.decode(utterance))):
+            yield word
 
 
 def main() -> None:

@@ -70,8 +70,9 @@ class Listener:
         if not (self._heard or self._decoder.may_be_command(utterance)):
             return  # Decoding music or talk would only keep the next command waiting.
         words = self._decoder.decode(utterance)
-        if may_command and self._decoder.is_command(utterance, words) and words[0].word in self._commands.actions:
-            self._commands.obey(words[0].word)
+        command = self._decoder.command_in(utterance, words) if may_command and self._commands.actions else None
+        if command and command.word in self._commands.actions:
+            self._commands.obey(command.word)
             self.obeyed += 1
         if sure := self._decoder.sure(words):
             self.latest = sure

@@ -12,6 +12,7 @@ from sordino.rt.words.model import FRAMES_PER_STATE, WordModel
 from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, HeardWord, recognise
 from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
+from sordino.rt.words.verification import certainty_of
 
 LIVE_CONFIDENCE = 0.5
 FAINTEST_DB = -45  # In dBFS. The recogniser ignores level, and would obey a voice from across the room.
@@ -48,11 +49,15 @@ class Decoder:
         longest_s = SLOWEST * HOP_S * FRAMES_PER_STATE * int(self.model.state_counts.max())
         return self._sound_s(utterance) <= longest_s + SLACK_S and utterance.peak_db(self.model.rate_hz) > FAINTEST_DB
 
-    def is_command(self, utterance: Utterance, words: list[HeardWord]) -> bool:
-        """Tell whether what was decoded is one sure word with a pause on both sides. Talk never is."""
-        if not (len(words) == 1 and self.sure(words) and self.may_be_command(utterance)):
-            return False
-        return self._sound_s(utterance) <= words[0].end_s - words[0].start_s + SLACK_S
+    def command_in(self, utterance: Utterance, words: list[HeardWord]) -> HeardWord | None:
+        """Return what was decoded, if it is one word with a pause on both sides that stands a second look."""
+        if len(words) != 1 or not self.may_be_command(utterance):
+            return None
+        (word,) = words
+        if self._sound_s(utterance) > word.end_s - word.start_s + SLACK_S:
+            return None
+        confidence = min(word.confidence, certainty_of(self.model, utterance.samples, self.speaker))
+        return replace(word, confidence=confidence) if confidence >= self.confidence else None
 
     def _sound_s(self, utterance: Utterance) -> float:
         return len(utterance.samples) / self.model.rate_hz - MARGINS_S
