@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> None:
     model = options.words and load_words(options.words)
     files = files_of(options.source) if options.source else []
     with reserved_model(options.target, [*files, *filter(None, [options.words])]) as partial:
-        enroll([*files] or _spoken(options), RATE_HZ, words=model).save(partial)
+        enroll(options.source or _spoken(options), RATE_HZ, words=model).save(partial)
     tell(f"{options.target}: is your voice for `denoise --voice`" + " and `recognize --voice`" * bool(model))
 
 

@@ -79,7 +79,7 @@ def _named_files(sources: list[Path]) -> list[tuple[Path, str]]:
 def _learn_speaker(decoder: Decoder, paths: list[Path]) -> None:
     """The paper's batch mode: one speaker for all the files. Failing that, each utterance gets its own."""
     with contextlib.suppress(SordinoError):  # A bad file is reported in its turn.
-        utterances = utterances_of(first_minutes(filter(_opens, paths)), decoder.model)
+        utterances = utterances_of(first_minutes(path for path in paths if _opens(path)), decoder.model)
         decoder.speaker = enrol(decoder.model, utterances, decoder.scheme)
 
 

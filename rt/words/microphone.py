@@ -35,5 +35,5 @@ class Microphone:
     def _follow(self) -> None:
         self._controller = self._live.controller
         self._tap = self._live.input_tap
-        self._frame = self._tap.end_frame()
-        self._mixdown = Mixdown(self._tap.rate_hz, self._rate_hz)
+        self._frame: int = self._tap.end_frame()
+        self._mixdown: Mixdown = Mixdown(self._tap.rate_hz, self._rate_hz)
