@@ -14,7 +14,7 @@ class Microphone:
 
     def __init__(self, live: Live, rate_hz: int) -> None:
         self._live, self._rate_hz = live, rate_hz
-        self.lost_s = 0.0
+        self.lost_s, self._frame = 0.0, 0
         self._follow()
 
     def read(self) -> Floats:
@@ -35,5 +35,5 @@ class Microphone:
     def _follow(self) -> None:
         self._controller = self._live.controller
         self._tap = self._live.input_tap
-        self._frame: int = self._tap.end_frame()
+        self._frame = self._tap.end_frame()
         self._mixdown: Mixdown = Mixdown(self._tap.rate_hz, self._rate_hz)
