@@ -53,7 +53,8 @@ def denoisers() -> dict[str, Denoiser]:
     return {
         "unprocessed": Denoiser(sordino.Chain().render, 0, 0),
         "sordino": ours(),
-        "sordino --latency 4": ours(latency_ms=4),
+        "sordino --tracker spp": ours(tracker="spp"),
+        "sordino --tracker spp --latency 4": ours(tracker="spp", latency_ms=4),
         "WebRTC": Denoiser(webrtc, 0.006, 0.016, 16_000),
         "RNNoise": Denoiser(rnnoise, 0.020, 0.030, 48_000),
     }

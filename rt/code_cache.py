@@ -55,7 +55,7 @@ def write_code(path: Path, code: bytes) -> None:
 
 @functools.cache
 def _files() -> dict[str, Path]:
-    paths = [*PACKAGE.glob("kernels/**/*.py"), *PACKAGE.glob("rt/**/*.py")]
+    paths = [*PACKAGE.glob("kernels/**/*.py"), *PACKAGE.glob("rt/**/*.py"), *PACKAGE.glob("train/**/*.py")]
     names = (".".join(("sordino", *path.relative_to(PACKAGE).with_suffix("").parts)) for path in paths)
     return {name.removesuffix(".__init__"): path for name, path in zip(names, paths, strict=True)}
 

@@ -28,7 +28,9 @@ def read(path):
 def test_a_file_gives_the_samples_that_python_does():
     result = sordino("denoise", "in.wav", "-o", "out.wav", "--tracker", "SPP", "--reduce", 12, "--latency", 4)
     assert (result.returncode, messages(result)) == (0, [])
-    assert np.array_equal(read("out.wav"), Chain(Denoise(reduce_db=12, latency_ms=4)).render(noisy_speech(), RATE))
+    assert np.array_equal(
+        read("out.wav"), Chain(Denoise(tracker="spp", reduce_db=12, latency_ms=4)).render(noisy_speech(), RATE)
+    )
 
 
 @pytest.mark.parametrize(("name", "subtype"), [("a.wav", "PCM_16"), ("a.FLAC", "PCM_24"), ("a.aiff", "PCM_16")])

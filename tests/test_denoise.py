@@ -1,3 +1,5 @@
+"""The statistical enhancer, and what the network shares with it."""
+
 import numpy as np
 import pytest
 import reference_denoiser
@@ -10,10 +12,11 @@ from hypothesis import strategies as st
 from sordino import Chain, Denoise
 
 PAIRS = ROOT.parent / "shared/data/speech/pairs"
+BOTH = ["auto", "spp"]
 
 
 def denoise(audio, rate=RATE, **settings):
-    return Chain(Denoise(**settings)).render(audio, rate)
+    return Chain(Denoise(**{"tracker": "spp"} | settings)).render(audio, rate)
 
 
 def change_db(audio, output, from_s, to_s, rate=RATE):
@@ -40,10 +43,10 @@ def test_it_equals_its_equations_in_numpy(rate, latency_ms, reduce_db):
     assert level_db(output - expected) < level_db(expected) - 80
 
 
-@given(st.integers(1000, 200_000), st.floats(2, 40))
-def test_with_no_reduction_the_input_comes_back_within_the_latency(rate, latency_ms):
+@given(st.integers(1000, 200_000), st.floats(2, 40), st.sampled_from(BOTH))
+def test_with_no_reduction_the_input_comes_back_within_the_latency(rate, latency_ms, tracker):
     audio = noise(rate // 5)
-    stream = Chain(Denoise(reduce_db=0, latency_ms=latency_ms)).open(rate)
+    stream = Chain(Denoise(tracker=tracker, reduce_db=0, latency_ms=latency_ms)).open(rate)
     assert stream.latency_frames <= latency_ms * rate / 1000
     np.testing.assert_allclose(stream.render(audio), audio, atol=1e-6)
 
@@ -112,7 +115,7 @@ def test_silence_stays_zeros_and_leading_silence_changes_nothing():
 def test_it_follows_a_change_of_noise(step_db, within_s):
     audio = noise(9 * RATE, level=0.01)
     audio[2 * RATE :] *= 10 ** (step_db / 20)
-    stream = Chain(Denoise()).open(RATE)
+    stream = Chain(Denoise(tracker="spp")).open(RATE)
     stream.process(audio[: int((2 + within_s) * RATE)])
     noise_db = 10 * np.log10(np.median(stream.controller.state_of(Denoise).noise_floor()))
     assert noise_db == pytest.approx(-40 + step_db, abs=4)
@@ -129,9 +132,10 @@ def test_the_stereo_image_holds_still():
     np.testing.assert_allclose(output, output[:, :1] * [1, -0.25, 0], atol=1e-7)
 
 
-def test_the_reduction_changes_without_a_click():
+@pytest.mark.parametrize("tracker", BOTH)
+def test_the_reduction_changes_without_a_click(tracker):
     hum = 0.1 * np.sin(2 * np.pi * 1000 * np.arange(3 * RATE) / RATE) + noise(3 * RATE, level=1e-4)
-    stream = Chain(Denoise(reduce_db=0)).open(RATE)
+    stream = Chain(Denoise(tracker=tracker, reduce_db=0)).open(RATE)
     first = stream.process(hum[:100_000])
     stream.set("denoise.reduce_db", 24)
     output = np.concatenate([first, stream.process(hum[100_000:])])

@@ -7,7 +7,7 @@ import pytest
 import reference_rules
 import soundfile
 from helpers import RATE, ROOT, level_db, messages, noise, noisy_speech, sordino
-from test_denoise import change_db, denoise
+from test_denoise import BOTH, change_db, denoise
 
 from sordino import Chain, Denoise, Live, render_file
 from sordino.kernels.jit import f32
@@ -112,8 +112,9 @@ def test_with_a_noise_clip_held_notes_pass_and_the_noise_falls(clip_rate):
     assert change_db(music, denoise(music + hiss), 2, 3) < -6
 
 
-def test_hold_keeps_the_noise_until_it_is_let_go():
-    stream, hiss = Chain(Denoise()).open(RATE), noise(8 * RATE, level=0.003)
+@pytest.mark.parametrize("tracker", BOTH)
+def test_hold_keeps_the_noise_until_it_is_let_go(tracker):
+    stream, hiss = Chain(Denoise(tracker=tracker, reduce_db=16)).open(RATE), noise(8 * RATE, level=0.003)
     stream.process(hiss[:RATE])
     stream.set("denoise.hold", True)
     assert change_db(hiss, stream.process(hiss[-RATE:]), 0.1, 1) == pytest.approx(-16, abs=1.5)

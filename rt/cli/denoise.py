@@ -16,10 +16,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         ("--rule", "rule", str, "NAME"),
         ("--prior", "prior", str, "NAME"),
     ):
-        parameter = Denoise.parameters[name]
-        parser.add_argument(
-            option, dest=name, type=kind, default=parameter.default, metavar=metavar, help=help_of(parameter)
-        )
+        parser.add_argument(option, dest=name, type=kind, metavar=metavar, help=help_of(Denoise.parameters[name]))
     about = Denoise.parameters["noise"].about
     parser.add_argument("--noise-clip", dest="noise", type=path_argument, metavar="FILE", help=about)
     parser.add_argument("--voice", type=path_argument, metavar="FILE", help=Denoise.parameters["voice"].about)
@@ -30,4 +27,5 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    run_chain(Chain(Denoise(**{name: getattr(options, name) for name in Denoise.parameters})), options)
+    given = {name: value for name in Denoise.parameters if (value := getattr(options, name)) is not None}
+    run_chain(Chain(Denoise(**given)), options)

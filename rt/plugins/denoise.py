@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena, Floats, f32
 from sordino.kernels.jit.struct import specialised
+from sordino.kernels.network.enhancer import NetworkEnhancer
 from sordino.kernels.noise.classic_rule import CLASSIC_RULES, ClassicRule
 from sordino.kernels.noise.enhancer import WINDOW_S, Enhancer
 from sordino.kernels.noise.estimators import Published, Tuned
@@ -20,13 +21,16 @@ from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.voice.enhancer import VoiceEnhancer
 from sordino.rt.errors import UsageError
 from sordino.rt.noise.clip import ClipSource, NoiseClip, clip_source
+from sordino.rt.noise.weights import load_weights
 from sordino.rt.parameters import choice, kept, look_up, number, switch
 from sordino.rt.plugin import Block, Plugin
 from sordino.rt.voice.setting import Voice, voice_file
 
 LONGEST_DELAY_MS = 16  # A longer hop scores no better.
-TUNED_TRACKER, OWN_RULE, OWN_PRIOR = "spp", "soft-knee", "auto"
-RULES, PRIORS = (OWN_RULE, *CLASSIC_RULES), (OWN_PRIOR, "decision-directed", "cepstral")
+RULES_REDUCTION_DB = 16  # Deeper than this, a gain rule takes too much of the speech with it.
+REDUCTION_HELP = f"how far noise is turned down; without the network the default is {RULES_REDUCTION_DB}"
+AUTO, TUNED_TRACKER, OWN_RULE = "auto", "spp", "soft-knee"
+RULES, PRIORS = (AUTO, OWN_RULE, *CLASSIC_RULES), (AUTO, "decision-directed", "cepstral")
 
 
 def _tracker(label: str, value: object) -> str | type[Tracker]:
@@ -35,19 +39,19 @@ def _tracker(label: str, value: object) -> str | type[Tracker]:
         return next((name for name, tracker in TRACKERS.items() if tracker is value), value)
     if not isinstance(value, str):
         raise UsageError(f"{label} must be a tracker's name or a subclass of Tracker, not {value!r}")
-    return look_up(label, value, TRACKERS)
+    return look_up(label, value, (AUTO, *TRACKERS))
 
 
 class Denoise(Plugin):
-    """Remove steady noise from speech. Channels share their gains, so the stereo image holds still."""
+    """Remove noise from speech. Channels share their gains, so the stereo image holds still."""
 
     MOST_REDUCTION_DB: ClassVar[float] = 40
 
-    reduce_db: float = number(16, 0, MOST_REDUCTION_DB, "dB", "how far steady noise is turned down")
+    reduce_db: float = number(32, 0, MOST_REDUCTION_DB, "dB", REDUCTION_HELP)
     latency_ms: float = number(10, 1, 1000, "ms", "the most delay that it may add", live=False)
-    tracker: str | type[Tracker] = kept(TUNED_TRACKER, _tracker, ", ".join(TRACKERS), "the noise tracker")
-    rule: str = choice(OWN_RULE, RULES, "the gain rule")
-    prior: str = choice(OWN_PRIOR, PRIORS, "a classic rule's prior SNR; auto is decision-directed")
+    tracker: str | type[Tracker] = kept(AUTO, _tracker, ", ".join(TRACKERS), "a noise tracker, in place of the network")
+    rule: str = choice(AUTO, RULES, "a gain rule, in place of the network")
+    prior: str = choice(AUTO, PRIORS, "a classic rule's prior SNR; auto is decision-directed")
     noise: ClipSource = kept(
         "", clip_source, "a file", "a clip of the noise alone, held in place of tracking", is_file=True
     )
@@ -64,30 +68,36 @@ class Denoise(Plugin):
     heard_frames: int  # Since the start, or the last hop of digital silence.
 
     def __new__(cls, **settings: Any) -> Self:
-        """Pick the subclass that holds just the chosen tracker and rule, so that nothing else is compiled."""
+        """Pick the subclass that holds just what was chosen, so that nothing else is compiled."""
         given = {cls.parameter_name(key): value for key, value in settings.items()}
-        tracker = _tracker(f"{cls.name}.tracker", given.get("tracker", TUNED_TRACKER))
+        tracker = _tracker(f"{cls.name}.tracker", given.get("tracker", AUTO))
+        rule = look_up(f"{cls.name}.rule", str(given.get("rule", AUTO)), RULES)
+        is_held = cls.parameters["hold"].encode(f"{cls.name}.hold", given.get("hold", False))
+        has_clip = bool(clip_source(f"{cls.name}.noise", given.get("noise", "")))
+        if tracker == rule == AUTO and not (is_held or has_clip or given.get("voice")):
+            return object.__new__(specialised(cls, enhancer=NetworkEnhancer))
+        tracker = TUNED_TRACKER if tracker == AUTO else tracker
         published = specialised(Published, tracker=TRACKERS[tracker] if isinstance(tracker, str) else tracker)
-        is_own_rule = look_up(f"{cls.name}.rule", str(given.get("rule", OWN_RULE)), RULES) == OWN_RULE
         enhancer = specialised(
             VoiceEnhancer if given.get("voice") else Enhancer,
             estimator=Tuned if tracker == TUNED_TRACKER else published,
-            rule=SoftKnee if is_own_rule else ClassicRule,
+            rule=ClassicRule if rule in CLASSIC_RULES else SoftKnee,
         )
         return object.__new__(specialised(cls, enhancer=enhancer))
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
+        has_network = self.fields["enhancer"].annotation is NetworkEnhancer
+        super().__init__(**({} if has_network else {"reduce_db": RULES_REDUCTION_DB}) | settings)
         estimator, rule = self.enhancer.estimator, self.enhancer.rule
         estimator.window_steps = estimator.tracker.window_steps
         if isinstance(rule, ClassicRule):
             rule.kind, rule.is_cepstral = CLASSIC_RULES.index(self.rule), self.prior == "cepstral"
-        elif self.prior != OWN_PRIOR:
-            raise UsageError(f"the rule {OWN_RULE} has its own prior; choose one of the rules {', '.join(RULES[1:])}")
-        if self.noise and self.tracker != TUNED_TRACKER:
+        elif self.prior != AUTO:
+            raise UsageError(f"the default has its own prior; choose one of the rules {', '.join(CLASSIC_RULES)}")
+        if self.noise and self.tracker not in (AUTO, TUNED_TRACKER):
             raise UsageError("a noise clip takes the tracker's place; leave out one of them")
         self._clip = NoiseClip(self.noise) if self.noise else None
-        if self.voice and (self.noise or self.rule != OWN_RULE):
+        if self.voice and (self.noise or self.rule in CLASSIC_RULES):
             raise UsageError(f"a voice profile works with the rule {OWN_RULE} and no noise clip; leave out one of them")
         self._voice = Voice(self.voice) if self.voice else None
 
@@ -111,6 +121,8 @@ class Denoise(Plugin):
         self.mixed_gains = arena.floats(self.bands.count)
 
     def load(self, state: Self) -> None:
+        if isinstance(state.enhancer, NetworkEnhancer):
+            load_weights(state.enhancer.network)
         if self._clip:
             state.enhancer.profile[:] = self._clip.profile(state.rate_hz, state.stft, state.bands)
             state.enhancer.is_profile_given = True

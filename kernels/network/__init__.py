@@ -1,0 +1,1 @@
+"""The speech network: its features, its layers, and the enhancer that runs them."""

@@ -1,0 +1,37 @@
+"""The least gain: the reduction that was asked for, eased where that much would only harm a clean recording."""
+
+import math
+
+from sordino.kernels.jit import Struct
+from sordino.kernels.noise.reduction import Reduction
+from sordino.kernels.noise.tracker import LEAST_POWER
+from sordino.kernels.units import amplitude_of, pole_of
+
+ENOUGH_SNR = 10 ** (58 / 10)  # No noise needs to end further under the loudest vowels.
+NOISE_RELEASE_S = 0.1
+# Before the first word there is no telling a faint breath from a loud noise, since the input's level is not known.
+OPENING_GAIN, OPENING_S, OPENING_RELEASE_S = amplitude_of(-13), 0.7, 0.05
+WORD_REMOVED = 0.05  # A sound that loses less of its power than this is a word.
+
+
+class Floor(Struct):
+    eased: float
+    opening: float
+    noise_level: float
+    noise_pole: float
+    opening_pole: float
+
+    def init(self, hop_s: float) -> None:
+        self.opening = OPENING_GAIN
+        self.noise_pole, self.opening_pole = pole_of(NOISE_RELEASE_S, hop_s), pole_of(OPENING_RELEASE_S, hop_s)
+
+    def update(self, level: float, removed_level: float, reduction: Reduction, age_s: float) -> None:
+        """Take the power of the input and of what the network removes, which unlike a tracker's has the clatter too."""
+        self.noise_level = max(self.noise_level * self.noise_pole, removed_level, LEAST_POWER)
+        snr = min(reduction.speech_snr, reduction.speech_level / self.noise_level)
+        if self.opening < OPENING_GAIN or age_s > OPENING_S or removed_level < WORD_REMOVED * level:
+            self.opening *= self.opening_pole
+        self.eased = min(max(math.sqrt(snr / ENOUGH_SNR), self.opening), 1.0)
+
+    def gain(self, reduce_db: float) -> float:
+        return max(amplitude_of(-reduce_db), self.eased)
