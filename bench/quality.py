@@ -50,12 +50,17 @@ def evaluation_sets(data: Path) -> dict[str, list[Pair]]:
     }
 
 
-def score(denoiser: Denoiser, pair: Pair) -> tuple[float, float, float]:
+def output_of(denoiser: Denoiser, pair: Pair) -> Audio:
+    """Return the denoised speech at the scores' rate, in step with the clean and as long."""
     clean, noisy, pair_rate_hz = pair
     rate_hz = denoiser.only_rate_hz or pair_rate_hz
     output = denoiser.process(np.pad(resampled(noisy, pair_rate_hz, rate_hz), (0, rate_hz // 10)), rate_hz)
-    truth = resampled(clean, pair_rate_hz, SCORE_RATE_HZ)
-    output = resampled(output[round(denoiser.lag_s * rate_hz) :], rate_hz, SCORE_RATE_HZ)[: len(truth)]
+    output = resampled(output[round(denoiser.lag_s * rate_hz) :], rate_hz, SCORE_RATE_HZ)
+    return output[: round(len(clean) * SCORE_RATE_HZ / pair_rate_hz)]
+
+
+def score(denoiser: Denoiser, pair: Pair) -> tuple[float, float, float]:
+    truth, output = resampled(pair[0], pair[2], SCORE_RATE_HZ), output_of(denoiser, pair)
     target = truth * (truth @ output) / (truth @ truth)
     si_sdr_db = 10 * np.log10(np.sum(target**2) / (np.sum((output - target) ** 2) + 1e-12))
     return pesq(SCORE_RATE_HZ, truth, output, "wb"), stoi(truth, output, SCORE_RATE_HZ), float(si_sdr_db)
