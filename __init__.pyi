@@ -1,4 +1,4 @@
-from . import adapt as adapt
+from .kernels import adapt as adapt
 from .kernels.effects.ramp import Ramp as Ramp
 from .kernels.jit import Arena as Arena
 from .kernels.jit import Doubles as Doubles

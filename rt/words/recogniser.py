@@ -100,19 +100,19 @@ def _anyone(scheme: str) -> SpeakerTransform:
     return SpeakerTransform(scheme, identity_transform(STREAMS, CEPSTRA))
 
 
-def _hear(model: WordModel, audio: Array, voice: SpeakerTransform) -> "_Utterance | None":
+def _hear(model: WordModel, audio: Array, voice: SpeakerTransform) -> "Alignment | None":
     """In a clip cut tight the quietest frames are speech, not noise. So a short one is also tried amid silence."""
     frames = utterance_frames(audio, model.rate_hz)
     if not len(frames):
         return None
-    plain = _Utterance(model, frames, voice)
+    plain = Alignment(model, frames, voice)
     if len(frames) > TIGHT_FRAMES:
         return plain
-    padded = _Utterance(model, utterance_frames(audio, model.rate_hz, len(frames)), voice, len(frames))
+    padded = Alignment(model, utterance_frames(audio, model.rate_hz, len(frames)), voice, len(frames))
     return padded if padded.log_likelihood > plain.log_likelihood - TIGHT_MARGIN else plain
 
 
-def _learn(model: WordModel, utterances: list["_Utterance"], scheme: str) -> SpeakerTransform:
+def _learn(model: WordModel, utterances: list["Alignment"], scheme: str) -> SpeakerTransform:
     """Estimate the speaker, and then each utterance's noise and words, in turn."""
     voice, clean, moved = _anyone(scheme), model.gaussians, model.is_speech
     for prior in ENROLMENT_PRIORS:
@@ -138,7 +138,7 @@ def _learn(model: WordModel, utterances: list["_Utterance"], scheme: str) -> Spe
     return voice
 
 
-class _Utterance:
+class Alignment:
     """Frames, with the best guess so far at their environment and their states."""
 
     def __init__(self, model: WordModel, frames: Array, voice: SpeakerTransform, padding: int = 0) -> None:

@@ -7,7 +7,7 @@ from sordino.kernels.adapt.speaker import identity_transform
 from sordino.kernels.jit import Floats
 from sordino.rt.words.hearing import utterance_frames
 from sordino.rt.words.model import WordModel
-from sordino.rt.words.recogniser import MISMATCH, SpeakerTransform, _Utterance
+from sordino.rt.words.recogniser import MISMATCH, Alignment, SpeakerTransform
 
 # The doubt for each nat by which another state fits better, for each nat under the fit that a state expects, and for
 # the squared log of each state's duration against its usual one.
@@ -21,7 +21,7 @@ def certainty_of(model: WordModel, samples: Floats, speaker: SpeakerTransform | 
     Each state counts once, however long it lasted: a stranger's word lingers where it fits and hurries over the rest.
     """
     speaker = speaker or SpeakerTransform("vts", identity_transform(STREAMS, CEPSTRA))
-    heard = _Utterance(model, utterance_frames(samples, model.rate_hz), speaker)
+    heard = Alignment(model, utterance_frames(samples, model.rate_hz), speaker)
     times = np.flatnonzero(heard.path)
     if not len(times):
         return 0.0
