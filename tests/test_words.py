@@ -28,7 +28,7 @@ from sordino.rt.cli.parser import parse
 from sordino.rt.io.arrays import ArchiveFormat
 from sordino.rt.readings import value_of
 from sordino.rt.words.commands import Commands
-from sordino.rt.words.endpoints import LONGEST_S, Endpointer, utterances_in
+from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance, utterances_in
 from sordino.rt.words.recognition import LIVE_CONFIDENCE, Decoder
 
 FROZEN_MODEL, FROZEN_VOICE = ROOT / "tests/frozen_words_1.npz", ROOT / "tests/frozen_words_voice_1.npz"
@@ -102,6 +102,13 @@ def test_words_are_placed_in_a_long_noisy_recording(model):
     assert [each.word for each in heard] == SAID * 2
     ends_s = np.cumsum([1.5 + len(clip) / 16_000 for clip in clips])
     np.testing.assert_allclose([each.end_s for each in heard], ends_s, atol=0.1)
+
+
+def test_a_blip_is_heard_live_but_kept_out_of_a_transcript():
+    model, (other, word) = load_words(FROZEN_MODEL), sounds(["次", "café"])
+    audio = spaced([other[:1500], word], 0.3, noise_level=0.04)
+    assert len(Decoder(model, None, None, 0).decode(Utterance(0.0, audio))) == 2
+    assert [each.word for each in recognize(audio, 16_000, words=model)] == ["café"]
 
 
 def test_block_sizes_do_not_move_the_cuts():

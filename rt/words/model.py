@@ -38,7 +38,7 @@ class WordModel:
     @property
     def is_speech(self) -> Array:
         """For each of `gaussians`."""
-        return np.arange(self.weights.size) >= self.weights.shape[1]
+        return np.asarray(np.arange(self.weights.size) >= self.weights.shape[1])
 
     @property
     def first_states(self) -> Array:

@@ -63,12 +63,16 @@ class SpeakerTransform:
 
 
 def recognise(
-    model: WordModel, audio: Array, adapt: str | None = None, voice: SpeakerTransform | None = None
+    model: WordModel,
+    audio: Array,
+    adapt: str | None = None,
+    voice: SpeakerTransform | None = None,
+    word_cost: float = WORD_COST,
 ) -> Recognition:
     """Return the words in one utterance: mono audio at the model's rate, at any level, in one noise.
 
     `adapt` is one of `SCHEMES`: by default that of `voice`, or else "vts". A speaker scheme with no `voice` learns
-    one from this utterance alone.
+    one from this utterance alone. `word_cost` is the log-likelihood that a word must gain to stay in the result.
     """
     scheme = adapt or (voice.scheme if voice else "vts")
     _check_scheme(scheme, SCHEMES)
@@ -79,7 +83,7 @@ def recognise(
         return Recognition((), 0.0)
     if scheme in SPEAKER_SCHEMES and not voice:
         _learn(model, [utterance], scheme)
-    return utterance.recognition()
+    return utterance.recognition(word_cost)
 
 
 def enrol(model: WordModel, utterances: Iterable[Array], scheme: str = "joint") -> SpeakerTransform:
@@ -170,8 +174,9 @@ class Alignment:
     def log_likelihood(self) -> float:
         return float(self.scores[np.arange(len(self.path)), self.path][self.recorded].mean())
 
-    def recognition(self) -> Recognition:
-        path, firsts = self.path, self.model.first_states
+    def recognition(self, word_cost: float) -> Recognition:
+        firsts = self.model.first_states
+        path = decode(self.scores, firsts, self.model.stay, word_cost)
         chosen = self.scores[np.arange(len(path)), path]
         misfit = self.scores.max(axis=1) - chosen
         evidence = chosen[:, None] - np.hstack([self.scores[:, :1], self.stray])

@@ -9,12 +9,13 @@ from sordino.rt.parameters import look_up
 from sordino.rt.voice.profile import Profile
 from sordino.rt.words.endpoints import MARGINS_S, Utterance, utterances_in
 from sordino.rt.words.model import FRAMES_PER_STATE, WordModel
-from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, HeardWord, recognise
+from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, WORD_COST, HeardWord, recognise
 from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
 from sordino.rt.words.verification import certainty_of
 
 LIVE_CONFIDENCE = 0.5
+RECORDED_WORD_COST = 100.0  # Keeps clatter out of a transcript. Live, such a stray word rightly vetoes a command.
 FAINTEST_DB = -45  # In dBFS. The recogniser ignores level, and would obey a voice from across the room.
 SLOWEST = 2.5  # A command may take so many times as long as the longest word did in training.
 SLACK_S = 0.3  # Of other sound around a command, such as a breath or the room's echo.
@@ -35,10 +36,11 @@ class Decoder:
     def words_in(self, recording: Recording, rate_hz: float | None = None) -> Iterator[HeardWord]:
         blocks = mono_blocks(recording, rate_hz, self.model.rate_hz)
         for utterance in utterances_in(blocks, self.model.rate_hz):
-            yield from self.sure(self.decode(utterance))
+            yield from self.sure(self.decode(utterance, RECORDED_WORD_COST))
 
-    def decode(self, utterance: Utterance) -> list[HeardWord]:
-        words, start_s = recognise(self.model, utterance.samples, self.scheme, self.speaker).words, utterance.start_s
+    def decode(self, utterance: Utterance, word_cost: float = WORD_COST) -> list[HeardWord]:
+        words = recognise(self.model, utterance.samples, self.scheme, self.speaker, word_cost).words
+        start_s = utterance.start_s
         return [replace(word, start_s=start_s + word.start_s, end_s=start_s + word.end_s) for word in words]
 
     def sure(self, words: list[HeardWord]) -> list[HeardWord]:
