@@ -25,10 +25,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SORDINO_CACHE") or platformdirs.user_cache_dir("sordino"))
 
 
+def host_cpu() -> tuple[str, str]:
+    """Return LLVM's name for this processor, and its features."""
+    try:
+        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on every system, and then the name implies them.
+        return llvm.get_host_cpu_name(), ""
+
+
 def code_path(name: str, modules: Iterable[str]) -> Path:
     """Return where the code of our own `modules` belongs. Whatever they import may hold a constant that they read."""
     digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_process_triple()}".encode())
-    digest.update(f"{llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()}".encode())
+    digest.update(" ".join(host_cpu()).encode())
     reached, waiting = set(), {*modules, *COMPILER}
     while waiting:
         reached |= waiting

@@ -1,7 +1,7 @@
 """The one callback. Devices, files and the Python interface all run their audio through `run_engine`."""
 
 from sordino.kernels.jit import Floats, Ints, Matrix, Pointer, Struct, f32, kernel
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import (
     address_of,
     call,
@@ -22,7 +22,7 @@ from sordino.rt.node import SAMPLE_BYTES
 from sordino.rt.schedule import Schedule
 from sordino.rt.trace import Trace
 
-ENGINE_CALLS = CALL_BY_ADDRESS, "clock_gettime"
+ENGINE_CALLS = CALL_BY_ADDRESS, *CLOCK_CALLS
 COMMANDS = 1024
 TIMED_CALLBACKS = 8192
 LARGEST_SAMPLE = f32(1e12)  # 240 dB over full scale is no audio, and the power of more would overflow a float32.

@@ -3,7 +3,7 @@
 import threading
 
 from sordino.kernels.jit import Struct, i32
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS, SLEEP_CALLS
 from sordino.kernels.jit.primitives import (
     address_of,
     call,
@@ -81,7 +81,7 @@ class Worker:
     """A thread that serves one plugin's jobs in compiled code, so that a held GIL cannot make them late."""
 
     def __init__(self, job: Job) -> None:
-        serve = load_functions(serve_job, allowed=(CALL_BY_ADDRESS, "usleep")).functions["serve_job"]
+        serve = load_functions(serve_job, allowed=(CALL_BY_ADDRESS, *SLEEP_CALLS)).functions["serve_job"]
         job.has_worker = True
         self._stop = stop = StopFlag()
         self._thread = threading.Thread(target=lambda: serve(job.address, stop.address), daemon=True)

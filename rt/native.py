@@ -14,7 +14,7 @@ import llvmlite.binding as llvm
 from sordino.kernels.jit import Arena
 from sordino.kernels.jit.audit import INDEX_FAULT
 from sordino.kernels.jit.struct import SCALARS, NestedField, Struct
-from sordino.rt.code_cache import code_path, read_code, write_code
+from sordino.rt.code_cache import code_path, host_cpu, read_code, write_code
 
 S = TypeVar("S", bound=Struct)
 log = logging.getLogger("sordino")
@@ -145,8 +145,7 @@ def _annotations(function: Callable[..., Any], owner: type | None) -> list[Any]:
 def _target_machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    return llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=3, jit=True)
+    return llvm.Target.from_default_triple().create_target_machine(*host_cpu(), opt=3, jit=True)
 
 
 @functools.cache

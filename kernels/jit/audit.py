@@ -9,7 +9,10 @@ MARK = "sordino.mark."  # Then a serial number and, in hexadecimal, the user's l
 INDEX_FAULT = "sordino_index_fault"  # Only code with checked indices calls it.
 _MATHS = "acos acosh asin asinh atan atan2 atanh cbrt ceil cos cosh erf erfc exp exp10 exp2 expm1 fabs floor fmod hypot"
 _MATHS += " ldexp log log10 log1p log2 pow rint round sin sinh sqrt tan tanh trunc"
-SAFE_CALLS = frozenset(name + suffix for name in _MATHS.split() for suffix in ("", "f"))
+_MATHS += " __exp10 _hypot"  # As macOS and Windows spell them.
+SAFE_CALLS = frozenset(name + suffix for name in _MATHS.split() for suffix in ("", "f")) | {"memset_pattern16"}
+CLOCK_CALLS = "clock_gettime", "QueryPerformanceCounter", "QueryPerformanceFrequency"  # Behind `monotonic_ns`.
+SLEEP_CALLS = "usleep", "Sleep"  # Behind `sleep_us`.
 # In order of blame: code that allocates may raise too, and numba reports whatever is raised under the GIL.
 FAULTS = (
     (r"NRT_|alloc|^free$", "allocates memory"),

@@ -15,6 +15,7 @@ from sordino.kernels.jit.language import KERNELS
 from sordino.kernels.jit.numba_options import OPTIONS
 from sordino.kernels.jit.numba_places import is_users
 from sordino.kernels.jit.numba_structs import declare_kernel, numba_type
+from sordino.kernels.jit.systems import system_assembly
 
 Export = tuple[Callable[..., Any], Sequence[Any]]  # A function, and its argument annotations followed by its result's.
 
@@ -24,6 +25,9 @@ def compile_object(exports: Mapping[str, Export], machine: llvm.TargetMachine, a
     while KERNELS:
         declare_kernel(*KERNELS.pop())
     module, *others = (_compile_export(name, *export) for name, export in exports.items())
+    others.append(llvm.parse_assembly(system_assembly(machine.triple)))
+    for part in (module, *others):
+        part.triple, part.data_layout = machine.triple, str(machine.target_data)
     for other in others:
         module.link_in(other)
     # With all else private, LLVM sees whole call trees and drops the error paths that cannot be taken.

@@ -1,7 +1,5 @@
 """The instructions behind `primitives`. Each emitter takes numba's context, the IR builder and the arguments."""
 
-import platform
-import time
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
@@ -15,8 +13,6 @@ from sordino.kernels.jit.numba_structs import BYTES, WORD, declare, emit_array, 
 
 Emitter = Callable[..., Any]
 INT32 = ir.IntType(32)
-IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
-FLUSH_BITS = 0x8040 if IS_X86 else 1 << 24  # FTZ and DAZ in x86's MXCSR; FZ in AArch64's FPCR.
 
 
 def signature_of(function: Callable[..., Any], type_of: Callable[[Any], Any] = numba_type) -> Any:
@@ -38,11 +34,6 @@ def emits(function: Callable[..., Any], signature: Any = None) -> Callable[[Emit
         return emit
 
     return register
-
-
-def _call_named(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    function_type = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
 
 
 def _address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -99,35 +90,19 @@ def _from_bits(context: Any, builder: Any, bits: Any) -> Any:
     return builder.bitcast(bits, ir.FloatType())
 
 
-@emits(primitives.monotonic_ns)
-def _monotonic_ns(context: Any, builder: Any) -> Any:
-    timespec = cgutils.alloca_once(builder, WORD, size=2)
-    _call_named(builder, "clock_gettime", INT32, INT32(time.CLOCK_MONOTONIC), timespec)
-    seconds, nanoseconds = (builder.load(builder.gep(timespec, [WORD(index)])) for index in range(2))
-    return builder.add(builder.mul(seconds, WORD(10**9)), nanoseconds)
+def _system_emitter(name: str, result: Any) -> Emitter:
+    """Call the function of this name that `systems` defines for the target."""
+
+    def emit(context: Any, builder: Any, *arguments: Any) -> Any:
+        function_type = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, function_type, f"sordino.{name}")
+        value = builder.call(function, arguments)
+        return value if result is WORD else None
+
+    return emit
 
 
-@emits(primitives.sleep_us)
-def _sleep_us(context: Any, builder: Any, microseconds: Any) -> None:
-    _call_named(builder, "usleep", INT32, microseconds)
-
-
-@emits(primitives.restore_float_mode)
-def _set_float_mode(context: Any, builder: Any, mode: Any) -> None:
-    if IS_X86:
-        register = cgutils.alloca_once_value(builder, builder.trunc(mode, INT32))
-        _call_named(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), builder.bitcast(register, BYTES))
-    else:
-        _call_named(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), mode)
-
-
-@emits(primitives.flush_subnormals)
-def _flush_subnormals(context: Any, builder: Any) -> Any:
-    if IS_X86:
-        register = cgutils.alloca_once(builder, INT32)
-        _call_named(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), builder.bitcast(register, BYTES))
-        mode = builder.zext(builder.load(register), WORD)
-    else:
-        mode = _call_named(builder, "llvm.aarch64.get.fpcr", WORD)
-    _set_float_mode(context, builder, builder.or_(mode, WORD(FLUSH_BITS)))
-    return mode
+for _reader in (primitives.monotonic_ns, primitives.flush_subnormals):
+    emits(_reader)(_system_emitter(_reader.__name__, WORD))
+for _action in (primitives.sleep_us, primitives.restore_float_mode):
+    emits(_action)(_system_emitter(_action.__name__, ir.VoidType()))

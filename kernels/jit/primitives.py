@@ -61,7 +61,7 @@ def call(function: int, *arguments: int) -> int:
 
 @primitive
 def monotonic_ns() -> int:
-    """Read the clock of `time.monotonic_ns`."""
+    """Read the clock of `time.perf_counter_ns`."""
 
 
 @primitive

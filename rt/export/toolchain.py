@@ -12,6 +12,7 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from sordino.kernels.jit import Struct
+from sordino.rt.code_cache import host_cpu
 from sordino.rt.errors import SordinoError
 from sordino.rt.native import object_code
 from sordino.rt.parameters import look_up
@@ -30,7 +31,7 @@ class Toolchain:
             raise SordinoError("export needs `cc` to link the library; install it, as with `apt install gcc libc6-dev`")
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        model = (llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()) if is_native else (PORTABLE_CPU, "")
+        model = host_cpu() if is_native else (PORTABLE_CPU, "")
         self._machine = llvm.Target.from_default_triple().create_target_machine(
             *model, opt=3, reloc="pic", codemodel="small"
         )

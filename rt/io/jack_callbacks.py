@@ -1,7 +1,7 @@
 """The functions that a JACK server calls. All are compiled: none of its threads ever waits for the GIL."""
 
 from sordino.kernels.jit import Ints, Pointer, Struct, i32, u32
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import address_of, call, floats_at, monotonic_ns
 from sordino.rt.engine import Engine
 from sordino.rt.io.audio_thread import AudioThread
@@ -93,4 +93,4 @@ def on_message(text: int) -> None:
 
 def load_callbacks() -> Library:
     callbacks = (on_latency, on_connect, on_xrun, on_rate, on_shutdown, on_message, on_process)
-    return load_functions(*callbacks, allowed=[CALL_BY_ADDRESS, "clock_gettime"])
+    return load_functions(*callbacks, allowed=[CALL_BY_ADDRESS, *CLOCK_CALLS])

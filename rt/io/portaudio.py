@@ -7,7 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from sordino.kernels.jit import Pointer, Struct, i32, u32
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import monotonic_ns
 from sordino.rt.control import PATIENCE_S
 from sordino.rt.engine import Engine
@@ -89,7 +89,7 @@ class PortAudioDevice:
                 channels=channels if plays else channels[0],
                 dtype="float32",
                 latency="low",
-                callback=load_functions(on_audio, allowed=[CALL_BY_ADDRESS, "clock_gettime"]).addresses["on_audio"],
+                callback=load_functions(on_audio, allowed=[CALL_BY_ADDRESS, *CLOCK_CALLS]).addresses["on_audio"],
                 userdata=sounddevice._ffi.cast("void *", self.context.address),
             )
             self._stream.start()
@@ -104,7 +104,7 @@ class PortAudioDevice:
         if self._stream is None:
             return
         # PortAudio may wait minutes for a device that has gone, or abort when it is shut down: it is left alone.
-        has_gone = time.monotonic_ns() - self.context.called_ns > SILENT_FOR_GOOD_NS
+        has_gone = time.perf_counter_ns() - self.context.called_ns > SILENT_FOR_GOOD_NS
         closing = threading.Thread(target=lambda context: self._stream.close(), args=[self.context], daemon=True)
         closing.start()
         closing.join(PATIENCE_S)

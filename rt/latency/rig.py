@@ -56,7 +56,7 @@ class Running:
     def send_midi(self, message: bytes) -> int:
         """Hand over a message as the reader of a MIDI port does, and return when, in nanoseconds."""
         post = load_inbox().functions["post"]
-        post(self.inbox.address, now_ns := time.monotonic_ns(), *message)
+        post(self.inbox.address, now_ns := time.perf_counter_ns(), *message)
         return now_ns
 
 

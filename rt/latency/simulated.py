@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sordino.kernels.jit import Floats, Pointer, Struct, i32
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS, SLEEP_CALLS
 from sordino.kernels.jit.primitives import address_of, load_acquire, monotonic_ns, sleep_us
 from sordino.rt.control import Controller
 from sordino.rt.engine import Engine
@@ -43,7 +43,7 @@ def run_clock(clock: Clock) -> None:
 @contextlib.contextmanager
 def simulated_clock(controller: Controller, inbox: Inbox, block_frames: int) -> Iterator[None]:
     """Run a mono engine in real time, with a worker for each plugin that has jobs."""
-    run = load_functions(run_clock, allowed=(CALL_BY_ADDRESS, "clock_gettime", "usleep")).functions["run_clock"]
+    run = load_functions(run_clock, allowed=(CALL_BY_ADDRESS, *CLOCK_CALLS, *SLEEP_CALLS)).functions["run_clock"]
     clock = Clock(engine=controller.engine, inbox=inbox, silence=np.zeros(block_frames))
     with contextlib.ExitStack() as stack:
         for instance in controller.plan.instances.values():

@@ -100,6 +100,6 @@ class Commands:
         return min(max((scale.default if isinstance(now, str) else now) + change.by, scale.low), scale.high)
 
     def _post(self, message: Send, delay_ns: int = 0) -> None:
-        self._posted_ns = max(self._posted_ns, time.monotonic_ns() + delay_ns)  # The inbox wants them in order.
+        self._posted_ns = max(self._posted_ns, time.perf_counter_ns() + delay_ns)  # The inbox wants them in order.
         post = load_inbox().functions["post"]
         post(self._live.inbox.address, self._posted_ns, message.status, message.data1, message.data2)

@@ -109,11 +109,11 @@ class RtMidiInput(RtMidiPort):
 
     def _poll(self) -> None:
         """Stamp each message by the driver's time since the one before, kept between the two polls around it."""
-        stamp_ns = empty_ns = time.monotonic_ns()
+        stamp_ns = empty_ns = time.perf_counter_ns()
         while not self._stopping.wait(POLL_S):
-            polled_ns, count = time.monotonic_ns(), 0
+            polled_ns, count = time.perf_counter_ns(), 0
             for message, delta_s in iter(self._port.get_message, None):
-                stamp_ns = min(max(stamp_ns + round(delta_s * 1e9), stamp_ns, empty_ns), time.monotonic_ns())
+                stamp_ns = min(max(stamp_ns + round(delta_s * 1e9), stamp_ns, empty_ns), time.perf_counter_ns())
                 self._post(self._inbox.address, stamp_ns, *[*message, 0, 0][:3])
                 count += 1
             if count >= QUEUE_MESSAGES - 1:  # A full queue drops messages, and does not tell.

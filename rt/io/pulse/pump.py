@@ -1,7 +1,7 @@
 """The compiled loop that carries audio from a capture stream, through the engine, to a playback stream."""
 
 from sordino.kernels.jit import Floats, Ints, Pointer, Struct
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import address_of, call, load_acquire, monotonic_ns
 from sordino.rt.engine import Engine
 from sordino.rt.io.audio_thread import AudioThread
@@ -85,4 +85,4 @@ def on_underflow(stream: int, pump: Pump) -> None:
 
 
 def load_pump() -> Library:
-    return load_functions(run_pump, on_underflow, allowed=[CALL_BY_ADDRESS, "clock_gettime"])
+    return load_functions(run_pump, on_underflow, allowed=[CALL_BY_ADDRESS, *CLOCK_CALLS])
