@@ -19,7 +19,7 @@ import soundfile
 import soxr
 
 import sordino
-from sordino.rt.demo.run import CLIP
+from sordino.rt.demo.clip import CLIP
 from sordino.rt.latency.jack_server import dummy_jack_server
 from sordino.rt.plugin import Block, Plugin
 

@@ -12,7 +12,7 @@ from test_denoise import PAIRS, change_db
 
 from sordino import Chain, Denoise
 from sordino.kernels.network.enhancer import NetworkEnhancer
-from sordino.rt.demo.run import CLIP
+from sordino.rt.demo.clip import CLIP
 from sordino.rt.noise.weights import WEIGHTS_PATH
 
 

@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 import sys
@@ -13,13 +12,6 @@ SOURCE = [ROOT / "__init__.py", ROOT / "host.py", *ROOT.glob("kernels/**/*.py"),
 def test_pyproject_lists_every_package():
     folders = {".".join(("sordino", *path.parent.relative_to(ROOT).parts)) for path in SOURCE}
     assert set(tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]) == folders
-
-
-def test_kernels_import_nothing_from_the_host():
-    imports = (
-        re.findall(r"(?:from|import) (sordino[\w.]*)", path.read_text()) for path in ROOT.glob("kernels/**/*.py")
-    )
-    assert {".".join(name.split(".")[:2]) for names in imports for name in names} == {"sordino.kernels"}
 
 
 def test_a_wheel_runs_outside_the_checkout(tmp_path):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from sordino.rt.demo.clip import CLIP, read_whole
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.files import render_file
 from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
-from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.midi.writer import write_score
@@ -23,7 +23,6 @@ from sordino.rt.ui.file_jobs import process_file
 from sordino.rt.ui.note_jobs import write_notes
 from sordino.rt.ui.separation_job import Outputs, separate_file
 
-CLIP = Path(__file__).parent / "clips" / "noisy_speech.flac"
 LEVEL_WINDOW_S = 0.05
 QUARTET_RATE_HZ = 48_000
 PIANO_RATE_HZ = 22_050
@@ -93,11 +92,6 @@ def _count_among(score: Score, other: Score) -> int:
     notes, others = score.notes[:, None], other.notes
     matches = (notes["pitch"] == others["pitch"]) & (abs(notes["start_s"] - others["start_s"]) <= ONSET_REACH_S)
     return int(matches.any(axis=1).sum())
-
-
-def read_whole(path: Path) -> tuple[Block, int]:
-    with open_reader(path) as reader:
-        return np.concatenate([block.copy() for block in reader.blocks()]), reader.format.rate_hz
 
 
 def _sdr_db(truth: Block, estimate: Block) -> float:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.kernels.jit import Floats, Ints
-from sordino.rt.demo.run import CLIP, read_whole
+from sordino.rt.demo.clip import CLIP, read_whole
 from sordino.rt.graph import Graph, Port, Step
 from sordino.rt.latency.loads import under_load
 from sordino.rt.latency.probes import CHORD, Player
