@@ -1,8 +1,8 @@
 """Object code on disk, named by the processor and by all the source that can have gone into it."""
 
-import contextlib
 import functools
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Iterable
@@ -56,9 +56,17 @@ def read_code(path: Path) -> bytes | None:
 
 
 def write_code(path: Path, code: bytes) -> None:
-    # A cache that cannot be written costs only time.
-    with contextlib.suppress(OSError, SordinoError), whole_or_nothing(path) as temporary:
-        temporary.write_bytes(code + hashlib.sha256(code).digest())
+    try:
+        with whole_or_nothing(path) as temporary:
+            temporary.write_bytes(code + hashlib.sha256(code).digest())
+    except (OSError, SordinoError):
+        _warn_of_unwritable(cache_folder())
+
+
+@functools.cache
+def _warn_of_unwritable(folder: Path) -> None:
+    remedy = "set SORDINO_CACHE to a folder that can"
+    logging.getLogger("sordino").warning("%s: cannot be written, so every run compiles again; %s", folder, remedy)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -239,9 +239,6 @@ class Chain(Graph):
 
     def __repr__(self) -> str:
         return f"Chain({', '.join(map(repr, self.items))})"
-
-    def __reduce__(self) -> tuple[type["Chain"], tuple["Item", ...], dict[str, Any]]:
-        return Chain, self.items, {"mappings": self.mappings}
 
 
 class Parallel:

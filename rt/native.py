@@ -33,6 +33,8 @@ class Library:
         path = self._cache_path(owner)
         code = read_code(path) if path else None
         if code is None:
+            if path:  # Users' code is compiled at each start, so the promise would be false.
+                _announce_compiling()
             code = self._compile(allowed)
             if path:
                 write_code(path, code)
@@ -57,7 +59,6 @@ class Library:
         return code_path(f"{sources[0].__module__}.{sources[0].__qualname__}{variant}", modules)
 
     def _compile(self, allowed: frozenset[str]) -> bytes:
-        _announce_compiling()
         from sordino.kernels.jit.compiler import compile_object
         from sordino.kernels.jit.numba_places import check_indices
 

@@ -9,7 +9,7 @@ from sordino.kernels.jit.primitives import floats_at
 from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.events import Event, EventLog, EventReader
 from sordino.rt.jobs import Job
-from sordino.rt.parameters import Parameter, look_up
+from sordino.rt.parameters import Kept, Parameter, look_up
 
 
 class Block(Struct):
@@ -108,11 +108,15 @@ class Plugin(Struct):
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        settings = self.settings
+        for name, parameter in self.parameters.items():  # A worker may have another working folder.
+            if isinstance(parameter, Kept) and parameter.is_file and isinstance(settings[name], str) and settings[name]:
+                settings[name] = str(Path(settings[name]).absolute())
         if "source_file" in vars(unspecialised(type(self))) and self.source_file:
             from sordino.rt.plugin_file import remake
 
-            return remake, (self.source_file, self.settings)
-        return functools.partial(unspecialised(type(self)), **self.settings), ()
+            return remake, (self.source_file, self.source_text, settings)
+        return functools.partial(unspecialised(type(self)), **settings), ()
 
     def check(self) -> None:
         """Raise `UsageError` if the settings do not suit `rate_hz` or `channels`. Plain Python. [main-thread]"""

@@ -63,9 +63,9 @@ def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
     return plugin
 
 
-def remake(path: Path, settings: dict[str, Any]) -> Plugin:
-    """What a pickle calls, in any process."""
-    return plugin_in_file(path)(**settings)
+def remake(path: Path, source: bytes, settings: dict[str, Any]) -> Plugin:
+    """What a pickle calls. The file may have changed since, or be on another machine."""
+    return plugin_in_source(path, source)(**settings)
 
 
 def _refuse_taken_names(path: Path, cls: type[Plugin]) -> None:

@@ -3,6 +3,7 @@
 import functools
 import weakref
 from collections.abc import Iterable, Iterator
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,6 +31,9 @@ class Stream:
         self._unreceived: list[tuple[int, bytes]] = []  # From before a `replace`.
         self.controller = Controller(graph, rate_hz, channels, is_live=False)
         self._process = self._run_engine = array_function(self.controller.engine)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a stream holds running state and cannot be pickled; send its chain, and open that")
 
     @property
     def latency_frames(self) -> int:
