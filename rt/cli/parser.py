@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Container
 from pathlib import Path
@@ -11,6 +12,7 @@ from sordino.rt.errors import UsageError
 
 WRONG_CALL = 2
 ABOUT = "A real-time audio plugin host that cleans speech and splits music into its parts."
+WHERE_TO_START = "Try `sordino demo` first. `sordino VERB --help` shows a verb's options and an example."
 VERBS = {  # What each does, and an example.
     "demo": ("denoise a clip, separate a quartet and transcribe a piano; needs no device", "-o sordino-demo"),
     "denoise": ("remove noise from speech", "noisy.wav -o clean.wav"),
@@ -26,8 +28,9 @@ VERBS = {  # What each does, and an example.
     "validate": ("check that plugins are sound", 'tremolo.py "limiter ceiling=-3"'),
     "export": ("make a LADSPA library for other hosts", '"denoise | limiter" -o voice.so'),
     "latency": ("measure delay, load and dropouts", '"denoise | limiter" --sweep'),
-    "plugins": ("list the plugins and their parameters", "reverb"),
+    "plugins": ("list the plugins and their parameters", "denoise"),
     "devices": ("list the audio devices", ""),
+    "completion": ("print the script that makes Tab work in a shell", "bash > sordino.bash && source sordino.bash"),
 }
 
 
@@ -38,7 +41,7 @@ class Parser(argparse.ArgumentParser):
 
 def build_parser(wanted: Container[str]) -> Parser:
     """Only the `wanted` verbs are imported and get their options, since start-up time counts."""
-    parser = Parser(prog="sordino", description=ABOUT)
+    parser = Parser(prog="sordino", description=ABOUT, epilog=WHERE_TO_START)
     parser.add_argument("--version", action="store_true", help="print the version")
     verbs = parser.add_subparsers(dest="verb", metavar="VERB")
     for name, (about, example) in VERBS.items():
@@ -58,6 +61,10 @@ def build_parser(wanted: Container[str]) -> Parser:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
+    if "_ARGCOMPLETE" in os.environ:  # Set by the script of `sordino completion`.
+        from sordino.rt.cli.completion import answer_shell
+
+        answer_shell(build_parser(os.environ["COMP_LINE"].split()[1:2]))
     parser = build_parser(argv[:1])
     options, rest = parser.parse_known_args(argv)
     # Before Python 3.12.7, argparse drops an optional INPUT that options part from the CHAIN.

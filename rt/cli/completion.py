@@ -1,0 +1,34 @@
+"""The verb `completion`, and the answers that its script asks for at each Tab."""
+
+import argparse
+
+from argcomplete import CompletionFinder, shellcode
+from argcomplete.completers import FilesCompleter
+
+NAMES_PLUGINS = ("CHAIN", "PLUGIN", "NAME-OR-TEXT")
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="the shell that will read the script")
+
+
+def run(options: argparse.Namespace) -> None:
+    print(shellcode(["sordino"], shell=options.shell))
+
+
+def answer_shell(parser: argparse.ArgumentParser) -> None:
+    """Give the shell what can stand at its cursor, and end the process."""
+    CompletionFinder()(parser, always_complete_options=False, default_completer=_values)
+
+
+def _values(prefix: str, action: argparse.Action, **_: object) -> list[str]:
+    if action.type in (int, float):
+        return []
+    files: list[str] = FilesCompleter()(prefix)
+    if action.metavar not in NAMES_PLUGINS:
+        return files
+    from sordino.rt.plugins import PLUGINS
+    from sordino.rt.presets.paths import SUFFIX, built_in_presets
+
+    presets = built_in_presets() if action.metavar == "CHAIN" else {}
+    return [*PLUGINS, *presets, *(name for name in files if name.lower().endswith((".py", SUFFIX, "/")))]
