@@ -1,6 +1,5 @@
 """The shipped note networks: their weights, and a way to run one over arrays."""
 
-from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -11,20 +10,14 @@ from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import KEYS
 from sordino.kernels.pitch.network import NoteNetwork
 from sordino.kernels.pitch.runs import NetworkRun
-from sordino.rt.errors import SordinoError
+from sordino.rt.io.weights import fill_fields
 from sordino.rt.native import new_run
 
 PIANO, ENSEMBLE = (Path(__file__).with_name("models") / f"{kind}.npz" for kind in ("piano", "ensemble"))
 
 
 def load_weights(network: NoteNetwork, path: Path) -> None:
-    """Fill a network that has been laid out. Arrays are named after its fields, as in `memory.gates.weights`."""
-    with np.load(path) as arrays:
-        if arrays["version"] != wiring.VERSION:
-            raise SordinoError(f"{path}: holds weights of version {arrays['version']}, not {wiring.VERSION}")
-        for name in set(arrays) - {"version"}:
-            values = arrays[name]
-            attrgetter(name)(network)[: len(values)] = values
+    fill_fields(network, path, wiring.VERSION)
 
 
 class Listener:

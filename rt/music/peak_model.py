@@ -10,19 +10,14 @@ from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.likelihood import VERSION
 from sordino.kernels.pitch.peak_runs import DuanZhangRun
 from sordino.kernels.pitch.search import MOST_NOTES
-from sordino.rt.errors import SordinoError
+from sordino.rt.io.weights import fill_fields
 from sordino.rt.native import laid_out, load_methods
 
 TABLES = Path(__file__).with_name("models") / "duan_zhang.npz"
 
 
 def load_tables(method: DuanZhang, path: Path = TABLES) -> None:
-    """Fill a struct that has been laid out. Arrays are named after the fields of its `Likelihood`."""
-    with np.load(path) as arrays:
-        if arrays["version"] != VERSION:
-            raise SordinoError(f"{path}: holds tables of version {arrays['version']}, not {VERSION}")
-        for name in set(arrays) - {"version"}:
-            getattr(method.search.likelihood, name)[:] = arrays[name]
+    fill_fields(method.search.likelihood, path, VERSION)
 
 
 class Estimates(NamedTuple):
