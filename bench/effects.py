@@ -13,6 +13,8 @@ import soxr
 
 from sordino import Chain, Compressor, Deesser, Eq, Highpass, Limiter, Loudness
 
+from .tables import header, row
+
 RATE_HZ = 48_000
 CLIP = Path(__file__).parents[1] / "rt/demo/clips/noisy_speech.flac"
 BELLS = [pedalboard.PeakFilter(hz, 3, 1) for hz in (300, 1000, 3000)]
@@ -36,12 +38,12 @@ def best_s(work: Callable[[], object]) -> float:
 def main() -> None:
     clip, clip_rate_hz = soundfile.read(CLIP, dtype="float32")
     audio = np.resize(soxr.resample(clip, clip_rate_hz, RATE_HZ), 10 * RATE_HZ)
-    print("| plugin | ns a sample | pedalboard | times as fast |\n|---|---|---|---|")
+    header("plugin", "ns a sample", "pedalboard", "times as fast")
     for plugin, peers in PAIRS:
         ours_s = best_s(functools.partial(Chain(plugin).open(RATE_HZ).process, audio))
         theirs_s = best_s(functools.partial(pedalboard.Pedalboard(peers), audio, RATE_HZ, reset=False))
         ours_ns, theirs_ns = 1e9 * ours_s / len(audio), 1e9 * theirs_s / len(audio)
-        print(f"| `{plugin.name}` | {ours_ns:.1f} | {theirs_ns:.1f} | {theirs_s / ours_s:.1f} |")
+        row(f"`{plugin.name}`", f"{ours_ns:.1f}", f"{theirs_ns:.1f}", f"{theirs_s / ours_s:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Wang and Gales's experiment on spoken digits, with each speaker left out in turn. Prints Markdown.
 
-    python -m sordino.bench.factorisation DIGITS NOISES
+    python -m bench.factorisation DIGITS NOISES
 
 DIGITS holds WORD_SPEAKER_TAKE files at 8 kHz. NOISES holds recordings, one of which is kept for enrolment.
 """
@@ -14,7 +14,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sordino.bench.spoken_digits import RATE_HZ, Clip, mixed, read_clips, strings_of, word_errors
 from sordino.kernels.adapt.gaussians import Array
 from sordino.rt.evaluation.material import load_speech
 from sordino.rt.files import audio_files_in
@@ -22,6 +21,8 @@ from sordino.rt.graph import Chain
 from sordino.rt.plugins import Denoise
 from sordino.rt.words.model import WordModel, train_words
 from sordino.rt.words.recogniser import Recognition, SpeakerTransform, enrol, recognise
+
+from .spoken_digits import RATE_HZ, Clip, mixed, read_clips, strings_of, word_errors
 
 SETS = {"A": "clean", "B": "noise", "C": "channel", "D": "noise, channel"}
 NOISY = "BD"

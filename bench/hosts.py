@@ -18,6 +18,7 @@ import sordino
 from sordino.rt.latency.jack_server import dummy_jack_server
 
 from .speed import RATE_HZ
+from .tables import header, row
 
 SECONDS = 10
 HOLD_US = 50_000  # As long as a large garbage collection, or one call into a library that keeps the GIL.
@@ -109,10 +110,10 @@ def xruns(observer: sordino.Live, name: str, holds_gil: bool) -> int:
 
 
 def main() -> None:
-    print(f"| xruns in {SECONDS} s | idle | GIL held |\n|---|---|---|")
+    header(f"xruns in {SECONDS} s", "idle", "GIL held")
     with dummy_jack_server(RATE_HZ, 128), sordino.Live(sordino.Chain(), connect=False) as observer:
         for name in HOSTS:
-            print(f"| {name} | {xruns(observer, name, False)} | {xruns(observer, name, True)} |", flush=True)
+            row(name, xruns(observer, name, False), xruns(observer, name, True))
 
 
 if __name__ == "__main__":

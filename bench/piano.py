@@ -1,6 +1,6 @@
 """What the piano model gains by learning: onset precision, recall and F1 within 50 ms, offline and live.
 
-python -m sordino.bench.piano FOLDER, which holds NAME.flac and NAME.mid for each recording.
+python -m bench.piano FOLDER, which holds NAME.flac and NAME.mid for each recording.
 """
 
 import argparse
@@ -19,6 +19,8 @@ from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.units import hz_of
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_learning import ROUNDS, Passes, transcribe_piano
+
+from .tables import header, row
 
 Onsets = list[tuple[float, int]]
 
@@ -67,10 +69,10 @@ def main() -> None:
         "live, starting model": partial(live, learns=False),
         "live, learning": partial(live, learns=True),
     }
-    print("| | precision | recall | F1 | % of a core |\n|---|---|---|---|---|")
+    header("", "precision", "recall", "F1", "% of a core")
     for name, method in methods.items():
         means = 100 * np.mean([measure(path, method) for path in paths], axis=0)
-        print(f"| {name} |", *(f"{mean:.1f} |" for mean in means))
+        row(name, *(f"{mean:.1f}" for mean in means))
 
 
 if __name__ == "__main__":

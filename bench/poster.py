@@ -18,6 +18,8 @@ from sordino.rt.music.peak_model import estimate
 from sordino.train.notes.bank import OVERSAMPLING, RATE_HZ, Tone
 from sordino.train.pitch.chords import wind_and_bowed
 
+from .tables import header, row
+
 HOPS = WINDOW_SAMPLES // HOP_SAMPLES + 1  # Of a mixture: its last frame holds nothing of the one before.
 POLYPHONIES = (1, 2, 3, 4)
 
@@ -48,8 +50,7 @@ def main() -> None:
     tones = wind_and_bowed(options.font)
     keys = sorted({round(tone.pitch) for tone in tones})
     by_key = [[tone for tone in tones if round(tone.pitch) == key] for key in keys]
-    print("| method | notes | predominant | multiple | octaves forgiven | counted as 0 | 1 | 2 | 3 | 4 | 5 | 6 |")
-    print("|---" * 12 + "|")
+    header("method", "notes", "predominant", "multiple", "octaves forgiven", "counted as 0", *range(1, 7))
     for year in (2007, 2010):
         for polyphony in POLYPHONIES:
             rng = np.random.default_rng(polyphony)
@@ -61,7 +62,7 @@ def main() -> None:
             errors.append(error_percent(truths, found, forgive_octaves=True))
             histogram = 100 * np.bincount(counts, minlength=MOST_NOTES + 1) / len(counts)
             cells = [year, polyphony, *(f"{error:.1f}" for error in errors), *(f"{share:.0f}" for share in histogram)]
-            print("|", " | ".join(map(str, cells)), "|")
+            row(*cells)
 
 
 if __name__ == "__main__":

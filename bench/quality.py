@@ -19,6 +19,7 @@ from pesq import pesq
 from pystoi import stoi
 
 from .peers import Audio, Denoiser, choices, denoisers
+from .tables import header, row
 
 SCORE_RATE_HZ = 16_000
 Pair: TypeAlias = tuple[Audio, Audio, int]  # Clean, noisy, and their rate.
@@ -84,7 +85,7 @@ def main() -> None:
     sets = evaluation_sets(options.data)
     rows = denoisers() if options.choices is None else choices(options.choices)
     minute = np.resize(np.concatenate([noisy for _, noisy, _ in sets["hard"]]), 60 * 48_000)
-    print("| | noisy: PESQ / STOI / SI-SDR | hard | clean: PESQ | delay | one core at 48 kHz |\n" + "|---" * 6 + "|")
+    header("", "noisy: PESQ / STOI / SI-SDR", "hard", "clean: PESQ", "delay", "one core at 48 kHz")
     for name, denoiser in rows.items():
         with ProcessPoolExecutor() as pool:
             noisy, hard, clean = (
@@ -92,7 +93,7 @@ def main() -> None:
             )
         scores = " | ".join("{:.2f} / {:.3f} / {:.1f}".format(*figures) for figures in (noisy, hard))
         cost = f"{1000 * denoiser.delay_s:.0f} ms | {100 * load(denoiser, minute):.3f}%" if denoiser.delay_s else " | "
-        print(f"| {name} | {scores} | {clean[0]:.2f} | {cost} |", flush=True)
+        row(name, scores, f"{clean[0]:.2f}", cost)
 
 
 if __name__ == "__main__":

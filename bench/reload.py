@@ -19,6 +19,7 @@ from sordino.rt.live.reloader import Reloader
 
 from .soak import resident_mb
 from .speed import RATE_HZ
+from .tables import header, row
 
 BLOCK_FRAMES, PATIENCE_S = 256, 60
 ON_SAMPLES = """
@@ -84,11 +85,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("saves", type=int, nargs="?", default=10)
     saves = max(parser.parse_args().saves, 2)
-    print("| plugin | median, s | longest, s | processor time, s | MB a save | late callbacks | xruns | xruns, idle |")
-    print("|---" * 8 + "|")
+    header(
+        "plugin", "median, s", "longest, s", "processor time, s", "MB a save", "late callbacks", "xruns", "xruns, idle"
+    )
     with dummy_jack_server(RATE_HZ, BLOCK_FRAMES), tempfile.TemporaryDirectory() as folder:
         for name, template in (("on samples", ON_SAMPLES), ("on spectra", ON_SPECTRA)):
-            print("|", " | ".join([name, *measure(Path(folder, "versioned.py"), template, saves)]), "|", flush=True)
+            row(name, *measure(Path(folder, "versioned.py"), template, saves))
 
 
 if __name__ == "__main__":

@@ -16,8 +16,9 @@ from scipy.signal import fftconvolve
 from sordino import Score
 from sordino.rt.music.score import BEND, NOTE
 
-from .separation import RATE_HZ, Piece, existing_file, header, methods, row, sdr_db, synthesise
+from .separation import RATE_HZ, Piece, existing_file, methods, sdr_db, synthesise
 from .separation_baselines import Floats
+from .tables import header, row
 
 PIECE_S = 15
 LEVEL = 0.05  # Of each part, RMS.
@@ -158,7 +159,7 @@ def main() -> None:
     if arguments.sound_font.samefile(arguments.other):
         parser.error("name two different sound fonts, or PLCA is handed the answer")
     pairs = [perform(ensemble, arguments.sound_font, seed) for seed, ensemble in enumerate(ENSEMBLES.values())]
-    header(*ENSEMBLES, "mean SDR, dB: dry / reverberant")
+    header("", *ENSEMBLES, "mean SDR, dB: dry / reverberant")
     for name, method in methods(arguments.other).items():
         sdrs_db = np.array([[sdr_db(method, piece) for piece in pair] for pair in pairs])
         row(name, *("{:.2f} / {:.2f}".format(*pair) for pair in (*sdrs_db, sdrs_db.mean(axis=0))))

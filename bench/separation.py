@@ -27,6 +27,7 @@ from sordino.rt.music.midi_interpreter import DRUM_CHANNEL
 
 from . import separation_baselines as baselines
 from .separation_baselines import Floats
+from .tables import header, row
 
 RATE_HZ = 44_100
 SOUND_FONT = "/usr/share/sounds/sf2/FluidR3_GM.sf2"  # Where Debian's fluid-soundfont-gm puts it.
@@ -170,21 +171,12 @@ def existing_file(name: str) -> Path:
     return Path(name)
 
 
-def row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def header(*cells: str) -> None:
-    row("", *cells)
-    print("|---" * (len(cells) + 1) + "|")
-
-
 def with_aligned_notes(data: Path, sound_font: Path) -> None:
     sets = {name: sorted(data.glob(f"{name}-*/aligned.mid")) for name in ("bach10", "trios")}
     if not all(sets.values()):
         raise SystemExit(f"{data}: expected bach10-*/aligned.mid and trios-*/aligned.mid")
     pieces, table = [read_piece(midi) for paths in sets.values() for midi in paths], methods(sound_font)
-    header("Bach10: SDR, dB", "TRIOS: SDR, dB", "delay", "one core at 44.1 kHz")
+    header("", "Bach10: SDR, dB", "TRIOS: SDR, dB", "delay", "one core at 44.1 kHz")
     for name, method in table.items():
         sdrs_db, load = sdrs_and_load(method, pieces)
         row(name, *(f"{one.mean():.2f}" for one in np.split(sdrs_db, [len(sets["bach10"])])), method.delay, load)
@@ -196,13 +188,13 @@ def with_written_score(data: Path) -> None:
     within = (f"{100 * np.mean([np.mean(errors <= limit_s) for errors in errors_s]):.1f}%" for limit_s in (0.05, 0.1))
     method = live(12, follow=True)
     sdrs_db, load = sdrs_and_load(method, list(pieces.values()))
-    header("notes within 50 / 100 ms", "SDR, dB", "delay", "one core at 44.1 kHz")
+    header("", "notes within 50 / 100 ms", "SDR, dB", "delay", "one core at 44.1 kHz")
     row("sordino --follow", " / ".join(within), f"{sdrs_db.mean():.2f}", method.delay, load)
 
 
 def with_no_notes(data: Path) -> None:
     pieces = [read_piece(midi) for midi in sorted(data.glob("bach10-*/aligned.mid"))]
-    header("Bach10: SDR, dB", "one core at 44.1 kHz")
+    header("", "Bach10: SDR, dB", "one core at 44.1 kHz")
     table: dict[str, Callable[[Piece], Floats]] = {
         "sordino --voices 4": by_ear,
         **{f"--latency {ms}": functools.partial(by_ear, latency_ms=ms) for ms in (42, 12)},

@@ -20,7 +20,8 @@ from sordino.rt.music.separation import LATENCY_MS, separation_graph
 from sordino.rt.plugin import Plugin
 
 from .peers import Audio
-from .speed import RATE_HZ, row, run, write
+from .speed import RATE_HZ, run, write
+from .tables import header, row
 
 BLOCK_FRAMES = 128
 PLAYED_S = 24  # Enough to fill the engine's record of its latest 8,192 callbacks.
@@ -104,7 +105,7 @@ def command_line(folder: Path) -> None:
 
 
 def main() -> None:
-    print("| measure | figure |\n|---|---|")
+    header("measure", "figure")
     load()
     callbacks()
     with tempfile.TemporaryDirectory() as folder:

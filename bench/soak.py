@@ -18,6 +18,7 @@ from sordino.rt.latency.probes import Player
 
 from .separation_speed import QUARTET_S, loop_of, repeated
 from .speed import RATE_HZ
+from .tables import header, row
 
 READINGS = 6
 HEARD_FRAMES, LONGEST_DELAY_FRAMES = RATE_HZ // 2, RATE_HZ // 10
@@ -44,14 +45,14 @@ def main() -> None:
     notes = graph.add(sordino.ScorePlayer(score), graph.input)
     stems = graph.add(sordino.Separate(score.parts), clean, events=notes)
     graph.output([stems[name] for name in (*score.parts, "residual")])
-    print("| minutes | memory, MB | delay, frames | declared, without JACK's block | xruns |\n" + "|---" * 5 + "|")
+    header("minutes", "memory, MB", "delay, frames", "declared, without JACK's block", "xruns")
     with dummy_jack_server(RATE_HZ, 128), sordino.Live(graph, connect=False) as live:
         subprocess.run(["jack_connect", "sordino:out_1", "sordino:in_1"], check=True)
         for wait_s in (2, *[seconds / READINGS] * READINGS):
             live.wait(wait_s)
             delay, counted = delay_frames(live), live.statistics
             figures = f"{counted.seconds / 60:.0f}", f"{resident_mb():.1f}", delay, live.latency_frames, counted.xruns
-            print("|", " | ".join(map(str, figures)), "|", flush=True)
+            row(*figures)
 
 
 if __name__ == "__main__":

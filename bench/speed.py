@@ -24,6 +24,7 @@ from sordino.rt.latency.jack_server import dummy_jack_server
 from sordino.rt.plugin import Block, Plugin
 
 from .peers import Audio, rnnoise
+from .tables import header, row
 
 RATE_HZ = 48_000
 SORDINO = [sys.executable, "-m", "sordino.host"]
@@ -31,10 +32,6 @@ SORDINO = [sys.executable, "-m", "sordino.host"]
 WITH_PEAK = (
     "import sys, sordino.host as h; h.main(); print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 )
-
-
-def row(measure: str, figure: str) -> None:
-    print(f"| {measure} | {figure} |", flush=True)
 
 
 def run(*arguments: object, cache: Path | None = None) -> tuple[float, float, float]:
@@ -130,7 +127,7 @@ def live(folder: Path) -> None:
 
 def main() -> None:
     clip = soxr.resample(*soundfile.read(CLIP, dtype="float32"), RATE_HZ)
-    print("| measure | figure |\n|---|---|")
+    header("measure", "figure")
     with tempfile.TemporaryDirectory() as folder:
         command_line(clip, Path(folder))
         python(clip)

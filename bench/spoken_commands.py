@@ -1,6 +1,6 @@
 """Missed and false spoken commands, by the least confidence, and word errors in long recordings.
 
-python -m sordino.bench.spoken_commands DATA, which holds speech/digits, speech/clean, speech/noise and music/piano.
+python -m bench.spoken_commands DATA, which holds speech/digits, speech/clean, speech/noise and music/piano.
 Each speaker's model knows the digits 0 to 4 from ten clips each. Sound goes through the listener's own steps.
 """
 
@@ -12,14 +12,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.bench.spoken_digits import RATE_HZ as DIGITS_HZ
-from sordino.bench.spoken_digits import Clip, read_clips, word_errors
 from sordino.kernels.jit import Floats
 from sordino.rt.words.endpoints import Endpointer
 from sordino.rt.words.learning import learn_words
 from sordino.rt.words.recogniser import HeardWord
 from sordino.rt.words.recognition import Decoder
 from sordino.rt.words.sources import RATE_HZ, Recording, mono_blocks
+
+from .spoken_digits import RATE_HZ as DIGITS_HZ
+from .spoken_digits import Clip, read_clips, word_errors
 
 KNOWN, TRAINING_TAKES = "01234", 10
 SLOT_S, ONSET_S = 2.5, 1.0  # A word is said in each slot.

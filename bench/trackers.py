@@ -22,7 +22,8 @@ from sordino.rt.files import audio_files_in
 from sordino.rt.ui.evaluation_pictures import draw_mean_errors
 from sordino.rt.ui.evaluation_tables import heading, noise_rows, summary_rows
 
-from .tracker_findings import EIGHT, HORNS, finding_rows
+from .tables import table
+from .tracker_findings import HORNS, finding_rows
 
 RATE_HZ, SECONDS, SPEAKER_S = 8000, 120, 5.25
 HORN_GAP_S, HORN_S, HORN_HZ, HORN_RAMP_S = (2, 6), (0.3, 1.5), (340, 440), 0.02
@@ -49,11 +50,6 @@ def with_horns(traffic: Floats) -> Floats:
     return mixed
 
 
-def markdown(rows: list[list[str]]) -> str:
-    header, *body = ("| " + " | ".join(row) + " |" for row in rows)
-    return "\n".join([header, "|---" * len(rows[0]) + "|", *body, ""])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -77,10 +73,9 @@ def main() -> None:
     for row in rows:
         if row[0] in costs_us:
             row[0], row[column] = f"`{row[0]}`", f"{costs_us[row[0]]:.2f}"
-    print(markdown([header, *rows]))
-    print(markdown(noise_rows(evaluation)))
-    missing = set(EIGHT) - set(TRACKERS)
-    print(f"The findings need {', '.join(missing)}." if missing else markdown(finding_rows(evaluation)))
+    table([header, *rows])
+    table(noise_rows(evaluation))
+    table(finding_rows(evaluation))
     if options.plot:
         draw_mean_errors(evaluation, options.plot)
         Image.open(options.plot).quantize(128).save(options.plot, optimize=True)  # Smaller, for the repository.

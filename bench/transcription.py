@@ -1,4 +1,4 @@
-"""What transcribing costs: `python -m sordino.bench.transcription RECORDING MIDI [--minutes 60] [--method NAME]`.
+"""What transcribing costs: `python -m bench.transcription RECORDING MIDI [--minutes 60] [--method NAME]`.
 
 The first 20 s of the recording are played into sordino on a JACK server of our own, and a second client times each
 note-on against the strike of the same key in the MIDI. Then the recording is repeated to the given length, and

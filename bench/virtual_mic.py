@@ -1,4 +1,4 @@
-"""The delay that the virtual microphone adds: `python -m sordino.bench.virtual_mic MICROPHONE SINK [SECONDS]`.
+"""The delay that the virtual microphone adds: `python -m bench.virtual_mic MICROPHONE SINK [SECONDS]`.
 
 What is played into SINK must reach MICROPHONE. Clicks are played, one `parec` listens to the microphone and another to
 Sordino, and each click's two arrivals are timed. The chain is a `gain`, which has no delay of its own.

@@ -22,6 +22,7 @@ from sordino.rt.voice.speech_model import IDENTITY
 
 from .peers import Audio, Denoiser, ours
 from .quality import SCORE_RATE_HZ, load, read, score
+from .tables import header, row
 
 SNR_DB = 5
 PLAIN, GENERIC = "statistical", "generic model"
@@ -88,12 +89,12 @@ def print_table(title: str, trials: list[Trial]) -> None:
     results = [dict(figures(trial)) for trial in trials]
     rows = {name: np.array([result[name] for result in results]) for name in results[0]}
     print(f"\n{title}: {len(trials)} clips\n")
-    print(f"| | PESQ | over {PLAIN} | over {GENERIC} | STOI | SI-SDR | log likelihood |\n" + "|---" * 7 + "|")
-    for name, row in rows.items():
-        pesq, stoi, si_sdr_db, likelihood = row.mean(axis=0)
-        gains = (row[:, 0] - rows[base][:, 0] for base in (PLAIN, GENERIC))
+    header("", "PESQ", f"over {PLAIN}", f"over {GENERIC}", "STOI", "SI-SDR", "log likelihood")
+    for name, scores in rows.items():
+        pesq, stoi, si_sdr_db, likelihood = scores.mean(axis=0)
+        gains = (scores[:, 0] - rows[base][:, 0] for base in (PLAIN, GENERIC))
         spans = " | ".join(f"{gain.mean():+.3f} ± {2 * gain.std(ddof=1) / len(gain) ** 0.5:.3f}" for gain in gains)
-        print(f"| {name} | {pesq:.3f} | {spans} | {stoi:.3f} | {si_sdr_db:.1f} | {likelihood:+.2f} |", flush=True)
+        row(name, f"{pesq:.3f}", spans, f"{stoi:.3f}", f"{si_sdr_db:.1f}", f"{likelihood:+.2f}")
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 from .peers import Audio, denoisers
 from .quality import SCORE_RATE_HZ, evaluation_sets, output_of, resampled
+from .tables import header, row
 
 MODEL = "openai/whisper-tiny"
 CLIPS_A_WINDOW = 4  # The model always works through 30 s.
@@ -38,14 +39,14 @@ def main() -> None:
     pairs, listener, known = evaluation_sets(parser.parse_args().data)["hard"], Listener(), denoisers()
     truths = listener.texts([resampled(clean, rate_hz, SCORE_RATE_HZ) for clean, _, rate_hz in pairs])
     words = np.array([len(truth.split()) for truth in truths])
-    print(f"| | errors in {words.sum()} words | more than unprocessed, ± two standard errors |\n|---|---|---|")
+    header("", f"errors in {words.sum()} words", "more than unprocessed, ± two standard errors")
     errors = {}
     for name in ROWS:
         heard = listener.texts([output_of(known[name], pair) for pair in pairs])
         errors[name] = words * [jiwer.wer(truth, text) for truth, text in zip(truths, heard, strict=True)]
         more = (errors[name] - errors[ROWS[0]]) / words.mean()
         spread = 2 * more.std(ddof=1) / np.sqrt(len(more))
-        print(f"| {name} | {errors[name].sum() / words.sum():.1%} | {100 * more.mean():+.1f} ± {100 * spread:.1f} |")
+        row(name, f"{errors[name].sum() / words.sum():.1%}", f"{100 * more.mean():+.1f} ± {100 * spread:.1f}")
 
 
 if __name__ == "__main__":
