@@ -72,3 +72,15 @@ def test_shell_examples(request, tmp_path, line):
     result = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr
     assert set(tmp_path.iterdir()) > before
+
+
+def test_the_export_session_prints_what_the_page_shows(tmp_path):
+    for program in ("cc", "ffmpeg", "sox"):
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    lines = examples("console")["export.md"][0].splitlines()
+    script = "\n".join(line.removeprefix("$ ") for line in lines if line.startswith("$ "))
+    result = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.splitlines() == [line for line in lines if not line.startswith("$ ")]
+    assert soundfile.info(tmp_path / "clean.wav").frames == soundfile.info(tmp_path / "noisy.wav").frames
