@@ -27,7 +27,7 @@ from .spoken_digits import RATE_HZ, Clip, mixed, read_clips, strings_of, word_er
 SETS = {"A": "clean", "B": "noise", "C": "channel", "D": "noise, channel"}
 NOISY = "BD"
 COMBINATIONS = {"vts-mllr": "VTS-MLLR", "joint": "Joint"}
-NONE, VTS, ENHANCED, CONTROL = "no adaptation", "VTS", "`denoise`, then batch MLLR", "Joint, another speaker's"
+NONE, VTS, ENHANCED, CONTROL = "no adaptation", "VTS", "`denoise --tracker spp`, then batch MLLR", "Joint, another speaker's"
 FROZEN = "Joint, from noise"
 ENROLMENT_TAKES, ENROLMENT_STRINGS = 5, 12
 RESAMPLES = 2000
@@ -63,7 +63,7 @@ def systems(
 ) -> Iterator[tuple[str, list[Array], str, SpeakerTransform | None]]:
     yield NONE, audio, "none", None
     yield VTS, audio, "vts", None
-    running = Chain(Denoise()).render(np.concatenate(audio).astype(np.float32), RATE_HZ)
+    running = Chain(Denoise(tracker="spp")).render(np.concatenate(audio).astype(np.float32), RATE_HZ)
     enhanced = np.split(running, np.cumsum([len(each) for each in audio])[:-1])
     yield ENHANCED, enhanced, "mllr", enrol(model, enhanced, "mllr")
     for scheme, name in COMBINATIONS.items():
