@@ -1,6 +1,7 @@
 """The command line's entry point: it hands each verb to `rt`, and turns how that ends into an exit status."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -30,6 +31,8 @@ def dispatch(options: argparse.Namespace) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
+    if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # A pipe or file would get a code page that lacks most letters.
     log = logging.getLogger("sordino")
     log.addHandler(Teller())
     log.setLevel(logging.INFO)

@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable
 
-STOP_SIGNALS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+STOP_SIGNALS = [stop for stop in signal.Signals if stop.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 
 def on_stop_signals(act: Callable[[int], None]) -> None:

@@ -12,16 +12,16 @@ import numpy as np
 
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign import clap_abi as abi
-from sordino.rt.foreign.base import STATE, Foreign, Rack, search_folders
+from sordino.rt.foreign.base import STATE, Foreign, Rack
 from sordino.rt.foreign.clap_callbacks import ClapRack, load_callbacks
 from sordino.rt.foreign.clap_events import BLOCK_EVENTS, EVENT_WORDS
+from sordino.rt.foreign.clap_files import clap_sources
 from sordino.rt.foreign.clap_instance import ClapInstance, factory_of
 from sordino.rt.foreign.clap_thread import main_thread
 from sordino.rt.foreign.description import Control, Description, Entry
 from sordino.rt.native import Library
 from sordino.rt.node import new_buffers
 
-FOLDERS = "~/.clap", "/usr/local/lib/clap", "/usr/lib/clap", "/usr/lib64/clap"
 MOST_LABELS = 128
 SPARE_EVENTS = 16  # One of our events may become a message for each MIDI channel.
 INSTANCES, SPARE_BUFFERS = -1, -2  # Keys of a rack's `keep_alive`.
@@ -36,10 +36,7 @@ class Clap(Foreign):
 
     @classmethod
     def sources(cls) -> list[Path]:
-        # CLAP_PATH adds to the usual folders, where other formats' variables replace them.
-        folders = search_folders("CLAP_PATH", ()) + [Path(name).expanduser() for name in FOLDERS]
-        found = (path.resolve() for folder in folders for path in sorted(folder.rglob("*.clap")) if path.is_file())
-        return list(dict.fromkeys(found))
+        return clap_sources()
 
     @classmethod
     def list_source(cls, source: str) -> list[Entry]:

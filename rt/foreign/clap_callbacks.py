@@ -36,7 +36,7 @@ class Host(Struct):
     extension_names: Ints
     extensions: Ints
     strcmp: int
-    pthread_self: int
+    get_thread: int
     main_thread: int
     audio_thread: int  # Written by the thread that takes the role.
     wants_restart: bool  # These two are raised by any thread, and lowered by the main one.
@@ -68,7 +68,7 @@ class Unit(Struct):
     is_processing: bool
 
     def run(self, frames: int) -> None:
-        self.host.audio_thread, self.arguments.frames = call(self.host.pthread_self), frames
+        self.host.audio_thread, self.arguments.frames = call(self.host.get_thread), frames
         if not self.is_processing:
             self.is_processing = call(self.start_processing, self.plugin) & 0xFF != 0
         if not self.is_processing or i32(call(self.process, self.plugin, address_of(self.arguments))) == PROCESS_ERROR:
@@ -119,11 +119,11 @@ def request_callback(host: Host) -> None:
 
 
 def is_main_thread(host: Host) -> int:
-    return int(call(host.pthread_self) == host.main_thread)
+    return int(call(host.get_thread) == host.main_thread)
 
 
 def is_audio_thread(host: Host) -> int:
-    return int(call(host.pthread_self) == host.audio_thread)
+    return int(call(host.get_thread) == host.audio_thread)
 
 
 def ignore(host: Host) -> None:

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,9 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.foreign import clap_abi as abi
 from sordino.rt.foreign.base import shared_library
 from sordino.rt.foreign.clap_callbacks import Unit, load_callbacks
+from sordino.rt.foreign.clap_files import binary_of
 from sordino.rt.limits import BLOCK_FRAMES
+from sordino.rt.system import c_library
 
 log = logging.getLogger("sordino")
 S = TypeVar("S", bound=ctypes.Structure)
@@ -31,7 +34,7 @@ HOST_EXTENSIONS = {
 @functools.cache
 def factory_of(source: str) -> abi.Factory:
     try:
-        entry = abi.EntryPoint.in_dll(shared_library(source), "clap_entry")
+        entry = abi.EntryPoint.in_dll(shared_library(str(binary_of(Path(source)))), "clap_entry")
     except ValueError:
         raise SordinoError("is no CLAP library") from None
     if entry.version[0] < 1:
@@ -63,7 +66,7 @@ class ClapInstance:
         self.state = self._extension(b"clap.state", abi.State)
 
     def _fill_host(self) -> None:
-        host, addresses, libc = self.unit.host, load_callbacks().addresses, ctypes.CDLL(None)
+        host, addresses = self.unit.host, load_callbacks().addresses
         host.major_and_minor, host.revision = abi.VERSION[0] | abi.VERSION[1] << 32, abi.VERSION[2]
         host.name = host.vendor = self._text(b"sordino")
         host.url, host.version = self._text(b""), self._text(b"1")
@@ -71,8 +74,9 @@ class ClapInstance:
         host.request_restart, host.request_callback = addresses["request_restart"], addresses["request_callback"]
         host.extension_names = np.array([self._text(name) for name in HOST_EXTENSIONS])
         host.extensions = np.array([self.table([addresses[f] for f in each]) for each in HOST_EXTENSIONS.values()])
-        host.strcmp = ctypes.c_int64.from_buffer(libc.strcmp).value
-        host.pthread_self = ctypes.c_int64.from_buffer(libc.pthread_self).value
+        host.strcmp = ctypes.c_int64.from_buffer(c_library().strcmp).value
+        # A bare wrapper of each system's own call, which needs no GIL.
+        host.get_thread = ctypes.c_int64.from_buffer(ctypes.pythonapi.PyThread_get_thread_ident).value
         host.main_thread = threading.get_ident()
 
     def table(self, words: list[int]) -> int:

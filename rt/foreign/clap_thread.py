@@ -3,6 +3,7 @@
 import functools
 import os
 import queue
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -42,4 +43,5 @@ class MainThread:
 
 
 main_thread = functools.cache(MainThread)
-os.register_at_fork(after_in_child=main_thread.cache_clear)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=main_thread.cache_clear)

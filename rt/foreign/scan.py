@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from typing import Any
 
 from sordino.rt.code_cache import cache_folder
 from sordino.rt.errors import SordinoError
+from sordino.rt.expendable import TIMED_OUT, crash_of
 from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.io.atomic import whole_or_nothing
@@ -51,7 +51,7 @@ def describe(format: str, entry: Entry) -> Description:
 
 def _stamp(source: Path) -> str:
     facts = []
-    for path in sorted(source.iterdir()) if source.is_dir() else [source]:
+    for path in sorted([*source.iterdir(), *source.glob("Contents/MacOS/*")]) if source.is_dir() else [source]:
         with contextlib.suppress(OSError):  # A broken link.
             status = path.stat()
             facts.append((path.name, status.st_mtime_ns, status.st_size))
@@ -102,6 +102,6 @@ def _run_child(format: str, questions: list[list[str]]) -> tuple[list[bytes], in
 
 
 def _cause_of_death(status: int) -> str:
-    if status == -signal.SIGALRM:
+    if status == TIMED_OUT:
         return f"took over {LIMIT_S} s to scan"
-    return f"crashed the scan ({signal.strsignal(-status) if status < 0 else f'exit status {status}'})"
+    return f"crashed the scan ({crash_of(status) or f'exit status {status}'})"

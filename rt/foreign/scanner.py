@@ -3,11 +3,10 @@
 import dataclasses
 import json
 import os
-import resource
-import signal
 import sys
 
 from sordino.rt.errors import SordinoError
+from sordino.rt.expendable import crash_quietly, end_after
 from sordino.rt.foreign.base import Foreign, FormatUnavailable
 from sordino.rt.foreign.catalog import format_class
 from sordino.rt.foreign.scan import Answer
@@ -26,13 +25,12 @@ def answer(format: type[Foreign], source: str, key: str | None = None) -> Answer
 
 def main(format_name: str, limit_s: str) -> None:
     format, questions = format_class(format_name), json.load(sys.stdin)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)  # Ends the process even in the middle of a plugin's code.
+    crash_quietly()
     with os.fdopen(os.dup(1), "w", buffering=1) as answers:
         os.dup2(2, 1)  # Plugins print.
         print("ready", file=answers)
         for question in questions:
-            signal.alarm(int(limit_s))
+            end_after(int(limit_s))
             print(json.dumps(answer(format, *question)), file=answers)
     os._exit(0)  # Without the plugins' exit handlers.
 

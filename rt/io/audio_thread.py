@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import os
-import resource
 import sys
 import time
 
@@ -34,6 +33,8 @@ def request_realtime(thread: AudioThread) -> None:
     while not thread.native_id and time.monotonic() < deadline_s:
         time.sleep(0.001)
     if sys.platform == "linux" and thread.native_id and not is_realtime(thread):
+        import resource
+
         limit, _ = resource.getrlimit(resource.RLIMIT_RTPRIO)
         priority = limit if 0 < limit < PRIORITY else PRIORITY  # Root needs no limit.
         with contextlib.suppress(OSError):

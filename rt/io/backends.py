@@ -1,5 +1,6 @@
 """The table of live back ends, in order of preference."""
 
+import platform
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ BACKENDS = {
 def open_device(backend: str | None, request: Request) -> Device:
     """Open the named back end, or else the first that this machine has."""
     if request.virtual_mic:
+        if platform.system() != "Linux":
+            raise SordinoError("the virtual microphone needs Linux; here, name a virtual cable with --output-device")
         if backend is not None:
             raise UsageError("the virtual microphone talks to PipeWire or PulseAudio itself; name no back end")
         return VirtualMic(request)

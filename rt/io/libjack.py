@@ -15,7 +15,7 @@ MIDI_TYPE = b"8 bit raw midi"
 NO_START_SERVER = 0x1
 IS_INPUT, IS_OUTPUT, IS_PHYSICAL = 0x1, 0x2, 0x4
 # By soname, never by path: `pw-jack` redirects it through the library search path.
-SONAME = "libjack.0.dylib" if sys.platform == "darwin" else "libjack.so.0"
+SONAME = {"darwin": "libjack.0.dylib", "win32": "libjack64.dll"}.get(sys.platform, "libjack.so.0")
 
 ffi = cffi.FFI()
 ffi.cdef("""

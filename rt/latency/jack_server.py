@@ -1,10 +1,10 @@
 """A JACK server of our own with no sound card, and what we ask of any server."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.io import libjack
 from sordino.rt.io.device import Unavailable
 from sordino.rt.io.jack_callbacks import CAPTURE_LATENCY, PLAYBACK_LATENCY
+from sordino.rt.system import OWN_SESSION, try_lock
 
 SERVER_VARIABLE = "JACK_DEFAULT_SERVER"
 # Few and fixed: JACK has room for eight servers, and takes a dead one's place back only by its name.
@@ -38,19 +39,16 @@ def dummy_jack_server(rate_hz: int, block_frames: int) -> Iterator[None]:
 
 def _claim(name: str, stack: contextlib.ExitStack) -> bool:
     """Of two runs that start together, the second would otherwise take the first one's server for its own."""
-    path = Path(tempfile.gettempdir(), f"{name}-{os.getuid()}.lock")
-    lock = stack.enter_context(path.open("a"))
-    with contextlib.suppress(BlockingIOError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
+    if sys.platform != "win32":  # There each user has a folder.
+        name += f"-{os.getuid()}"
+    return try_lock(stack.enter_context(Path(tempfile.gettempdir(), f"{name}.lock").open("a")))
 
 
 def _start(name: str, rate_hz: int, block_frames: int, stack: contextlib.ExitStack) -> bool:
     """A temporary server leaves with its last client. We stay one, so that it goes even if we are killed."""
     command = ["jackd", "--temporary", "-n", name, "-d", "dummy", "-r", str(rate_hz), "-p", str(block_frames)]
     # In a session of its own, or Ctrl-C would stop it under its clients.
-    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+    server = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **OWN_SESSION)
     stack.callback(_stop, server)
     deadline_s = time.monotonic() + START_S
     while server.poll() is None and time.monotonic() < deadline_s:

@@ -1,13 +1,19 @@
 """Keeps the audio thread's data in RAM. Unlike `mlockall`, this spares the interpreter and whatever it makes later."""
 
 import ctypes
+import sys
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from sordino.kernels.jit import Struct
 
-_libc = ctypes.CDLL(None)
+if sys.platform == "win32":
+    _lock, _unlock = ctypes.windll.kernel32.VirtualLock, ctypes.windll.kernel32.VirtualUnlock
+    _REFUSED = 0
+else:
+    _lock, _unlock = ctypes.CDLL(None).mlock, ctypes.CDLL(None).munlock
+    _REFUSED = -1
 
 
 class MemoryLock:
@@ -20,12 +26,12 @@ class MemoryLock:
         self.release()
         # Small ones first: under a tight limit, what is left out is the taps' long rings.
         self._arrays = sorted(_arrays_in(roots, set()), key=lambda array: array.nbytes)
-        refusals = [_libc.mlock(*_span_of(array)) for array in self._arrays]
-        self.is_complete = not any(refusals)
+        answers = [_lock(*_span_of(array)) for array in self._arrays]
+        self.is_complete = _REFUSED not in answers
 
     def release(self) -> None:
         for array in self._arrays:
-            _libc.munlock(*_span_of(array))
+            _unlock(*_span_of(array))
         self._arrays, self.is_complete = [], False
 
 

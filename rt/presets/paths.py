@@ -20,4 +20,6 @@ def read_from(folder: Path, name: str) -> str:
 
 
 def written_from(folder: Path, name: str) -> str:
-    return name and os.path.relpath(os.path.realpath(name), folder)
+    path = Path(os.path.realpath(name))
+    # On Windows no relative path leads to another drive.
+    return name and Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()

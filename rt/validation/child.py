@@ -2,13 +2,12 @@
 
 import json
 import os
-import resource
-import signal
 import sys
 from typing import NoReturn
 
 from sordino.rt.chain_text import parse_chain
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.expendable import crash_quietly, end_after
 from sordino.rt.graph import Graph
 from sordino.rt.native import on_bad_index
 from sordino.rt.node import Hosted
@@ -62,9 +61,8 @@ class Examiner:
         return verdict
 
     def _begin(self, check: str) -> None:
-        """The alarm has no handler, so it ends even a loop in compiled code, and even if our parent has gone."""
         self._tell(check, Verdict.BEGUN, "")
-        signal.setitimer(signal.ITIMER_REAL, limit_of(check, self._limit_s))
+        end_after(limit_of(check, self._limit_s))
 
     def _tell(self, check: str, verdict: Verdict, detail: str) -> None:
         print(json.dumps([self._text, check, verdict, detail]), file=self._findings, flush=True)
@@ -79,7 +77,7 @@ def _one_plugin(text: str) -> Plugin:
 
 def main() -> None:
     texts, is_timing, limit_s = json.load(sys.stdin)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    crash_quietly()
     examiner = Examiner(limit_s)
     Graph().open(RATE_HZ)  # The engine itself is the one that always runs, without checks.
     if not is_timing:

@@ -1,13 +1,13 @@
 """Validation as its caller sees it: no plugin's code runs in this process."""
 
 import json
-import signal
 import subprocess
 import sys
 from collections.abc import Iterable
 from typing import TypeAlias
 
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.expendable import TIMED_OUT, crash_of
 from sordino.rt.validation.findings import INDICES, ROWS, Finding, Verdict, limit_of
 
 Report: TypeAlias = dict[str, Finding]  # By check.
@@ -49,8 +49,8 @@ def _examine(reports: dict[str, Report], waiting: list[str], limit_s: float, *, 
 
 
 def _end(status: int, limit_s: float, last_words: str) -> str:
-    if status == -signal.SIGALRM:
+    if status == TIMED_OUT:
         return f"it hangs: no end after {limit_s:g} s"
-    if status < 0:
-        return f"it crashes: {signal.strsignal(-status)}"
+    if crash := crash_of(status):
+        return f"it crashes: {crash}"
     return f"it ends the process with status {status}. {last_words}".strip()

@@ -12,6 +12,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any
 
+from sordino.rt.system import OWN_SESSION
 from sordino.rt.io.audiofile.formats import AudioFormat, UnrecognisedError
 
 INSTALL = "install ffmpeg (apt install ffmpeg, brew install ffmpeg or winget install ffmpeg)"
@@ -102,7 +103,7 @@ def run(options: list[str], *, stdin: int = subprocess.DEVNULL, stdout: int = su
     command = ["ffmpeg", "-nostdin", "-v", "error", *options]
     with tempfile.TemporaryFile() as log:  # A pipe could fill up and stall it.
         # In a session of its own it misses the terminal's Ctrl-C, so that a recording can be finished.
-        process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=log, start_new_session=True)
+        process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=log, **OWN_SESSION)
         try:
             yield Run(process, log)
         finally:

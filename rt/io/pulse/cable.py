@@ -5,7 +5,6 @@ A second null sink outranks ours, so a server that has lost its last output keep
 """
 
 import contextlib
-import fcntl
 import re
 import subprocess
 import time
@@ -15,6 +14,7 @@ import platformdirs
 
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.pulse.pactl import PATIENCE_S, pactl, server_facts, sources
+from sordino.rt.system import try_lock
 
 SINK, SPARE, SOURCE = "sordino_feed", "sordino_spare", "sordino"
 MONITOR = ".monitor"
@@ -114,8 +114,7 @@ def _take_lock() -> IO[str]:
         raise SordinoError(f"{error.filename}: {error.strerror}; set XDG_RUNTIME_DIR to a folder of yours") from error
     deadline_s = time.monotonic() + HANDOVER_S
     while time.monotonic() < deadline_s:
-        with contextlib.suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if try_lock(lock):
             return lock
         time.sleep(0.02)
     lock.close()
