@@ -2,6 +2,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import sys
 import time
 
 import hypothesis
@@ -15,7 +16,7 @@ hypothesis.settings.load_profile("quick")
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and os.environ.get("CI") and sys.platform == "linux":
         report.outcome, report.longrepr = "failed", f"nothing may skip in CI: {report.longrepr}"
     return report
 

@@ -14,6 +14,8 @@ import soundfile
 ROOT = Path(__file__).parents[1]
 SORDINO = [sys.executable, "-m", "sordino.host"]
 RATE = 48_000
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="this is for Linux only")
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals, pipes or programs")
 needs_jackd = pytest.mark.skipif(not shutil.which("jackd"), reason="jackd is not installed")
 
 

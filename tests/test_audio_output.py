@@ -1,7 +1,6 @@
 """Output appears whole or not at all, and pipes flow."""
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from audio_files import ffmpeg, needs_ffmpeg, read, sweep, write
+from helpers import needs_posix
 
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
@@ -43,6 +43,7 @@ def test_interrupted_output_leaves_the_earlier_file(tmp_path):
     "suffix", [".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", pytest.param(".m4a", marks=needs_ffmpeg)]
 )
 def test_running_out_of_room_leaves_the_earlier_file(tmp_path, suffix, share):
+    resource = pytest.importorskip("resource")
     path = write(tmp_path / f"a{suffix}", sweep())
     earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(earlier)) - 10, limits[1]))
@@ -74,6 +75,7 @@ def test_an_input_is_never_the_output(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["fifo", "fifo.flac"])
+@needs_posix
 def test_named_pipe_is_written_to_and_not_replaced(tmp_path, name):
     os.mkfifo(path := tmp_path / name)
     with ThreadPoolExecutor() as pool:

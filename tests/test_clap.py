@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, in_blocks, noise, wait_until
+from helpers import RATE, in_blocks, needs_posix, noise, wait_until
 
 from sordino import Chain, SordinoError, UsageError
 from sordino.rt.foreign.catalog import find_foreign, installed
+
+pytestmark = needs_posix  # The probe is built with cc and pthreads.
 
 
 @pytest.fixture(scope="module")

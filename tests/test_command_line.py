@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, SORDINO, level_db, messages, noise, noisy_speech, sordino, wait_until
+from helpers import RATE, SORDINO, level_db, messages, needs_posix, noise, noisy_speech, sordino, wait_until
 from matplotlib.image import imread
 
 from sordino import Chain, Denoise, UsageError
@@ -76,6 +76,7 @@ def test_pipes_give_the_files_samples(tmp_path):
     assert raw.stdout == expected.tobytes()
 
 
+@needs_posix
 def test_a_bad_file_in_a_folder_does_not_stop_the_rest(tmp_path):
     (tmp_path / "in/sub").mkdir(parents=True)
     for name in ("a.wav", "sub/[b] é.FLAC", "z.ogg", ".hidden.wav"):
@@ -124,6 +125,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(tmp_path, arguments, status
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
+@needs_posix
 def test_a_job_that_is_stopped_leaves_no_half_written_file(tmp_path):
     command = [*SORDINO, "denoise", "-", "--raw", "f32le", "--rate", "48000", "-o", "out.wav"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
@@ -134,6 +136,7 @@ def test_a_job_that_is_stopped_leaves_no_half_written_file(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["in.wav"]
 
 
+@needs_posix
 def test_nohup_keeps_a_job_running(tmp_path):
     command = ["nohup", *SORDINO, "run", "gain", "-", "--raw", "f32le", "--rate", "48000", "-o", "out.wav"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:

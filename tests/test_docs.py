@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from helpers import RATE, ROOT, noisy_speech
+from helpers import RATE, ROOT, needs_posix, noisy_speech
 
 from sordino import find_plugin
 from sordino.rt.demo.quartet import perform, quartet
@@ -61,6 +61,7 @@ def test_python_examples(request, tmp_path, page):
 @pytest.mark.parametrize(
     "line", [line for found in examples("sh").values() for line in "".join(found).splitlines() if "sordino " in line]
 )
+@needs_posix
 def test_shell_examples(request, tmp_path, line):
     for program in ("ffmpeg", "sox"):
         if f"{program} " in line and not shutil.which(program):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from helpers import RATE, noise, noisy_speech
+from helpers import RATE, needs_linux, noise, noisy_speech
 from hypothesis import given, strategies
 from toy_plugins import Clicker
 
@@ -21,6 +21,7 @@ from sordino.rt.graph import Insert, Parallel
 from sordino.rt.parameters import number
 from sordino.rt.plugin import Plugin
 
+pytestmark = needs_linux
 HOP = 64
 
 

@@ -196,7 +196,7 @@ def test_with_no_sound_card_a_private_server_is_used_and_removed(latency, tmp_pa
     assert (child_servers(os.getpid()), os.environ["JACK_DEFAULT_SERVER"]) == ([], "sordino-test-none")
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
 @needs_jackd
 def test_the_private_server_goes_when_the_run_is_killed(monkeypatch, stop):
     script = (
@@ -207,7 +207,7 @@ def test_the_private_server_goes_when_the_run_is_killed(monkeypatch, stop):
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as run:
         monkeypatch.setenv("JACK_DEFAULT_SERVER", run.stdout.readline().strip())
         (server,) = child_servers(run.pid)
-        run.send_signal(stop)
+        run.send_signal(signal.Signals[stop])
     state = ["ps", "-o", "stat=", "-p", server]
     wait_until(lambda: subprocess.run(state, capture_output=True, check=False).stdout[:1] in (b"", b"Z"), 20)
 

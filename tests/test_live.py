@@ -3,7 +3,6 @@
 import contextlib
 import ctypes.util
 import os
-import pty
 import re
 import signal
 import subprocess
@@ -187,7 +186,7 @@ def test_a_run_that_is_never_closed_still_finishes_its_recording(jackd, tmp_path
 
 
 def test_the_terminal_view_draws_and_obeys_keys(jackd, tmp_path):
-    terminal, programs_end = pty.openpty()
+    terminal, programs_end = os.openpty()
     screen = bytearray()
 
     def shows(text):

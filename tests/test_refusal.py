@@ -1,6 +1,7 @@
 """Code that is not safe on the audio thread is refused when it is loaded."""
 
 import ctypes
+import sys
 
 import numba
 import numpy as np
@@ -12,7 +13,7 @@ from sordino import Chain, SordinoError
 from sordino.kernels.jit import Pointer
 from sordino.rt.plugin import Plugin
 
-usleep = ctypes.CDLL(None).usleep
+usleep = ctypes.windll.kernel32.Sleep if sys.platform == "win32" else ctypes.CDLL(None).usleep
 usleep.argtypes, usleep.restype = [ctypes.c_uint], ctypes.c_int
 
 

@@ -3,9 +3,7 @@
 import contextlib
 import io
 import os
-import pty
 import re
-import resource
 import signal
 import subprocess
 import sys
@@ -29,6 +27,7 @@ from sordino.rt.parameters import number
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins.midi_notes import MidiNotes
 
+resource = pytest.importorskip("resource")
 STOPPED, BACK = "the JACK server has stopped; waiting to connect again", "connected to JACK again"
 
 
@@ -278,7 +277,7 @@ def test_a_rate_that_the_chain_cannot_take_ends_the_run_and_keeps_the_recording(
 
 @pytest.mark.parametrize("end", ["interrupt", "key", "seconds"])
 def test_a_run_that_waits_for_the_server_still_ends_cleanly(start_jackd, tmp_path, end):
-    server, (terminal, programs_end) = start_jackd(), pty.openpty()
+    server, (terminal, programs_end) = start_jackd(), os.openpty()
     options = ["--seconds", "3"] * (end == "seconds")
     command = ["setsid", "--ctty", *SORDINO, "run", "gain", "-o", tmp_path / "take.wav", *options]
     ends, screen = dict.fromkeys(("stdin", "stdout", "stderr"), programs_end), bytearray()

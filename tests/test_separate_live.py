@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pty
 import re
 import subprocess
 
@@ -118,7 +117,7 @@ def test_notes_that_do_not_fit_stop_the_run_and_the_recording_is_kept(tmp_path):
 
 
 def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
-    terminal, programs_end = pty.openpty()
+    terminal, programs_end = os.openpty()
     screen = bytearray()
 
     def shows(pattern):

@@ -1,5 +1,7 @@
 """Every built-in passes, and a planted fault of each kind is caught."""
 
+import sys
+
 import numpy as np
 import pytest
 from helpers import messages, sordino
@@ -33,7 +35,7 @@ FATAL = {
     "block.output(0)[0] = np.ones(3)[0]": ("safe code", "allocates memory"),
     "print(block.frames)": ("safe code", "takes the GIL"),
     "self.table[min(block.frames, 8)] = 1": ("indices", "index 8 is outside an array of 8"),
-    "floats_at(8, 1)[0] = 1": ("buffers", "it crashes: Segmentation fault"),
+    "floats_at(8, 1)[0] = 1": ("buffers", f"it crashes: {'exception' if sys.platform == 'win32' else 'Segmentation'}"),
     "\nos._exit(3)": ("loads", "status 3"),
 }
 

@@ -12,8 +12,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any
 
-from sordino.rt.system import OWN_SESSION
 from sordino.rt.io.audiofile.formats import AudioFormat, UnrecognisedError
+from sordino.rt.system import OWN_SESSION
 
 INSTALL = "install ffmpeg (apt install ffmpeg, brew install ffmpeg or winget install ffmpeg)"
 
