@@ -1,6 +1,7 @@
 """What the command line teaches: the examples in `--help`, and completion."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,9 +13,11 @@ import soundfile
 from helpers import noisy_speech
 from made_up_words import WORDS, say, spaced
 
+from sordino import UsageError
 from sordino.rt.cli.parser import VERBS, parse
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
+from sordino.rt.ui.listings import plugins_text
 
 ONLY_PARSED = {"demo", "evaluate", "validate", "export", "latency"}  # They take seconds, and have tests of their own.
 TAB_IN_BASH = """source sordino.bash
@@ -46,6 +49,28 @@ def test_the_examples_work():
             if verb not in ONLY_PARSED:
                 options.run(options)
                 assert "-o" not in example.split() or options.target.exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("denois in.wav", "did you mean denoise?"),
+        ("denoise in.wav out.wav", "say -o out.wav"),
+        ("run highpass denoise in.wav -o out.wav", "in quotes"),
+        ("run in.WAV podcast -o out.wav", "give the plugins or a preset first"),
+        ("denoise --loud", "see `sordino denoise --help`"),
+    ],
+)
+def test_a_newcomers_slip_gets_its_remedy(line, remedy):
+    with pytest.raises(UsageError, match=re.escape(remedy)):
+        (options := parse(line.split())).run(options)
+
+
+def test_help_is_a_verb_too_and_the_presets_can_be_found(capsys):
+    with pytest.raises(SystemExit):
+        parse(["help", "run"])
+    assert "podcast" in capsys.readouterr().out
+    assert "-16 LUFS" in plugins_text("podcast")
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")

@@ -6,6 +6,7 @@ from argcomplete import CompletionFinder, shellcode
 from argcomplete.completers import FilesCompleter
 
 NAMES_PLUGINS = ("CHAIN", "PLUGIN", "NAME-OR-TEXT")
+NAMES_NO_FILE = ("NAME", "DEVICE", "PORT", "PART")
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,11 @@ def answer_shell(parser: argparse.ArgumentParser) -> None:
 
 
 def _values(prefix: str, action: argparse.Action, **_: object) -> list[str]:
-    if action.type in (int, float):
+    if action.dest == "tracker":
+        from sordino.kernels.noise.trackers import TRACKERS
+
+        return [*TRACKERS, *FilesCompleter(["py"])(prefix)]
+    if action.type in (int, float) or action.metavar in NAMES_NO_FILE:
         return []
     files: list[str] = FilesCompleter()(prefix)
     if action.metavar not in NAMES_PLUGINS:

@@ -65,6 +65,12 @@ def parse(argv: list[str]) -> argparse.Namespace:
         from sordino.rt.cli.completion import answer_shell
 
         answer_shell(build_parser(os.environ["COMP_LINE"].split()[1:2]))
+    if argv[:1] == ["help"]:
+        argv = [*argv[1:2], "--help"]
+    if argv and not argv[0].startswith("-") and argv[0] not in VERBS:
+        from sordino.rt.parameters import look_up
+
+        argv = [look_up("verb", argv[0], VERBS), *argv[1:]]
     parser = build_parser(argv[:1])
     options, rest = parser.parse_known_args(argv)
     # Before Python 3.12.7, argparse drops an optional INPUT that options part from the CHAIN.
@@ -79,10 +85,17 @@ def parse(argv: list[str]) -> argparse.Namespace:
         options.sources += map(Path, rest)  # Those that came after an option.
         rest = []
     if rest:
-        raise UsageError(
-            f"unrecognised: {' '.join(rest)}; see `sordino {options.verb or ''} --help`".replace("  ", " ")
-        )
+        raise UsageError(f"unrecognised: {' '.join(rest)}; {_remedy(options, rest)}")
     if not (options.verb or options.version):
         parser.print_help()
         sys.exit(WRONG_CALL)
     return options
+
+
+def _remedy(options: argparse.Namespace, rest: list[str]) -> str:
+    if not any(word.startswith("-") for word in rest):
+        if len(rest) == 1 and getattr(options, "target", "") is None and not Path(rest[0]).exists():
+            return f"to write there, say -o {rest[0]}"
+        if hasattr(options, "chain"):
+            return 'a CHAIN is one argument, in quotes: "highpass | gain db=3"'
+    return f"see `{' '.join(filter(None, ['sordino', options.verb]))} --help`"

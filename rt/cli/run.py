@@ -13,12 +13,12 @@ from sordino.rt.cli.options import (
 )
 from sordino.rt.errors import UsageError
 from sordino.rt.presets.naming import open_chain
+from sordino.rt.presets.paths import built_in_presets
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "chain", metavar="CHAIN", help="plugins joined by | in one argument, FILE.toml, or a built-in preset"
-    )
+    about = f"plugins joined by | in one argument, FILE.toml, or a built-in preset: {', '.join(built_in_presets())}"
+    parser.add_argument("chain", metavar="CHAIN", help=about)
     parser.add_argument("--watch", action="store_const", const=True, help="live: reload plugin files on each save")
     add_audio_options(parser)
     add_control_options(parser)

@@ -1,10 +1,12 @@
 """What a CHAIN on the command line can be."""
 
 import os
+from pathlib import Path
 
 from sordino.rt.chain_text import parse_chain
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Chain
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES
 from sordino.rt.parameters import look_up
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.paths import SUFFIX, built_in_presets
@@ -23,6 +25,8 @@ def open_chain(text: str, *, trust: bool = False) -> Chain:
     try:
         return parse_chain(text)
     except UsageError:
+        if Path(text).suffix.lower() in AUDIO_SUFFIXES and not {"=", "|"} & set(text):
+            raise UsageError(f"{text} is audio, not a CHAIN; give the plugins or a preset first") from None
         if text.isalpha():  # It may be a preset's name that is misspelt.
             look_up("plugin", text, [*PLUGINS, *built_in_presets()])
         raise

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import textwrap
+import tomllib
 from collections.abc import Iterable, Sequence
 
 from sordino.rt.catalog import find_plugin, installed_plugins
@@ -13,6 +14,7 @@ from sordino.rt.foreign.formats import FORMATS
 from sordino.rt.io.device import Unavailable
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins import PLUGINS
+from sordino.rt.presets.paths import built_in_presets
 
 
 def plugins_text(wanted: str | None = None) -> str:
@@ -43,8 +45,13 @@ def _from_packages() -> list[tuple[str, str]]:
     return sorted((name, f"from {entry.module}") for name, entry in installed_plugins().items())
 
 
+def _presets() -> list[tuple[str, str]]:
+    return [(name, tomllib.loads(path.read_text("utf-8"))["about"]) for name, path in built_in_presets().items()]
+
+
 def _overview() -> str:
     sections = [_parameters_of(plugin) for plugin in PLUGINS.values()]
+    sections.append(f"presets, each a whole chain:\n{table(_presets())}")
     if packaged := _from_packages():
         sections.append(f"installed with packages:\n{table(packaged)}")
     sections += filter(None, map(_format_overview, FORMATS))
@@ -67,6 +74,7 @@ def _format_overview(format: str) -> str:
 
 def _all_rows() -> list[tuple[str, str]]:
     rows = [(name, _summary(plugin)) for name, plugin in PLUGINS.items()] + _from_packages()
+    rows += [(name, f"a preset: {about}") for name, about in _presets()]
     for format in FORMATS:
         with contextlib.suppress(FormatUnavailable):
             rows += [(reference, entry.title) for reference, entry in installed(format)[0].items()]
