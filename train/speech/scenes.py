@@ -88,8 +88,9 @@ class Mixer:
         random = self.random
         bass = 1 + random.uniform(-0.3, 1.8) / (1 + (HZ / log_uniform(random, 120, 350)) ** 2)  # A close microphone.
         response = colour(random, BINS, 3, random.uniform(-1.5, 1.5)) * bass * (HZ**2 / (HZ**2 + 40**2))
-        is_dry = random.random() < 0.8
-        return response if is_dry else response * room(random, FRAMES, random.uniform(0.1, 0.6), random.uniform(3, 20))
+        if random.random() >= 0.8:
+            response = response * room(random, FRAMES, random.uniform(0.1, 0.6), random.uniform(3, 20))
+        return np.asarray(response)
 
     def _noise_response(self) -> Floats:
         random = self.random
