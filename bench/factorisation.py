@@ -27,7 +27,8 @@ from .spoken_digits import RATE_HZ, Clip, mixed, read_clips, strings_of, word_er
 SETS = {"A": "clean", "B": "noise", "C": "channel", "D": "noise, channel"}
 NOISY = "BD"
 COMBINATIONS = {"vts-mllr": "VTS-MLLR", "joint": "Joint"}
-NONE, VTS, ENHANCED, CONTROL = "no adaptation", "VTS", "`denoise --tracker spp`, then batch MLLR", "Joint, another speaker's"
+NONE, VTS, CONTROL = "no adaptation", "VTS", "Joint, another speaker's"
+ENHANCED = "`denoise --tracker spp`, then batch MLLR"
 FROZEN = "Joint, from noise"
 ENROLMENT_TAKES, ENROLMENT_STRINGS = 5, 12
 RESAMPLES = 2000
