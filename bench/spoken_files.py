@@ -1,6 +1,6 @@
 """Word errors of `recognize` on short recordings, with and without noise round the words. Prints Markdown.
 
-    python -m sordino.bench.spoken_files DIGITS NOISES
+    python -m bench.spoken_files DIGITS NOISES
 
 The folders are those of bench/factorisation.py. Each speaker is left out in turn, and enrols in the first noise.
 """
@@ -12,9 +12,11 @@ from pathlib import Path
 import numpy as np
 
 import sordino
-from sordino.bench.spoken_digits import EDGE_S, RATE_HZ, Clip, Spoken, mixed, read_clips, strings_of, word_errors
+from sordino.kernels.adapt.gaussians import Array
 from sordino.rt.evaluation.material import load_speech
 from sordino.rt.files import audio_files_in
+
+from .spoken_digits import EDGE_S, RATE_HZ, Clip, Spoken, mixed, read_clips, strings_of, word_errors
 
 SNR_DB, ENROLMENT_TAKES, TESTED_WORDS = 5, 6, 72
 EDGE_FRAMES = round(EDGE_S * RATE_HZ)
@@ -43,7 +45,8 @@ def main() -> None:
     first, *others = (load_speech(path, RATE_HZ, 60 * RATE_HZ).astype(float) for path in audio_files_in(options.noises))
     speakers, errors = sorted({clip.speaker for clip in clips}), defaultdict[tuple[str, str], int](int)
     for speaker in speakers:
-        own, taught = [clip for clip in clips if clip.speaker == speaker], defaultdict(list)
+        own = [clip for clip in clips if clip.speaker == speaker]
+        taught: defaultdict[str, list[Array]] = defaultdict(list)
         for clip in clips:
             taught[clip.word] += [clip.audio] * (clip.speaker != speaker)
         words = sordino.learn_words(taught, RATE_HZ)

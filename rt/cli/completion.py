@@ -19,7 +19,8 @@ def run(options: argparse.Namespace) -> None:
 
 def answer_shell(parser: argparse.ArgumentParser) -> None:
     """Give the shell what can stand at its cursor, and end the process."""
-    CompletionFinder()(parser, always_complete_options=False, default_completer=_values)
+    # argcomplete takes any function, though it declares a class.
+    CompletionFinder()(parser, always_complete_options=False, default_completer=_values)  # type: ignore[arg-type]
 
 
 def _values(prefix: str, action: argparse.Action, **_: object) -> list[str]:

@@ -12,7 +12,7 @@ HIGHEST_HZ = 7_600
 TONE_FRAMES = 3 * RATE_HZ
 
 
-@numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
+@numba.njit(fastmath=True)
 def ring(hz: Doubles, amplitudes: Doubles, decays_per_s: Doubles, phases: Doubles, frames: int) -> Floats:
     """Sum decaying sines."""
     turn = np.exp((2j * np.pi * hz - decays_per_s) / RATE_HZ)

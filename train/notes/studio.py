@@ -31,7 +31,7 @@ class Bank:
     noises: list[Recordings]
 
 
-@numba.njit(fastmath=True)  # type: ignore[untyped-decorator]
+@numba.njit(fastmath=True)
 def add_tone(audio: Floats, samples: Floats, place: float, steps: Doubles, gains: Doubles) -> None:
     """Read `samples` from `place` on by cubic interpolation. Speed and gain are given hop by hop."""
     for n in range(min(len(audio), (len(gains) - 1) * HOP_SAMPLES)):
