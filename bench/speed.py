@@ -29,9 +29,11 @@ from .tables import header, row
 RATE_HZ = 48_000
 SORDINO = [sys.executable, "-m", "sordino.host"]
 # A child's peak memory starts from its parent's, so the command reports its own.
-WITH_PEAK = (
-    "import sys, sordino.host as h; h.main(); print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-)
+WITH_PEAK = """import sys, sordino.host
+try:
+    sys.exit(sordino.host.main())
+finally:
+    print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"""
 
 
 def run(*arguments: object, cache: Path | None = None) -> tuple[float, float, float]:
@@ -41,7 +43,7 @@ def run(*arguments: object, cache: Path | None = None) -> tuple[float, float, fl
     before, started_s = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     result = subprocess.run(command, env=environment, capture_output=True, check=True)
     wall_s, after = time.perf_counter() - started_s, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return wall_s, sum(after[:2]) - sum(before[:2]), int(result.stdout) / 1024
+    return wall_s, sum(after[:2]) - sum(before[:2]), int(result.stdout.split()[-1]) / 1024
 
 
 def write(path: Path, clip: Audio, seconds: int, subtype: str = "FLOAT") -> Path:

@@ -20,7 +20,8 @@ def find_plugin(reference: str | os.PathLike[str]) -> type[Plugin]:
     """Return the class for a built-in or installed name, `FILE.py`, `ladspa:LABEL`, `lv2:URI` or `clap:ID`."""
     reference = os.fspath(reference)
     if reference.lower() in PLUGINS:
-        return PLUGINS[reference.lower()]
+        built_in: type[Plugin] = PLUGINS[reference.lower()]
+        return built_in
     if is_foreign(reference):
         from sordino.rt.foreign.catalog import find_foreign
 

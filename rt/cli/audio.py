@@ -3,15 +3,17 @@
 import argparse
 import contextlib
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sordino.rt.cli.signals import on_stop_signals
 from sordino.rt.errors import UsageError
 from sordino.rt.graph import Graph
 from sordino.rt.io.audiofile.formats import RAW_FORMATS, AudioFormat
-from sordino.rt.live.run import Live
-from sordino.rt.ui.live_view import LiveView, Panel
 from sordino.rt.ui.messages import tell
+
+if TYPE_CHECKING:
+    from sordino.rt.live.run import Live
+    from sordino.rt.ui.live_view import Panel
 
 LIVE_OPTIONS = ("backend", "input_device", "output_device", "monitor", "virtual_mic", "no_connect", "block", "seconds")
 MICROPHONE_OPTIONS = ("backend", "input_device", "no_connect", "rate", "channels", "block", "seconds")
@@ -39,8 +41,10 @@ def raw_format(options: argparse.Namespace) -> AudioFormat | None:
     return AudioFormat(options.rate, _channels(options), RAW_FORMATS[options.raw]) if options.raw else None
 
 
-def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> Live:
+def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> "Live":
     """Return `graph` on the devices that the options name. `more` goes to `Live`."""
+    from sordino.rt.live.run import Live
+
     refuse(options, ["plot"], "draws a file; name an INPUT")
     return Live(
         graph,
@@ -60,9 +64,15 @@ def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> Live:
 
 
 def show_until_stopped(
-    live: Live, panel: Panel, beside: contextlib.AbstractContextManager[Any] | None = None, *, is_recorded: bool = False
+    live: "Live",
+    panel: "Panel",
+    beside: contextlib.AbstractContextManager[Any] | None = None,
+    *,
+    is_recorded: bool = False,
 ) -> None:
     """Show a running `live` until it ends, and close it. `beside` is entered for as long as the audio runs."""
+    from sordino.rt.ui.live_view import LiveView
+
     stops: list[int] = []
     on_stop_signals(stops.append)  # From here on a signal only asks, so nothing cuts the recording short.
     try:

@@ -19,17 +19,10 @@ from sordino.rt.errors import UsageError
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graph import Chain
 from sordino.rt.io.audiofile.formats import PIPE
-from sordino.rt.live.desk import Desk
-from sordino.rt.live.reloader import Reloader, plugin_files
 from sordino.rt.presets.naming import is_preset_file
 from sordino.rt.presets.writer import check_target, save_preset
-from sordino.rt.ui.chain_panel import ChainPanel
-from sordino.rt.ui.editor import Editor
 from sordino.rt.ui.file_jobs import MIDI_FILE, process_file, process_folder
-from sordino.rt.ui.keyboard_panel import KeyboardPanel
-from sordino.rt.ui.live_view import Panel
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.spectrum_panel import SpectrumPanel
 
 MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot", "words")
 
@@ -90,6 +83,14 @@ def _write_notes(chain: Chain, options: argparse.Namespace) -> None:
 
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
+    from sordino.rt.live.desk import Desk
+    from sordino.rt.live.reloader import Reloader, plugin_files
+    from sordino.rt.ui.chain_panel import ChainPanel
+    from sordino.rt.ui.editor import Editor
+    from sordino.rt.ui.keyboard_panel import KeyboardPanel
+    from sordino.rt.ui.live_view import Panel
+    from sordino.rt.ui.spectrum_panel import SpectrumPanel
+
     is_watched = getattr(options, "watch", None)
     if is_watched and not plugin_files(chain):
         raise UsageError("--watch reloads plugin files, and the chain names no FILE.py")

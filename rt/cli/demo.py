@@ -3,7 +3,6 @@
 import argparse
 
 from sordino.rt.cli.options import path_argument
-from sordino.rt.demo.run import run_demo
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -12,4 +11,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from sordino.rt.demo.run import run_demo
+
     print(run_demo(options.output))

@@ -2,12 +2,12 @@
 
 import argparse
 
-from sordino.rt.ui.listings import devices_text
-
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     """It has none."""
 
 
 def run(options: argparse.Namespace) -> None:
+    from sordino.rt.ui.listings import devices_text
+
     print(devices_text())

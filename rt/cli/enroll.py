@@ -11,9 +11,7 @@ from sordino.rt.errors import UsageError
 from sordino.rt.graph import Chain
 from sordino.rt.ui.file_jobs import reserved_model
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.words_panel import WordsPanel
 from sordino.rt.words.enrolling import LONGEST_S, enroll
-from sordino.rt.words.microphone import Microphone
 from sordino.rt.words.sources import RATE_HZ, files_of
 from sordino.rt.words.stored import load_words
 
@@ -40,6 +38,9 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _spoken(options: argparse.Namespace) -> Floats:
+    from sordino.rt.ui.words_panel import WordsPanel
+    from sordino.rt.words.microphone import Microphone
+
     options.seconds = USUAL_S if options.seconds is None else options.seconds
     if options.seconds > LONGEST_S:
         raise UsageError(f"a voice is learned from at most {LONGEST_S} s, and {USUAL_S} s are enough")

@@ -4,8 +4,6 @@ import argparse
 
 from sordino.rt.chain_text import EXAMPLE
 from sordino.rt.cli.options import add_trust_option, path_argument
-from sordino.rt.export.library import export_ladspa
-from sordino.rt.presets.naming import open_chain
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +14,9 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from sordino.rt.export.library import export_ladspa
+    from sordino.rt.presets.naming import open_chain
+
     chain = open_chain(options.chain, trust=options.trust_preset)
     exported = export_ladspa(chain, options.target, cpu=options.cpu)
     print(f"{options.target}: {', '.join(exported.labels)}")

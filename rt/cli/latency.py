@@ -5,12 +5,6 @@ import contextlib
 
 from sordino.rt.cli.options import add_trust_option, path_argument
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.latency.measure import measure_latency
-from sordino.rt.presets.naming import open_chain
-from sordino.rt.ui.file_jobs import PICTURE, reserved
-from sordino.rt.ui.latency_json import report_json
-from sordino.rt.ui.latency_picture import draw_latency
-from sordino.rt.ui.latency_text import report_text
 from sordino.rt.ui.progress import ProgressBar
 
 
@@ -43,6 +37,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from sordino.rt.latency.measure import measure_latency
+    from sordino.rt.presets.naming import open_chain
+    from sordino.rt.ui.file_jobs import PICTURE, reserved
+    from sordino.rt.ui.latency_json import report_json
+    from sordino.rt.ui.latency_picture import draw_latency
+    from sordino.rt.ui.latency_text import report_text
+
     for option, limit in (("--max-ms", options.max_ms), ("--max-load", options.max_load)):
         if limit is not None and not limit >= 0:
             raise UsageError(f"{option} must be 0 or more, not {limit:g}")

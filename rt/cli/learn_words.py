@@ -3,10 +3,7 @@
 import argparse
 
 from sordino.rt.cli.options import path_argument
-from sordino.rt.ui.file_jobs import reserved_model
 from sordino.rt.ui.messages import tell
-from sordino.rt.words.learning import clips_in, learn_words
-from sordino.rt.words.stored import save_words
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +13,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from sordino.rt.ui.file_jobs import reserved_model
+    from sordino.rt.words.learning import clips_in, learn_words
+    from sordino.rt.words.stored import save_words
+
     clips = clips_in(options.folder)
     with reserved_model(options.target, [path for paths in clips.values() for path in paths]) as partial:
         model = learn_words(clips)

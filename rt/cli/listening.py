@@ -2,18 +2,19 @@
 
 import argparse
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 from sordino.rt.cli.audio import show_until_stopped
 from sordino.rt.io.atomic import refuse_overwriting
-from sordino.rt.live.run import Live
-from sordino.rt.ui.live_view import Panel
 from sordino.rt.ui.messages import one_line
-from sordino.rt.ui.words_panel import WordsPanel
 from sordino.rt.voice.profile import Profile
-from sordino.rt.words.listener import Listener
 from sordino.rt.words.recogniser import HeardWord
 from sordino.rt.words.recognition import LIVE_CONFIDENCE
 from sordino.rt.words.stored import load_words
+
+if TYPE_CHECKING:
+    from sordino.rt.live.run import Live
+    from sordino.rt.ui.live_view import Panel
 
 
 def text_of(words: Iterable[HeardWord]) -> str:
@@ -21,9 +22,12 @@ def text_of(words: Iterable[HeardWord]) -> str:
 
 
 def listening(
-    live: Live, options: argparse.Namespace, heard: Callable[[list[HeardWord]], None] | None = None
-) -> Callable[[Panel | None], None]:
+    live: "Live", options: argparse.Namespace, heard: Callable[[list[HeardWord]], None] | None = None
+) -> Callable[["Panel | None"], None]:
     """Check the options before `live` starts. Return what shows it, with a panel, and listens until it ends."""
+    from sordino.rt.ui.words_panel import WordsPanel
+    from sordino.rt.words.listener import Listener
+
     if target := getattr(options, "target", None):
         refuse_overwriting(target, filter(None, [options.words, options.voice]))
     listener = Listener(

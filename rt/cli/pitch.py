@@ -13,9 +13,7 @@ from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.io.pitch_table import TABLE_SUFFIX, open_pitch_table
 from sordino.rt.plugins.pitch import NETWORK, Pitch
 from sordino.rt.ui.file_jobs import MIDI_FILE
-from sordino.rt.ui.keyboard_panel import KeyboardPanel
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.pitch_recorder import PitchRecorder
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -73,6 +71,9 @@ def _run_files(method: str, options: argparse.Namespace) -> None:
 
 
 def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
+    from sordino.rt.ui.keyboard_panel import KeyboardPanel
+    from sordino.rt.ui.pitch_recorder import PitchRecorder
+
     refuse(options, ["offline"], "needs the whole recording; name an INPUT")
     refuse(options, ["raw"], "describes a file or a pipe; name an INPUT")
     midi_file = options.target if options.target and _is_midi(options.target) else None

@@ -2,12 +2,12 @@
 
 import argparse
 
-from sordino.rt.ui.listings import plugins_text
-
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("wanted", nargs="?", metavar="NAME-OR-TEXT", help="one plugin to show, or words to search for")
 
 
 def run(options: argparse.Namespace) -> None:
+    from sordino.rt.ui.listings import plugins_text
+
     print(plugins_text(options.wanted))

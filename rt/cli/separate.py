@@ -25,10 +25,8 @@ from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 from sordino.rt.plugins.separate import Separate
-from sordino.rt.presets.naming import open_chain
 from sordino.rt.ui.file_jobs import MIDI_FILE, reserved
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.parts_panel import PartsPanel
 from sordino.rt.ui.separation_job import Outputs, separate_file
 
 MIDI_FILE_OPTIONS = ("midi", "follow", "midi_offset", "from_bar", "transpose", "start")
@@ -157,6 +155,8 @@ def _protect_effect_files(mix: Mix, outputs: Outputs) -> None:
 
 
 def _run_live(options: argparse.Namespace) -> None:
+    from sordino.rt.ui.parts_panel import PartsPanel
+
     notes: Plugin | None
     if options.voices is not None:
         score, mix, notes = None, _mix_of(options, voice_names(options.voices)), None
@@ -212,6 +212,8 @@ def _mix_of(options: argparse.Namespace, parts: tuple[str, ...]) -> Mix:
 
 
 def _parse_effect(text: str, options: argparse.Namespace) -> tuple[str, Chain]:
+    from sordino.rt.presets.naming import open_chain
+
     name, equals, chain = text.partition("=")
     if not equals or len(name.split()) != 1:
         raise UsageError(f'--on takes a part and a chain, such as violin="highpass | gain db=3", not {text!r}')

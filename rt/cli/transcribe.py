@@ -17,7 +17,6 @@ from sordino.rt.music.score import Score
 from sordino.rt.music.transcription import Transcriber, write_performance
 from sordino.rt.plugins.transcribe import LEARNING, METHODS, NETWORK, Transcribe, method_for
 from sordino.rt.ui.file_jobs import reserved
-from sordino.rt.ui.keyboard_panel import KeyboardPanel
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.note_jobs import write_notes
 
@@ -77,6 +76,8 @@ def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
 
 
 def _run_live(plugin: Transcribe, options: argparse.Namespace) -> None:
+    from sordino.rt.ui.keyboard_panel import KeyboardPanel
+
     refuse(options, ["offline", "resynthesize", "raw"], "is for files; name an INPUT")
     is_unheard = options.midi_out is None and options.target is None
     live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=options.target)

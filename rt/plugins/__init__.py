@@ -1,32 +1,18 @@
-"""The built-in plugins, by name."""
+"""The built-in plugins, by name. Each is imported on first use, so that `gain` does not wait for the networks."""
 
-from sordino.rt.plugin import Plugin
-from sordino.rt.plugins.compressor import Compressor
-from sordino.rt.plugins.deesser import Deesser
-from sordino.rt.plugins.denoise import Denoise
-from sordino.rt.plugins.eq import Eq
-from sordino.rt.plugins.gain import Gain
-from sordino.rt.plugins.highpass import Highpass
-from sordino.rt.plugins.limiter import Limiter
-from sordino.rt.plugins.loudness import Loudness
-from sordino.rt.plugins.pitch import Pitch
-from sordino.rt.plugins.transcribe import Transcribe
+from collections import UserDict
+from typing import Any
 
-__all__ = [
-    "PLUGINS",
-    "Compressor",
-    "Deesser",
-    "Denoise",
-    "Eq",
-    "Gain",
-    "Highpass",
-    "Limiter",
-    "Loudness",
-    "Pitch",
-    "Transcribe",
-]
+import lazy_loader
 
-PLUGINS: dict[str, type[Plugin]] = {
-    plugin.name: plugin
-    for plugin in (Compressor, Deesser, Denoise, Eq, Gain, Highpass, Limiter, Loudness, Pitch, Transcribe)
-}
+NAMES = "compressor", "deesser", "denoise", "eq", "gain", "highpass", "limiter", "loudness", "pitch", "transcribe"
+
+__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={name: [name.capitalize()] for name in NAMES})
+
+
+class _ImportedOnUse(UserDict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        return self.data[name] or __getattr__(name.capitalize())
+
+
+PLUGINS = _ImportedOnUse(dict.fromkeys(NAMES))

@@ -6,9 +6,6 @@ from pathlib import Path
 from sordino.kernels.noise.enhancer import Enhancer
 from sordino.kernels.voice.enhancer import VoiceEnhancer
 from sordino.rt.errors import UsageError
-from sordino.rt.voice.enrolment import transform_in
-from sordino.rt.voice.profile import Profile
-from sordino.rt.voice.speech_model import speech_model
 
 
 def voice_file(label: str, value: object) -> str:
@@ -21,9 +18,14 @@ class Voice:
     """A profile, read and checked once."""
 
     def __init__(self, name: str) -> None:
+        from sordino.rt.voice.enrolment import transform_in
+        from sordino.rt.voice.profile import Profile
+
         self.path = Path(name).absolute()  # The working folder may change.
         self._transform = transform_in(Profile.load(name))
 
     def load_into(self, enhancer: Enhancer) -> None:
+        from sordino.rt.voice.speech_model import speech_model
+
         assert isinstance(enhancer, VoiceEnhancer)
         speech_model().fill(enhancer.mixture, self._transform)
