@@ -27,8 +27,16 @@ bench: .venv/installed-bench
 	$(if $(DATA),$(BIN)/python -m bench.trackers "$(DATA)")
 	$(BIN)/python -m bench.separation_speed
 	$(BIN)/python -m bench.hosts
+	$(BIN)/python -m bench.effects
+	$(BIN)/python -m bench.foreign
+	$(BIN)/python -m bench.reload
+	$(if $(DATA),$(BIN)/python -m bench.presets "$(DATA)")
+	$(if $(DATA),$(BIN)/python -m bench.voice "$(DATA)")
 	$(if $(ENSEMBLES),$(BIN)/python -m bench.separation "$(ENSEMBLES)")
 	$(if $(SOUND_FONTS),$(BIN)/python -m bench.rendered $(SOUND_FONTS))
+	$(if $(SOUND_FONTS),$(BIN)/python -m bench.poster $(firstword $(SOUND_FONTS)))
+	$(if $(SOAK_MINUTES),$(BIN)/python -m bench.soak $(SOAK_MINUTES))
+	$(BIN)/python -m bench.everything
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
