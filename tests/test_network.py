@@ -93,6 +93,12 @@ def test_after_a_mute_or_a_knock_it_works_as_before(speech, filler):
     assert error_db(speech[RATE:], output[RATE - len(speech) :]) < error_db(speech[RATE:], denoise(noisy)[RATE:]) + 2
 
 
+def test_noise_does_not_burst_out_when_a_mute_ends():
+    hiss = noise(3 * RATE)
+    output = denoise(np.concatenate([hiss, noise(5 * RATE, level=1e-5), hiss]))
+    assert change_db(hiss, output[-len(hiss) :], 0, 1) < -15
+
+
 def test_minutes_of_noise_alone_do_not_wear_it_out(speech):
     truth = soxr.resample(speech, RATE, 16_000)
     hiss = noise(180 * 16_000, level=truth.std() / 2)

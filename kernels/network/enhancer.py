@@ -9,6 +9,7 @@ from sordino.kernels.noise.enhancer import Enhancer
 from sordino.kernels.noise.estimators import Published
 from sordino.kernels.noise.gain_rule import GROUP_MARGIN, SoftKnee
 from sordino.kernels.noise.gaps import Gaps
+from sordino.kernels.noise.mute import MuteMemory
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.vectors import total
@@ -28,12 +29,14 @@ class NetworkEnhancer(Enhancer):
     features: Features
     network: Network
     floor: Floor
+    mute: MuteMemory
     shares: Floats  # By band, with room for all of the network's bins.
 
     def layout(self, arena: Arena, bands: Bands, stft: Stft, hop_s: float) -> None:
         self.reserve(arena, bands, stft, hop_s)
         self.features.layout(arena, bands)
         self.network.layout(arena)
+        self.mute.layout(arena, bands.count)
         self.shares = arena.floats(max(bands.count, BINS))
 
     def init(self, bands: Bands, stft: Stft, hop_s: float) -> None:
@@ -42,6 +45,8 @@ class NetworkEnhancer(Enhancer):
         self.floor.init(hop_s)
 
     def update(self, reduce_db: float, hold: bool, heard_s: float, spectra: Matrix, power_scale: f32) -> None:
+        if not self.is_held and self.hops % self.estimator.hops_per_update == 0:
+            self.recover_from_mute()
         is_update = self.follow_noise(reduce_db, hold, heard_s, spectra, power_scale)
         if self.is_held:
             self.apply_rule(is_update)
@@ -57,6 +62,14 @@ class NetworkEnhancer(Enhancer):
         gains, shares, floor = self.gains, self.shares, f32(self.floor.gain(reduce_db))
         for band in range(len(gains)):
             gains[band] = floor + (f32(1) - floor) * shares[band]
+
+    def recover_from_mute(self) -> None:
+        """Against a mute's faint hiss, the room's noise would pass for speech for seconds."""
+        estimator, tracker = self.estimator, self.estimator.tracker
+        noise_level, level = estimator.speech_band(tracker.noise), estimator.speech_band(self.power)
+        if self.mute.restore_if_back(tracker.noise, noise_level, level, self.update_s):
+            tracker.start()
+            self.features.updates = 0  # Its running levels start afresh.
 
     def update_floor(self) -> None:
         estimator, removed, power, shares = self.estimator, self.scratch, self.power, self.shares
