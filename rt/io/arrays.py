@@ -1,6 +1,7 @@
 """Versioned archives of arrays: .npz files that say what they hold, and are checked before they are believed."""
 
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -15,7 +16,8 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.io.atomic import whole_or_nothing
 
 HEADER_READERS = {(1, 0): np.lib.format.read_array_header_1_0, (2, 0): np.lib.format.read_array_header_2_0}
-DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, RuntimeError, SyntaxError)
+BAD_HEADER = (SyntaxError, tokenize.TokenError, TypeError, OverflowError)  # NumPy reads it as a Python literal.
+DAMAGE = (zipfile.BadZipFile, zlib.error, ValueError, KeyError, EOFError, RuntimeError, *BAD_HEADER)
 
 
 @dataclass(frozen=True)
