@@ -43,6 +43,9 @@ def main(argv: list[str] | None = None) -> int:
     except SordinoError as error:
         tell(str(error))
         return WRONG_CALL if isinstance(error, UsageError) else FAILED
+    except MemoryError:
+        tell("there is not enough memory; close other programs, or give a shorter recording or fewer channels")
+        return FAILED
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             tell(f"{error.filename or 'standard output'}: {error.strerror or error}")

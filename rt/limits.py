@@ -4,6 +4,7 @@ MIN_RATE_HZ = 1_000
 MAX_RATE_HZ = 768_000
 MAX_CHANNELS = 1024
 MAX_PLUGINS = 256
+MAX_GRAPH_BYTES = 2 << 30  # State and buffers, which grow with rate, channels, delay and parts multiplied.
 MAX_PLUGIN_FILE_BYTES = 4 << 20
 MAX_MAPPINGS = 512
 MAX_PRESET_BYTES = 8 << 20  # Foreign plugins' state can hold samples.

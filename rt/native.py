@@ -80,10 +80,15 @@ def load_methods(cls: type[Struct], names: Iterable[str]) -> Library:
 
 def laid_out(header: S, layout: Callable[..., Any] | None, *arguments: object) -> S:
     """Run the compiled `layout` of `header`, if it has one, and return a copy with room for what that asked."""
+    return header.grown(layout_bytes(header, layout, *arguments))
+
+
+def layout_bytes(header: Struct, layout: Callable[..., Any] | None, *arguments: object) -> int:
+    """Like `laid_out`, but return the size and allocate nothing."""
     arena = Arena(start=header.address, end=header.address + header.header_bytes)
     if layout:
         layout(header.address, arena.address, *arguments)
-    return header.grown(arena.end - arena.start)
+    return arena.end - arena.start
 
 
 def new_run(cls: type[S], *arguments: object) -> tuple[S, Library]:

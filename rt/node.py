@@ -9,10 +9,10 @@ from sordino.kernels.jit import Ints, Matrix, Pointer, Struct
 from sordino.kernels.jit.audit import UnsafeCode
 from sordino.kernels.jit.primitives import address_of, call, copy, floats_at
 from sordino.kernels.jit.struct import Field, ListField, NestedField, PointerField, allocate
-from sordino.rt.errors import SordinoError
+from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.events import LOG_EVENTS, EventLog
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.native import Library, laid_out, load_methods
+from sordino.rt.limits import BLOCK_FRAMES, MAX_GRAPH_BYTES
+from sordino.rt.native import Library, layout_bytes, load_methods
 from sordino.rt.plugin import Block, Plugin
 
 SAMPLE_BYTES = 4
@@ -104,9 +104,14 @@ def _pointers_in(cls: type[Struct]) -> Iterator[str]:
 
 
 class Instance:
-    """A plugin made ready for one stream, with its own parameters or those of the state `set_like`. [main-thread]"""
+    """A plugin made ready for one stream, with its own parameters or those of the state `set_like`. [main-thread]
 
-    def __init__(self, plugin: Plugin, rate_hz: float, channels: int, *, set_like: Plugin | None = None) -> None:
+    It is refused before anything is allocated if it does not fit beside the `taken_bytes` of its graph.
+    """
+
+    def __init__(
+        self, plugin: Plugin, rate_hz: float, channels: int, *, set_like: Plugin | None = None, taken_bytes: int = 0
+    ) -> None:
         self.plugin = plugin
         header = plugin.grown(plugin.header_bytes)
         header.rate_hz, header.channels = rate_hz, channels
@@ -115,7 +120,16 @@ class Instance:
                 Field.__set__(parameter, header, Field.read(parameter, set_like, set_like.address + parameter.offset))
         header.check()
         library = load_plugin(type(plugin))
-        self.state = laid_out(header, library.functions.get("layout"))
+        state_bytes = layout_bytes(header, library.functions.get("layout"))
+        inputs, outputs = len(plugin.audio_inputs), len(plugin.audio_outputs)
+        buffer_frames = (inputs + outputs) * header.hop_frames + outputs * BLOCK_FRAMES + header.latency_frames
+        self.size_bytes: int = state_bytes + SAMPLE_BYTES * channels * buffer_frames
+        if taken_bytes + self.size_bytes > MAX_GRAPH_BYTES:
+            raise UsageError(
+                f"with {plugin.name}, {channels} channel(s) at {rate_hz:g} Hz need more than {MAX_GRAPH_BYTES >> 30} "
+                "GiB of memory; use fewer channels, parts or plugins, or a lower rate"
+            )
+        self.state = header.grown(state_bytes)
         if "work" in library.functions and not (header.hop_frames or isinstance(plugin, Hosted)):
             raise SordinoError(f"plugin {plugin.name} is refused: jobs need a hop, to take effect at a fixed frame")
         plugin.load(self.state)

@@ -138,13 +138,17 @@ class Plan:
                 self.instances[name], self.blends[name] = old, running.blends[old_step.name]
                 self.blend_changes |= {(name, key): value for key, value in _changes(old_step, step).items()}
             elif old_step and old_step.plugin.name == step.plugin.name:  # A new version is mixed as the last one was.
-                instance = Instance(step.plugin, self.rate_hz, self._channels, set_like=old.state if old else None)
+                instance = self._new_instance(step.plugin, set_like=old.state if old else None)
                 settings = running.blends[old_step.name].settings | _changes(old_step, step)
                 self.instances[name], self.blends[name] = instance, Blend.around(instance, **settings)
 
+    def _new_instance(self, plugin: Plugin, set_like: Plugin | None = None) -> Instance:
+        taken_bytes = sum(instance.size_bytes for instance in {*self.instances.values(), *self.tasks})
+        return Instance(plugin, self.rate_hz, self._channels, set_like=set_like, taken_bytes=taken_bytes)
+
     def _add_step(self, step: Step) -> None:
         if step.name not in self.instances:
-            instance = self.instances[step.name] = Instance(step.plugin, self.rate_hz, self._channels)
+            instance = self.instances[step.name] = self._new_instance(step.plugin)
             self.blends[step.name] = Blend.around(instance, step.mix, step.bypass)
         instance, arrival_frames = self.instances[step.name], self._latency_of([*step.inputs, [step.events]])
         inputs = [self._join(ports, arrival_frames) for ports in step.inputs]
@@ -170,7 +174,7 @@ class Plan:
     def _wire(self, plugin: Plugin, *inputs: Signal) -> Signal:
         key = (repr(plugin), _buffers_of(inputs).tobytes())
         if key not in self._wiring:
-            instance = self._unclaimed_wiring.get(key) or Instance(plugin, self.rate_hz, self._channels)
+            instance = self._unclaimed_wiring.get(key) or self._new_instance(plugin)
             self._wiring[key] = instance
             self.tasks[instance] = Task(instance, Blend.idle(), inputs, inputs[0], inputs[0].latency_frames)
         return self.tasks[self._wiring[key]].outputs[0]

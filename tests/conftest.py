@@ -32,6 +32,23 @@ def _private_environment(tmp_path_factory, worker_id):
         yield
 
 
+def pytest_addoption(parser):
+    parser.addoption("--check-indices", action="store_true", help="compile with bounds checks; a bad index aborts")
+
+
+def pytest_configure(config):
+    if config.getoption("--check-indices"):
+        from sordino.rt.native import on_bad_index
+
+        stderr = os.dup(2)  # Nothing is being captured yet.
+
+        def abort(place, index, size):
+            os.write(stderr, b"index %d is outside an array of %d (%s)\n" % (index, size, place))
+            os.abort()
+
+        on_bad_index(abort)
+
+
 @pytest.fixture
 def start_jackd(monkeypatch):
     """Yield a function that starts a real server. It is synchronous: it waits for slow clients, so audio is exact."""

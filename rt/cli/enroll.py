@@ -1,6 +1,7 @@
 """The verb `enroll`."""
 
 import argparse
+import contextlib
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from sordino.kernels.jit import Floats
 from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse, show_until_stopped
 from sordino.rt.cli.options import add_microphone_options, path_argument
 from sordino.rt.errors import UsageError
+from sordino.rt.files import blaming
 from sordino.rt.graph import Chain
 from sordino.rt.ui.file_jobs import reserved_model
 from sordino.rt.ui.messages import tell
@@ -33,7 +35,9 @@ def run(options: argparse.Namespace) -> None:
     model = options.words and load_words(options.words)
     files = files_of(options.source) if options.source else []
     with reserved_model(options.target, [*files, *filter(None, [options.words])]) as partial:
-        enroll(options.source or _spoken(options), RATE_HZ, words=model).save(partial)
+        with blaming(options.source) if options.source else contextlib.nullcontext():
+            profile = enroll(options.source or _spoken(options), RATE_HZ, words=model)
+        profile.save(partial)
     tell(f"{options.target}: is your voice for `denoise --voice`" + " and `recognize --voice`" * bool(model))
 
 

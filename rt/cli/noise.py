@@ -10,6 +10,7 @@ import numpy as np
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.cli.audio import LIVE_OPTIONS, check_for_files, raw_format
 from sordino.rt.cli.options import path_argument
+from sordino.rt.engine import LARGEST_SAMPLE
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import blaming
 from sordino.rt.io.audiofile.formats import PIPE, RAW_FORMATS, Block
@@ -72,7 +73,7 @@ def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, bar: Progr
     """Yield finite blocks. At the end, refuse an input that gave no frame, and add remarks to the reader's."""
     frames, bad_samples, is_silent = 0, 0, True
     for block in _gathered(reader.blocks()):
-        is_finite = np.isfinite(block)
+        is_finite = np.abs(block) <= LARGEST_SAMPLE
         samples = block if is_finite.all() else np.where(is_finite, block, 0)
         frames += len(block)
         bad_samples += block.size - int(np.count_nonzero(is_finite))

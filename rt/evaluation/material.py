@@ -108,7 +108,8 @@ def _read(path: Path, rate_hz: int, most_frames: int) -> Floats:
         resampler = soxr.ResampleStream(reader.format.rate_hz, rate_hz, 1)
         pieces, frames = [], 0
         for block in reader.blocks():
-            pieces.append(resampler.resample_chunk(block.mean(axis=1)))
+            with np.errstate(over="ignore", invalid="ignore"):  # What is not finite is refused afterwards.
+                pieces.append(resampler.resample_chunk(block.mean(axis=1)))
             frames += len(pieces[-1])
             if frames >= most_frames:
                 break

@@ -8,13 +8,16 @@ from pathlib import Path
 
 from sordino.rt.errors import SordinoError, UsageError
 
+_partial_of_target: dict[Path, Path] = {}  # Both hold only what is being written now.
+_name_of_partial: dict[Path | str, Path | str] = {}  # A partial file may be handed on as another writer's output.
+
 
 @contextmanager
 def whole_or_nothing(path: Path) -> Iterator[Path]:
     """Yield an empty temporary file with the suffix of `path`, and put it in place on success. [thread-safe]
 
     Missing folders are made and links are followed. Any exception leaves an earlier file intact, and a
-    system error comes out as a `SordinoError` that names `path`.
+    system error comes out as a `SordinoError` that names `path`. A second output to the same file is refused.
     """
     with writing(path):
         if path.is_dir():
@@ -49,6 +52,7 @@ def writing(name: Path | str) -> Iterator[None]:
             raise
         cause = "A file stands where a folder is needed" if error.errno == errno.EEXIST else error.strerror
         remedy = "free some space or write" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "write"
+        name = _name_of_partial.get(name, name)
         raise SordinoError(f"{name}: cannot be written ({cause}); {remedy} somewhere else") from error
 
 
@@ -57,11 +61,16 @@ def _renamed_in(path: Path) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".partial-{os.urandom(6).hex()}{path.suffix}")
-    partial.touch(exist_ok=False)  # Unlike tempfile's, this file gets its permissions from the umask.
+    if _partial_of_target.setdefault(target, partial) != partial:
+        raise UsageError(f"{path}: two outputs would be this one file; give each a name of its own")
     try:
+        _name_of_partial[partial] = _name_of_partial.get(path, path)
+        partial.touch(exist_ok=False)  # Unlike tempfile's, this file gets its permissions from the umask.
         yield partial
         partial.replace(target)
     finally:
+        del _partial_of_target[target]
+        _name_of_partial.pop(partial, None)
         partial.unlink(missing_ok=True)
 
 
