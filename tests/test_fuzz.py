@@ -102,9 +102,8 @@ def test_the_headers_of_arrays(on_file):
                 np.save(member, ARCHIVE.kind)
         on_file(ARCHIVE.read, "mine")(file.getvalue())
 
-    search(
-        read, damaged_text, ["{'descr': '|u1', 'fortran_order': False, 'shape': %s, }\n" % s for s in ("()", "(0, 2)")]
-    )
+    headers = [str({"descr": "|u1", "fortran_order": False, "shape": shape}) for shape in ((), (0, 2))]
+    search(read, damaged_text, headers)
 
 
 def test_wav_files(on_file, monkeypatch):
