@@ -11,8 +11,8 @@ import soundfile
 import soxr
 
 import sordino
+from sordino.rt.demo.clip import CLIP
 from sordino.rt.demo.quartet import quartet
-from sordino.rt.demo.run import CLIP
 from sordino.rt.io.midi.writer import write_score
 
 from .peers import Audio, rnnoise
