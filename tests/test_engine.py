@@ -142,7 +142,7 @@ def test_a_plugins_settings_are_fixed_and_pickle():
     chain = pickle.loads(pickle.dumps(Chain(Denoise(reduce=9), Gain(db=3))))
     assert repr(chain) == (
         "Chain(Denoise(reduce_db=9.0, latency_ms=10.0, tracker='auto', rule='auto', prior='auto', noise='', "
-        "hold=False, removed=False), Gain(db=3.0))"
+        "voice='', hold=False, removed=False), Gain(db=3.0))"
     )
     with pytest.raises(AttributeError, match="set"):
         Gain().db = 3
