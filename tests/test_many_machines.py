@@ -19,6 +19,7 @@ from sordino.rt.limits import MAX_PLUGINS
 from sordino.rt.music.mix import Mix
 from sordino.rt.music.separation import separation_graph
 from sordino.rt.plugins import PLUGINS
+from sordino.rt.presets.trust import remember_state
 
 LEVEL = """from sordino import Plugin, number
 class Level(Plugin):
@@ -126,3 +127,10 @@ def test_nothing_is_written_to_the_install_and_an_unwritable_cache_is_one_line(t
     (line,) = result.stderr.splitlines()
     assert "set SORDINO_CACHE" in line
     assert set(Path("site").rglob("*")) == before
+
+
+def test_an_unwritable_cache_does_not_stop_a_preset_from_being_saved(monkeypatch, caplog):
+    Path("file").touch()
+    monkeypatch.setenv("SORDINO_CACHE", "file/cache")
+    remember_state("lv2:urn:synth", "its state")
+    assert "will need --trust-preset" in caplog.text

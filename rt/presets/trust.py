@@ -1,12 +1,12 @@
 """What a preset may name without the user's word: plugins that are installed here, and state that was saved here."""
 
 import hashlib
+import logging
 import re
 from pathlib import Path
 
 from sordino.rt.code_cache import cache_folder
 from sordino.rt.errors import UsageError
-from sordino.rt.io.atomic import writing
 
 REMEDY = "if you trust the preset, add --trust-preset (in Python, trust=True)"
 LV2_URI = re.compile(r"lv2:(?!file:)[a-z][a-z0-9+.-]+:\S+", re.IGNORECASE)
@@ -29,9 +29,12 @@ def check_state(reference: str, state: str) -> None:
 
 def remember_state(reference: str, state: str) -> None:
     mark = _mark_of(reference, state)
-    with writing(mark):
+    try:
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
+    except OSError:  # No reason to lose the preset.
+        warning = "%s: cannot be written, so the saved state of %s will need --trust-preset"
+        logging.getLogger("sordino").warning(warning, cache_folder(), reference)
 
 
 def _mark_of(reference: str, state: str) -> Path:
