@@ -19,7 +19,8 @@ from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.ui.listings import plugins_text
 
-ONLY_PARSED = {"demo", "evaluate", "validate", "export", "latency"}  # They take seconds, and have tests of their own.
+# These take seconds or need a device, and have tests of their own.
+ONLY_PARSED = {"demo", "evaluate", "validate", "export", "latency", "devices"}
 TAB_IN_BASH = """source sordino.bash
 COMP_LINE=$1 COMP_POINT=${#1} COMP_TYPE=9
 [[ $(complete -p sordino) =~ -F\\ ([^ ]+) ]] && ${BASH_REMATCH[1]} sordino && printf '%s\\n' "${COMPREPLY[@]}"

@@ -16,6 +16,8 @@ from sordino.rt.plugin import Plugin
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.paths import built_in_presets
 
+WIDEST_RANGE = 24  # A longer list of choices gets its own line, or it would push every row off the screen.
+
 
 def plugins_text(wanted: str | None = None) -> str:
     """List all plugins, or the parameters of the one that is `wanted`, or else the plugins that mention it."""
@@ -30,10 +32,13 @@ def plugins_text(wanted: str | None = None) -> str:
 
 
 def _parameters_of(plugin: type[Plugin]) -> str:
-    rows = [
-        (f"{key}={each.default}", each.range_text, each.about + ("" if each.live else " (fixed while running)"))
-        for key, each in plugin.parameters.items()
-    ]
+    rows = []
+    for key, each in plugin.parameters.items():
+        setting, about = f"{key}={each.default}", each.about + ("" if each.live else " (fixed while running)")
+        if len(each.range_text) > WIDEST_RANGE:
+            rows += [(setting, "", about), ("", "", each.range_text)]
+        else:
+            rows.append((setting, each.range_text, about))
     return f"{plugin.reference}: {_summary(plugin)}\n{table(rows)}"
 
 
