@@ -1,6 +1,6 @@
 """Time and memory of every verb and Python function, by length, rate and channels: python -m bench.everything [WORD...]
 
-It needs no data. With words, it runs only the rows whose names hold one. It fails if a requirement is missed.
+It needs jackd, and no data. With words, it runs only the rows whose names hold one. It fails on a missed requirement.
 """
 
 import ctypes
@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sordino.rt.cli.parser import VERBS
+from sordino.rt.latency.jack_server import dummy_jack_server
 
 from .everything_jobs import ON_AUDIO, WITHOUT_AUDIO, Job, Material, Work
 from .speed import RATE_HZ, run
 
-TINY_S, USUAL_S, LARGE_S = 2, 8, 80
+TINY_S, USUAL_S, LARGE_S = 3, 8, 80  # `evaluate` takes no less than 3 s.
 CASES = [(seconds, RATE_HZ, 1) for seconds in (TINY_S, USUAL_S, LARGE_S)] + [
     (USUAL_S, rate_hz, channels)
     for rate_hz, channels in ((16_000, 1), (96_000, 1), (16_000, 8), (48_000, 8), (96_000, 8))
@@ -122,7 +123,8 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         materials = [Material(Path(folder, str(index)), *case) for index, case in enumerate(CASES)]
         costs = time_on_audio([job for job in ON_AUDIO if is_wanted(job.name)], materials)
-        time_others([job for job in WITHOUT_AUDIO if is_wanted(job.name)], materials[0])
+        with dummy_jack_server(RATE_HZ, 128):  # For `devices` to list.
+            time_others([job for job in WITHOUT_AUDIO if is_wanted(job.name)], materials[0])
     return 0 if check_all(costs, list(filter(is_wanted, VERBS))) else 1
 
 

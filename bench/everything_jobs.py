@@ -33,8 +33,8 @@ class Material:
         clip, clip_rate_hz = soundfile.read(CLIP, dtype="float32")
         clip = soxr.resample(clip, clip_rate_hz, rate_hz)
         self.speech = self._saved("speech.wav", clip, seconds)
-        self.music = self._saved("music.wav", soxr.resample(_quartet(), RATE_HZ, rate_hz), seconds)
-        self.score = repeated(quartet(), QUARTET_S, seconds)
+        self.music: Audio = self._saved("music.wav", soxr.resample(_quartet(), RATE_HZ, rate_hz), seconds)
+        self.score: sordino.Score = repeated(quartet(), QUARTET_S, seconds)
         write_score(self.score, folder / "music.mid")
         for word, start_s in WORD_STARTS_S.items():
             for take in range(seconds):
