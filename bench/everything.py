@@ -23,6 +23,7 @@ CASES = [(seconds, RATE_HZ, 1) for seconds in (TINY_S, USUAL_S, LARGE_S)] + [
     for rate_hz, channels in ((16_000, 1), (96_000, 1), (16_000, 8), (48_000, 8), (96_000, 8))
 ]
 HELP_S, START_S = 0.3, 1.5
+BRIEF_S = 0.1  # One pause of the garbage collector would swamp a shorter run.
 MOST_SLOWING, MOST_GROWTH = 1.25, 1.1
 
 
@@ -50,9 +51,14 @@ def cost_of(work: list[str] | Work, material: Material) -> Cost:
     return Cost(time.perf_counter() - started_s, time.process_time() - cpu_started_s, peak_mb() - before_mb)
 
 
+def best_cost_of(work: list[str] | Work, material: Material) -> Cost:
+    first = cost_of(work, material)
+    return first if first.cpu_s > BRIEF_S else min(first, *(cost_of(work, material) for _ in range(4)))
+
+
 @functools.cache
 def peer_cost_of(work: Work, material: Material) -> Cost:
-    return cost_of(work, material)
+    return best_cost_of(work, material)
 
 
 def line(*cells: object) -> None:
@@ -72,7 +78,7 @@ def time_on_audio(jobs: list[Job], materials: list[Material]) -> dict[str, list[
     costs = {}
     for job in jobs:
         cost_of(job.work, materials[0])  # This one may compile.
-        costs[job.name] = [cost_of(job.work, material) for material in materials]
+        costs[job.name] = [best_cost_of(job.work, material) for material in materials]
         line(f"`{job.name}`", *costs[job.name])
         if job.peer:
             name = "RNNoise" if "denoise" in job.name else "pedalboard"
