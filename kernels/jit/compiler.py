@@ -1,8 +1,10 @@
 """From annotated Python functions to audited object code that needs neither numba nor Python to run."""
 
+import contextlib
+import gc
 import re
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,21 @@ from sordino.kernels.jit.numba_structs import declare_kernel, numba_type
 from sordino.kernels.jit.systems import system_assembly
 
 Export = tuple[Callable[..., Any], Sequence[Any]]  # A function, and its argument annotations followed by its result's.
+OBJECTS_PER_COLLECTION = 100_000
 
 
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """numba makes millions of objects, and at the usual pace Python spends a tenth of the time searching them."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and OBJECTS_PER_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_collecting_seldom()
 def compile_object(exports: Mapping[str, Export], machine: llvm.TargetMachine, allowed: frozenset[str]) -> bytes:
     """Return an object file with a C function for each of `exports`, or raise `UnsafeCode`. One thread at a time."""
     while KERNELS:

@@ -32,6 +32,14 @@ class UnbuiltLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)  # Only code that enters Python needs one.
 
+    def _optimize_functions(self, module: Any) -> None:
+        """numba would also build a pipeline for each function that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                manager, builder = self._codegen._function_pass_manager()
+                manager.run(function, builder)
+
     def _optimize_final_module(self) -> None:
         pass
 
