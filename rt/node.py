@@ -1,5 +1,6 @@
 """A running plugin: its state, its compiled code, and the one place where blocks are cut to a plugin's hop."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -62,9 +63,9 @@ class Hosted(Plugin):
     has_worker: ClassVar[bool] = False  # If so, `code` has `work` and `apply_work`, and needs no hop for them.
 
     @classmethod
+    @abstractmethod
     def code(cls) -> Library:
         """Return a library with `process`. All plugins of one format share it."""
-        raise NotImplementedError
 
 
 def new_buffers(rows: int, frames: int = BLOCK_FRAMES) -> Matrix:

@@ -2,6 +2,7 @@
 
 import difflib
 import numbers
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -21,12 +22,12 @@ class Parameter(Field):
         self.default, self.about, self.live = default, about, live
 
     @property
-    def range_text(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def range_text(self) -> str: ...
 
+    @abstractmethod
     def encode(self, label: str, value: object) -> float:
         """Return the number that compiled code sees for `value`, or raise `UsageError` about `label`."""
-        raise NotImplementedError
 
     def store(self, plugin: Struct, label: str, value: object) -> None:
         Field.__set__(self, plugin, self.encode(label, value))
@@ -102,6 +103,9 @@ class Kept(Parameter):
     @property
     def range_text(self) -> str:
         return self._range_text
+
+    def encode(self, label: str, value: object) -> float:
+        raise UsageError(f"{label} is no number or switch, and cannot be set like one")
 
     def store(self, plugin: Struct, label: str, value: object) -> None:
         plugin.keep_alive[plugin.address + self.offset] = self._accept(label, value)

@@ -135,7 +135,6 @@ class Plugin(Struct):
 
     def process(self, block: Block) -> None:
         """Write every output. Parameters change only between calls: glide to their new values. [audio-thread]"""
-        raise NotImplementedError
 
     def work(self) -> None:
         """Do the job that `process` requested, on fields that `process` leaves alone meanwhile. [worker thread]"""

@@ -1,5 +1,7 @@
 """The base of plugins that work on short-time spectra."""
 
+from abc import abstractmethod
+
 from sordino.kernels.jit import Arena, Floats, f32
 from sordino.kernels.spectral.stft import Stft
 from sordino.rt.errors import SordinoError, UsageError
@@ -28,9 +30,9 @@ class SpectralPlugin(Plugin):
             delattr(cls, name)
         super().__init_subclass__()
 
+    @abstractmethod
     def process_frame(self, block: Block) -> None:
         """Change the spectra. `block` has the hop's events and input; its output is written afterwards."""
-        raise NotImplementedError
 
     def real(self, channel: int) -> Floats:
         """Return the real parts of the channel's bins, to read and write."""

@@ -1,6 +1,7 @@
 """The two ways in which the enhancer runs a tracker: the default one, tuned with it, or any other as published."""
 
 import math
+from abc import abstractmethod
 
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
@@ -50,15 +51,15 @@ class Estimator(Struct):
         self.tracker.reserve(arena, framing)
         self.layout(arena)
 
-    def layout(self, arena: Arena) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def layout(self, arena: Arena) -> None: ...
 
-    def init(self, bands: Bands, stft: Stft) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def init(self, bands: Bands, stft: Stft) -> None: ...
 
+    @abstractmethod
     def follow(self, power: Floats, spectra: Matrix, power_scale: f32) -> None:
         """Take one step, on the bands' power and on the transform's own spectra. [audio-thread]"""
-        raise NotImplementedError
 
     def age_s(self) -> float:
         return self.steps * self.framing.step_s

@@ -1,6 +1,7 @@
 """From the SNR of each band to its gain: what every rule does, and our own rule."""
 
 import math
+from abc import abstractmethod
 
 from sordino.kernels.jit import Arena, Floats, Struct, f32, kernel
 from sordino.kernels.noise.cepstral import EXCESS_UNIT, MEAN_WEIGHT, CepstralSmoother
@@ -30,15 +31,15 @@ def log_frequency(hz: float) -> float:
 
 
 class GainRule(Struct):
-    def layout(self, arena: Arena, bands: Bands) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def layout(self, arena: Arena, bands: Bands) -> None: ...
 
-    def init(self, bands: Bands, hop_s: float, update_s: float) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def init(self, bands: Bands, hop_s: float, update_s: float) -> None: ...
 
+    @abstractmethod
     def margin(self, hz: float, is_fine: bool) -> float:
         """Return what an unbiased estimate of the noise is multiplied by before use."""
-        raise NotImplementedError
 
     def rumble_margin(self, hz: float) -> float:
         """Return what is added to that, as a multiple of it, where speech is not expected."""
@@ -47,9 +48,9 @@ class GainRule(Struct):
     def update_steady_part(self, posterior_snr: Floats) -> None:
         """Do what is needed only when the noise is updated. [audio-thread]"""
 
+    @abstractmethod
     def update_gains(self, posterior_snr: Floats, inverse_noise: Floats, reduction: Reduction, gains: Floats) -> None:
         """Use up `posterior_snr`. [audio-thread]"""
-        raise NotImplementedError
 
     def spare_strong_bands(self, posterior_snr: Floats, gains: Floats) -> None:
         """Raise the gains that are too wary for a noise that is known. [audio-thread]"""

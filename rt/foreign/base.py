@@ -5,6 +5,7 @@ import functools
 import os
 import threading
 import weakref
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -49,27 +50,27 @@ class Foreign(Hosted):
     rack: int  # The address of the `Rack`.
 
     @classmethod
+    @abstractmethod
     def sources(cls) -> list[Path]:
         """Return the files or bundles that may hold plugins, without loading any."""
-        raise NotImplementedError
 
     @classmethod
+    @abstractmethod
     def list_source(cls, source: str) -> list[Entry]:
         """[scanning process]"""
-        raise NotImplementedError
 
     @classmethod
+    @abstractmethod
     def describe(cls, source: str, key: str) -> Description:
         """Raise `SordinoError` with the cause if the plugin cannot be run. [scanning process]"""
-        raise NotImplementedError
 
+    @abstractmethod
     def open(self, state: Self, cleanup: ExitStack) -> Rack:
         """Make active instances, set `state.latency_frames`, and put their undoing on `cleanup`. [main-thread]"""
-        raise NotImplementedError
 
+    @abstractmethod
     def save_state(self, rack: Any) -> str:
         """Return what the `state` setting must be to bring back what is not in the controls. [main-thread]"""
-        raise NotImplementedError
 
     def connect(self, rack: Rack, state: Self) -> None:
         """Give `rack` its buffers and control values. `rack.routing.instances` then says how many to make."""

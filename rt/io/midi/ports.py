@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -49,9 +50,9 @@ class RtMidiPort:
             with silenced():
                 self._port.delete()  # Only this closes a virtual port.
 
+    @abstractmethod
     def _finish(self) -> None:
         """Clear `is_open`, and return when nothing uses the port any more."""
-        raise NotImplementedError
 
     def _open(self, name: str) -> str:
         if name == VIRTUAL:
