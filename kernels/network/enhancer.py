@@ -55,6 +55,8 @@ class NetworkEnhancer(Enhancer):
         features.measure(self.power, self.estimator.tracker.noise, spectra, power_scale, is_update)
         if is_update:
             network.update(features.rows)
+        else:
+            network.prepare()
         network.apply(features.rows)
         to_bins(network.shares, self.shares)
         self.share_top_bands(total(network.shares[CELLS - TOP_CELLS :]) * f32(1 / TOP_CELLS))

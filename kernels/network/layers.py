@@ -27,11 +27,12 @@ def rectify(values: Floats) -> None:
 
 
 @kernel
-def add_products_by_zone(weights: Matrix, inputs: Floats, outputs: Floats) -> None:
+def add_products_by_zone(weights: Matrix, first: int, end: int, inputs: Floats, outputs: Floats) -> None:
     """Four units at a time, whose sums stay in registers. Lanes serve here as sixteen real numbers in a row."""
-    source, target = matrix_at(address_of(inputs), 2, WIDTH), matrix_at(address_of(outputs), 2, WIDTH)
+    source, target = matrix_at(address_of(inputs[first * ZONES :]), 2, WIDTH), matrix_at(address_of(outputs), 2, WIDTH)
     for unit in range(0, len(weights), 4):
-        start, w0, w1, w2, w3 = unit * ZONES, weights[unit], weights[unit + 1], weights[unit + 2], weights[unit + 3]
+        start, w0, w1 = unit * ZONES, weights[unit][first:end], weights[unit + 1][first:]
+        w2, w3 = weights[unit + 2][first:], weights[unit + 3][first:]
         sum0, sum1 = load(target, start), load(target, start + ZONES)
         sum2, sum3 = load(target, start + 2 * ZONES), load(target, start + 3 * ZONES)
         for k in range(len(w0)):
@@ -57,13 +58,18 @@ class Dense(Struct):
         self.inputs, self.outputs = arena.floats(inputs * zones), arena.floats(units * zones)
 
     def run(self) -> Floats:
-        weights, inputs, outputs = self.weights, self.inputs, self.outputs
-        copy(self.biases, outputs)
+        copy(self.biases, self.outputs)
+        return self.add_products(0, self.weights.shape[1])
+
+    def add_products(self, first: int, end: int) -> Floats:
+        """Add what the inputs from `first` up to `end` give."""
+        weights, outputs = self.weights, self.outputs
         if len(outputs) > len(weights):
-            add_products_by_zone(weights, inputs, outputs)
+            add_products_by_zone(weights, first, end, self.inputs, outputs)
         else:
+            inputs = self.inputs[first:end]
             for unit in range(len(weights)):
-                outputs[unit] += dot(inputs, weights[unit])
+                outputs[unit] += dot(inputs, weights[unit][first:])
         return outputs
 
 
@@ -72,15 +78,24 @@ class Lstm(Struct):
 
     gates: Dense  # Takes the inputs, then the last outputs. The third gate's weights are stored doubled.
     memory: Floats
+    is_prepared: bool
 
     def layout(self, arena: Arena, units: int, zones: int) -> None:
         self.gates.layout(arena, 2 * units, 4 * units, zones)
         self.memory = arena.floats(units * zones)
 
+    def prepare(self) -> None:
+        """Do the half of the next step that needs only the last outputs."""
+        if not self.is_prepared:
+            self.is_prepared, columns = True, self.gates.weights.shape[1]
+            copy(self.gates.biases, self.gates.outputs)
+            self.gates.add_products(columns // 2, columns)
+
     def run(self, inputs: Floats) -> Floats:
-        memory, size = self.memory, len(self.memory)
+        self.prepare()
+        memory, size, self.is_prepared = self.memory, len(self.memory), False
         copy(inputs, self.gates.inputs)
-        gates, outputs = self.gates.run(), self.gates.inputs[size:]
+        gates, outputs = self.gates.add_products(0, self.gates.weights.shape[1] // 2), self.gates.inputs[size:]
         sigmoid(gates)
         admit, keep, offer, show = gates, gates[size:], gates[2 * size :], gates[3 * size :]
         for k in range(size):

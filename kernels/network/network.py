@@ -36,6 +36,11 @@ class Network(Struct):
         self.decode.layout(arena, 2 * ZONE_UNITS, (SLOPES + 1) * ZONE_CELLS, ZONES)
         self.rule, self.shares = arena.matrix(SLOPES + 1, CELLS), arena.floats(CELLS)
 
+    def prepare(self) -> None:
+        """In a hop with no update, take some work off the next one. It changes no result. [audio-thread]"""
+        self.whole.prepare()
+        self.zone.prepare()
+
     def update(self, features: Matrix) -> None:
         """Move on by one step, and renew the rule. [audio-thread]"""
         inputs, rule = self.encode.inputs, self.rule
