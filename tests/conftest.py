@@ -50,7 +50,18 @@ def pytest_configure(config):
 
 
 @pytest.fixture
-def start_jackd(monkeypatch):
+def jack_alone(tmp_path_factory):
+    """Keep other workers off JACK. It names a joining client's socket without the server, so namesakes collide."""
+    with (tmp_path_factory.getbasetemp().parent / "jack.lock").open("w") as lock:
+        if shutil.which("jackd") and sys.platform != "win32":
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@pytest.fixture
+def start_jackd(monkeypatch, jack_alone):
     """Yield a function that starts a real server. It is synchronous: it waits for slow clients, so audio is exact."""
     if not shutil.which("jackd"):
         pytest.skip("jackd is not installed")

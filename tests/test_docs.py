@@ -51,6 +51,8 @@ def test_the_tutorials_plugins_are_sound(name):
 @pytest.mark.parametrize("page", examples("python"))
 def test_python_examples(request, tmp_path, page):
     script = "\n".join(examples("python")[page])
+    if "measure_latency" in script:
+        request.getfixturevalue("jack_alone")
     if "Live" in script:
         request.getfixturevalue("jackd")
     (tmp_path / "example.py").write_text(script)
@@ -66,6 +68,8 @@ def test_shell_examples(request, tmp_path, line):
     for program in ("ffmpeg", "sox"):
         if f"{program} " in line and not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+    if "sordino latency" in line:
+        request.getfixturevalue("jack_alone")
     if "--monitor" in line:
         request.getfixturevalue("jackd")
         line = line.replace("--monitor", "--monitor --seconds 0.2")
