@@ -22,7 +22,7 @@ HZ = np.linspace(0, RATE_HZ / 2, BINS, dtype=np.float32)
 SOURCE_FRAMES = 49_152, 51_200, 54_000, 55_296, 57_600, 60_000, 61_440, 61_440, 62_208, 64_000, 65_536, 69_120, 72_000
 RUMBLE_HZ = 150  # What is lower hides no speech, so it counts little towards the SNR.
 STOCK = 300  # Made-up noises and responses are slow to make, so each is used several times before it is replaced.
-CLEAN_SHARE, SPEECHLESS_SHARE, NARROW_SHARE, RECORDED_SHARE = 0.05, 0.03, 0.04, 0.35
+CLEAN_SHARE, SPEECHLESS_SHARE, NARROW_SHARE, RECORDED_SHARE, MUTED_SHARE = 0.05, 0.03, 0.04, 0.35, 0.04
 
 
 class Scenes(NamedTuple):
@@ -57,7 +57,11 @@ class Mixer:
         spectrum = np.sum([self._noise() for _ in range(random.integers(1, 4))], axis=0) * passed
         heard_share = np.linalg.norm(spectrum[HZ > RUMBLE_HZ]) / (np.linalg.norm(spectrum) + 1e-9)
         noise = unit_power(fft.irfft(spectrum)) / np.float32(max(heard_share, 0.4))
-        if random.random() < 0.1:  # It starts or stops.
+        if random.random() < MUTED_SHARE:  # The microphone is opened late, so the tracker has learnt the wrong noise.
+            opened = int(random.uniform(0.2, 1.5) * RATE_HZ)
+            voice[:opened] = 0
+            noise[:opened] = log_uniform(random, 0.0005, 0.03) * random.standard_normal(opened)
+        elif random.random() < 0.1:  # It starts or stops.
             noise[slice(*sorted(random.integers(FRAMES, size=2)))] *= log_uniform(random, 0.03, 0.5)
         snr_db = random.uniform(-4, 14) if random.random() < 0.85 else random.uniform(14, 32)
         if random.random() < CLEAN_SHARE:  # A good room's noise belongs to the recording, and is left alone.
