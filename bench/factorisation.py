@@ -17,7 +17,7 @@ import numpy as np
 from sordino.kernels.adapt.gaussians import Array
 from sordino.rt.evaluation.material import load_speech
 from sordino.rt.files import audio_files_in
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.plugins.denoise import Denoise
 from sordino.rt.words.model import WordModel, train_words
 from sordino.rt.words.recogniser import Recognition, SpeakerTransform, enrol, recognise

@@ -19,8 +19,8 @@ from sordino.rt.evaluation.material import Source, levelled, load_noises, load_s
 from sordino.rt.evaluation.mixture import Setup
 from sordino.rt.evaluation.speed import cost_of
 from sordino.rt.files import audio_files_in
-from sordino.rt.ui.evaluation_pictures import draw_mean_errors
-from sordino.rt.ui.evaluation_tables import heading, noise_rows, summary_rows
+from sordino.rt.ui.pictures.evaluation import draw_mean_errors
+from sordino.rt.ui.reports.evaluation import heading, noise_rows, summary_rows
 
 from .tables import table
 from .tracker_findings import HORNS, finding_rows

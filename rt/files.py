@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from sordino.rt.control import Statistics
+from sordino.rt.engine.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.stdout import reserve_stdout
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.atomic import is_special, refuse_overwriting
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader, Writer
 from sordino.rt.io.audiofile.reader import open_reader

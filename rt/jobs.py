@@ -13,7 +13,7 @@ from sordino.kernels.jit.primitives import (
     sleep_us,
     store_release,
 )
-from sordino.rt.native import load_functions
+from sordino.rt.compiled.native import load_functions
 
 IDLE, REQUESTED, DONE = range(3)
 POLL_US = 500  # The worker polls because waking it would cost the audio thread a system call.

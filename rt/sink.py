@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import AudioFormat, Block, Writer
 from sordino.rt.plugins.limiter import Limiter
 

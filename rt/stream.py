@@ -8,12 +8,12 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sordino.rt.array_call import array_function
-from sordino.rt.control import Controller, Statistics
+from sordino.rt.compiled.array_call import array_function
+from sordino.rt.controllers.mapping import Mapping
+from sordino.rt.engine.control import Controller, Statistics
 from sordino.rt.errors import UsageError
 from sordino.rt.events import LOG_EVENTS
-from sordino.rt.graph import Graph
-from sordino.rt.mapping import Mapping
+from sordino.rt.graphs.graph import Graph
 
 FLOAT32 = np.dtype(np.float32)
 Audio = NDArray[np.float32]

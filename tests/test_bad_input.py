@@ -179,7 +179,7 @@ def test_two_outputs_of_one_name_are_refused(call, command):
 @pytest.mark.parametrize("command", ["separate IN --midi score.mid -o stems", "run 'gain | gain | gain' IN -o o.wav"])
 def test_what_would_not_fit_in_memory_is_refused(call, command, monkeypatch):
     soundfile.write(TAKE, noise(10, 1024), 768_000)
-    monkeypatch.setattr("sordino.rt.node.MAX_GRAPH_BYTES", 10 << 20)  # Room for two gains.
+    monkeypatch.setattr("sordino.rt.engine.node.MAX_GRAPH_BYTES", 10 << 20)  # Room for two gains.
     status, line, _ = call(command)
     assert status == 2
     assert "1024 channel(s) at 768000 Hz need more than" in line

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from toy_plugins import Clicker, Splitter
 
 from sordino import Chain, Gain, Graph, Highpass, Insert, Limiter, Parallel, UsageError
-from sordino.rt import chain_text
-from sordino.rt.chain_text import parse_chain
-from sordino.rt.graph import Port
+from sordino.rt.graphs import chain_text
+from sordino.rt.graphs.chain_text import parse_chain
+from sordino.rt.graphs.graph import Port
+from sordino.rt.graphs.wiring import Delay
 from sordino.rt.live.tap import Tap
 from sordino.rt.parameters import kept, number
-from sordino.rt.wiring import Delay
 
 leaves = st.one_of(
     st.builds(Gain, db=st.floats(-12, 3)),

@@ -11,8 +11,8 @@ from helpers import RATE, SORDINO, level_db, messages, needs_posix, noise, noisy
 from matplotlib.image import imread
 
 from sordino import Chain, Denoise, UsageError
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.demo.quartet import perform, quartet
+from sordino.rt.graphs.chain_text import parse_chain
 
 
 @pytest.fixture(autouse=True)

@@ -13,9 +13,9 @@ from sordino import Chain, Denoise, Live, render_file
 from sordino.kernels.jit import f32
 from sordino.kernels.noise.tracker import Tracker
 from sordino.kernels.noise.trackers import TRACKERS
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.ui.file_jobs import process_folder
+from sordino.rt.graphs.chain_text import parse_chain
+from sordino.rt.ui.runs.chains import process_folder
 
 MUSIC = ROOT.parent / "shared/data/music/piano"
 RULES, PRIORS = ["wiener", "stsa", "lsa", "om-lsa"], ["decision-directed", "cepstral"]

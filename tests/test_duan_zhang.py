@@ -7,9 +7,9 @@ from sordino.kernels.pitch.duan_zhang import LIVE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.peak_runs import DuanZhangRun
 from sordino.kernels.pitch.peaks import FFT_SAMPLES, MOST_PEAKS, WINDOW_SAMPLES
 from sordino.kernels.pitch.search import BIC_WEIGHT, GAIN_SHARE, LEAST_GAIN, OFFSETS
+from sordino.rt.compiled.native import new_run
 from sordino.rt.errors import SordinoError
 from sordino.rt.music.peak_model import TABLES, estimate, load_tables
-from sordino.rt.native import new_run
 
 RATE = 16_000
 CHORD = [50.2, 60.9, 69.0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from toy_plugins import NOTE_ON, Clicker, JobCounter, Splitter
 
 from sordino import Chain, Denoise, Gain, Graph, Highpass, Limiter, UsageError
-from sordino.rt.engine import COMMANDS
+from sordino.rt.engine.callback import COMMANDS
 from sordino.rt.events import LOG_EVENTS
 from sordino.rt.plugin import Plugin
 

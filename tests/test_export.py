@@ -17,7 +17,7 @@ from sordino.rt.cli.parser import parse
 from sordino.rt.export.controls import ControlPort
 from sordino.rt.foreign import ladspa
 from sordino.rt.foreign.catalog import find_foreign
-from sordino.rt.graph import Insert, Parallel
+from sordino.rt.graphs.chain import Insert, Parallel
 from sordino.rt.parameters import number
 from sordino.rt.plugin import Plugin
 

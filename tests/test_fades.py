@@ -8,8 +8,8 @@ import soundfile
 from helpers import RATE, in_blocks, noise, wait_until
 
 from sordino import Chain, Gain, Highpass, Insert, Live, Parallel
+from sordino.rt.graphs.wiring import Delay
 from sordino.rt.plugin import Plugin
-from sordino.rt.wiring import Delay
 
 FADE = 960
 TONE = np.cos(2 * np.pi * 47 * np.arange(3 * RATE) / RATE).astype(np.float32)

@@ -8,7 +8,7 @@ import pytest
 from helpers import in_blocks, noise
 
 from sordino.rt.events import DRUM_HIT, LOG_EVENTS, NOTE_BEND, NOTE_END, NOTE_START
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.music.score import BEND, NOTE, Score
 from sordino.rt.plugins.follower import Follower
 

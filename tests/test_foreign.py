@@ -15,12 +15,12 @@ from audio_files import ffmpeg
 from helpers import RATE, in_blocks, noise, sordino, wait_until
 
 from sordino import Chain, Graph, Live
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import render_files
 from sordino.rt.foreign import scan
 from sordino.rt.foreign.catalog import find_foreign, installed
-from sordino.rt.ui.listings import plugins_text
+from sordino.rt.graphs.chain_text import parse_chain
+from sordino.rt.ui.reports.listings import plugins_text
 
 BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo")]
 pytestmark = pytest.mark.skipif(

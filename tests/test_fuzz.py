@@ -12,10 +12,10 @@ import soundfile
 from helpers import ROOT, noise
 
 from sordino import Chain, Gain, Live, SordinoError
-from sordino.rt.chain_text import parse_chain
+from sordino.rt.controllers.mapping import checked
+from sordino.rt.graphs.chain_text import parse_chain
 from sordino.rt.io.arrays import ArchiveFormat
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.mapping import checked
 from sordino.rt.presets.reader import load_preset
 from sordino.rt.words.commands import Commands
 

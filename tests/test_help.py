@@ -17,7 +17,7 @@ from sordino import UsageError
 from sordino.rt.cli.parser import VERBS, parse
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
-from sordino.rt.ui.listings import plugins_text
+from sordino.rt.ui.reports.listings import plugins_text
 
 # These take seconds or need a device, and have tests of their own.
 ONLY_PARSED = {"demo", "evaluate", "validate", "export", "latency", "devices"}

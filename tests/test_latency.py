@@ -18,8 +18,10 @@ from helpers import RATE, SORDINO, messages, needs_jackd, noise, sordino, wait_u
 from toy_plugins import Clicker, JobCounter
 
 from sordino import Chain, Follower, Gain, Graph, MidiNotes, ScorePlayer, Separate, host, measure_latency
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.demo.quartet import quartet
+from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, START_FRAME
+from sordino.rt.graphs.chain_text import parse_chain
+from sordino.rt.graphs.wiring import Delay
 from sordino.rt.latency import jack_server, probes
 from sordino.rt.latency.advice import advice_on, recommendation, recommended_block
 from sordino.rt.latency.algorithmic import measure_delay, measure_reactions
@@ -29,9 +31,7 @@ from sordino.rt.latency.rig import Wiring, open_rig
 from sordino.rt.latency.round_trip import find_lag, measure_round_trip
 from sordino.rt.latency.timing import fed, time_callbacks
 from sordino.rt.plugins import PLUGINS
-from sordino.rt.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, START_FRAME
-from sordino.rt.ui.latency_text import report_text
-from sordino.rt.wiring import Delay
+from sordino.rt.ui.reports.latency_text import report_text
 
 BLOCK = 256
 BRIEF = ["--seconds", "0.05"]

@@ -7,6 +7,7 @@ import pytest
 from helpers import ROOT
 
 TOOLS = "sordino.bench.", "sordino.train.", "bench.", "train."
+CORE = "rt/*.py", "rt/graphs/*.py", "rt/engine/*.py", "rt/controllers/*.py", "rt/compiled/*.py"
 COMMAND_LINE = "sordino.host.", "sordino.rt.cli.", "sordino.rt.demo.run."
 
 
@@ -40,7 +41,7 @@ def test_kernels_import_nothing_from_the_host():
 
 
 def test_the_core_names_no_plugin():
-    assert {file for file, _ in importers(["rt/*.py"], "sordino.rt.plugins.")} == {"rt/catalog.py", "rt/sink.py"}
+    assert {file for file, _ in importers(CORE, "sordino.rt.plugins.")} == {"rt/catalog.py", "rt/sink.py"}
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import soundfile
 from helpers import RATE, ROOT, noise
 
 from sordino import Chain, Denoise, Follower, Gain, Insert, Parallel, ScorePlayer, find_plugin
-from sordino.rt.code_cache import read_code
+from sordino.rt.compiled.code_cache import read_code
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.limits import MAX_PLUGINS
 from sordino.rt.music.mix import Mix
@@ -29,7 +29,7 @@ class Level(Plugin):
             block.output(0)[frame] = self.factor * block.input(0)[frame]
 """
 # The smallest code that goes through the cache.
-CACHED = """from sordino.rt.native import load_methods
+CACHED = """from sordino.rt.compiled.native import load_methods
 from sordino.rt.plugins.gain import Gain
 assert load_methods(Gain, ["init"]).addresses["init"]
 """

@@ -5,11 +5,11 @@ import pytest
 from helpers import RATE, noise
 
 from sordino import Chain, Gain, Highpass, Limiter, Mapping, UsageError, load_preset, save_preset
-from sordino.rt.knobs import GRID_FRAMES
+from sordino.rt.controllers.knobs import GRID_FRAMES
+from sordino.rt.engine.readings import value_of
 from sordino.rt.live.desk import Desk
-from sordino.rt.readings import value_of
-from sordino.rt.ui.editor import Editor
-from sordino.rt.ui.keys import decode_keys
+from sordino.rt.ui.live.editor import Editor
+from sordino.rt.ui.live.keys import decode_keys
 
 
 def turned(stream, path, position, cc=7, channel=1):

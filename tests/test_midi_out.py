@@ -13,7 +13,7 @@ from helpers import RATE, ROOT, wait_until
 
 from sordino import Block, Chain, Limiter, Live, Plugin, SordinoError, read_score
 from sordino.rt.music.note_book import NoteRun
-from sordino.rt.ui.keyboard_panel import KeyboardPanel
+from sordino.rt.ui.live.keyboard_panel import KeyboardPanel
 
 PERIOD, AGE_S = 4801, 0.03
 

@@ -12,7 +12,7 @@ from sordino import NoiseTracker, SordinoError, Tracker, UsageError, track_noise
 from sordino.rt.cli.noise import run as run_verb
 from sordino.rt.cli.parser import parse
 from sordino.rt.noise.analysis import Analysis, AudioTracker
-from sordino.rt.ui.picture import Columns
+from sordino.rt.ui.pictures.spectrogram import Columns
 
 AUDIO = np.random.default_rng(0).normal(0, 0.1, (16000, 2)).astype(np.float32)
 POWERS = np.random.default_rng(1).exponential(size=(60, 33))

@@ -14,10 +14,10 @@ from sordino import Chain, Gain, SpectralPlugin
 from sordino.kernels.jit import i32
 from sordino.kernels.jit.audit import CLOCK_CALLS, SLEEP_CALLS, UnsafeCode
 from sordino.kernels.jit.primitives import monotonic_ns, sleep_us
-from sordino.rt.engine import ENGINE_CALLS, run_engine
+from sordino.rt.compiled.native import load_functions, object_code
+from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
 from sordino.rt.foreign.clap_files import binary_of, clap_sources
-from sordino.rt.native import load_functions, object_code
-from sordino.rt.ui.keys import PAGE_DOWN, decode_windows_keys
+from sordino.rt.ui.live.keys import PAGE_DOWN, decode_windows_keys
 
 ARM_LINUX = "aarch64-unknown-linux-gnu"
 # Where an object's header names the processor, and what it says there. Windows loads ELF too, as llvmlite has it.
@@ -28,7 +28,7 @@ HEADERS = {
 }
 POSIX_MODULES = "fcntl", "grp", "pty", "pwd", "resource", "termios", "tty"
 # These choose by `sys.platform` as they are imported, so they would take the POSIX branch here.
-CHOOSE_ON_IMPORT = "platformdirs", "sordino.rt.expendable", "sordino.rt.live.memory", "sordino.rt.ui.keys"
+CHOOSE_ON_IMPORT = "platformdirs", "sordino.rt.expendable", "sordino.rt.live.memory", "sordino.rt.ui.live.keys"
 WITHOUT_POSIX = f"""
 import ctypes, importlib, os, signal, sys
 for name in {CHOOSE_ON_IMPORT}:

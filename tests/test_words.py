@@ -25,8 +25,8 @@ from sordino import (
     recognize,
 )
 from sordino.rt.cli.parser import parse
+from sordino.rt.engine.readings import value_of
 from sordino.rt.io.arrays import ArchiveFormat
-from sordino.rt.readings import value_of
 from sordino.rt.words.commands import Commands
 from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance, utterances_in
 from sordino.rt.words.recognition import LIVE_CONFIDENCE, Decoder

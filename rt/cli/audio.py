@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from sordino.rt.cli.signals import on_stop_signals
 from sordino.rt.errors import UsageError
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import RAW_FORMATS, AudioFormat
 from sordino.rt.ui.messages import tell
 
 if TYPE_CHECKING:
     from sordino.rt.live.run import Live
-    from sordino.rt.ui.live_view import Panel
+    from sordino.rt.ui.live.view import Panel
 
 LIVE_OPTIONS = ("backend", "input_device", "output_device", "monitor", "virtual_mic", "no_connect", "block", "seconds")
 MICROPHONE_OPTIONS = ("backend", "input_device", "no_connect", "rate", "channels", "block", "seconds")
@@ -71,7 +71,7 @@ def show_until_stopped(
     is_recorded: bool = False,
 ) -> None:
     """Show a running `live` until it ends, and close it. `beside` is entered for as long as the audio runs."""
-    from sordino.rt.ui.live_view import LiveView
+    from sordino.rt.ui.live.view import LiveView
 
     stops: list[int] = []
     on_stop_signals(stops.append)  # From here on a signal only asks, so nothing cuts the recording short.

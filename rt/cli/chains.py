@@ -17,12 +17,12 @@ from sordino.rt.cli.audio import (
 )
 from sordino.rt.errors import UsageError
 from sordino.rt.foreign.stdout import reserve_stdout
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.presets.naming import is_preset_file
 from sordino.rt.presets.writer import check_target, save_preset
-from sordino.rt.ui.file_jobs import MIDI_FILE, process_file, process_folder
 from sordino.rt.ui.messages import tell
+from sordino.rt.ui.runs.chains import MIDI_FILE, process_file, process_folder
 
 MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot", "words")
 
@@ -70,7 +70,7 @@ def _wants_notes(chain: Chain, target: Path | None) -> bool:
 
 def _write_notes(chain: Chain, options: argparse.Namespace) -> None:
     from sordino.rt.music.note_book import NoteRun
-    from sordino.rt.ui.note_jobs import write_notes
+    from sordino.rt.ui.runs.notes import write_notes
 
     write_notes(
         lambda blocks, format: NoteRun(chain, format.rate_hz, format.channels).score(blocks),
@@ -85,11 +85,11 @@ def _write_notes(chain: Chain, options: argparse.Namespace) -> None:
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     from sordino.rt.live.desk import Desk
     from sordino.rt.live.reloader import Reloader, plugin_files
-    from sordino.rt.ui.chain_panel import ChainPanel
-    from sordino.rt.ui.editor import Editor
-    from sordino.rt.ui.keyboard_panel import KeyboardPanel
-    from sordino.rt.ui.live_view import Panel
-    from sordino.rt.ui.spectrum_panel import SpectrumPanel
+    from sordino.rt.ui.live.chain_panel import ChainPanel
+    from sordino.rt.ui.live.editor import Editor
+    from sordino.rt.ui.live.keyboard_panel import KeyboardPanel
+    from sordino.rt.ui.live.spectrum_panel import SpectrumPanel
+    from sordino.rt.ui.live.view import Panel
 
     is_watched = getattr(options, "watch", None)
     if is_watched and not plugin_files(chain):

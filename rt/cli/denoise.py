@@ -4,7 +4,7 @@ import argparse
 
 from sordino.rt.cli.chains import run_chain
 from sordino.rt.cli.options import add_audio_options, add_control_options, help_of, path_argument
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.plugins.denoise import Denoise
 
 

@@ -8,6 +8,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sordino.rt.ui.listings import devices_text
+    from sordino.rt.ui.reports.listings import devices_text
 
     print(devices_text())

@@ -10,9 +10,9 @@ from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refus
 from sordino.rt.cli.options import add_microphone_options, path_argument
 from sordino.rt.errors import UsageError
 from sordino.rt.files import blaming
-from sordino.rt.graph import Chain
-from sordino.rt.ui.file_jobs import reserved_model
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.ui.messages import tell
+from sordino.rt.ui.runs.chains import reserved_model
 from sordino.rt.words.enrolling import LONGEST_S, enroll
 from sordino.rt.words.sources import RATE_HZ, files_of
 from sordino.rt.words.stored import load_words
@@ -42,7 +42,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _spoken(options: argparse.Namespace) -> Floats:
-    from sordino.rt.ui.words_panel import WordsPanel
+    from sordino.rt.ui.live.words_panel import WordsPanel
     from sordino.rt.words.microphone import Microphone
 
     options.seconds = USUAL_S if options.seconds is None else options.seconds

@@ -8,10 +8,10 @@ from pathlib import Path
 from sordino.rt.cli.options import path_argument
 from sordino.rt.errors import UsageError
 from sordino.rt.evaluation.run import SNRS_DB, evaluate_trackers
-from sordino.rt.ui.evaluation_pictures import draw_estimates, draw_mean_errors, draw_variances
-from sordino.rt.ui.evaluation_tables import evaluation_text, write_results, write_summaries
-from sordino.rt.ui.file_jobs import reserved
+from sordino.rt.ui.pictures.evaluation import draw_estimates, draw_mean_errors, draw_variances
 from sordino.rt.ui.progress import ProgressBar
+from sordino.rt.ui.reports.evaluation import evaluation_text, write_results, write_summaries
+from sordino.rt.ui.runs.chains import reserved
 
 WRITERS = {
     Path("summary.csv"): write_summaries,

@@ -2,8 +2,8 @@
 
 import argparse
 
-from sordino.rt.chain_text import EXAMPLE
 from sordino.rt.cli.options import add_trust_option, path_argument
+from sordino.rt.graphs.chain_text import EXAMPLE
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

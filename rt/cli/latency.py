@@ -39,10 +39,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from sordino.rt.latency.measure import measure_latency
     from sordino.rt.presets.naming import open_chain
-    from sordino.rt.ui.file_jobs import PICTURE, reserved
-    from sordino.rt.ui.latency_json import report_json
-    from sordino.rt.ui.latency_picture import draw_latency
-    from sordino.rt.ui.latency_text import report_text
+    from sordino.rt.ui.pictures.latency import draw_latency
+    from sordino.rt.ui.reports.latency_json import report_json
+    from sordino.rt.ui.reports.latency_text import report_text
+    from sordino.rt.ui.runs.chains import PICTURE, reserved
 
     for option, limit in (("--max-ms", options.max_ms), ("--max-load", options.max_load)):
         if limit is not None and not limit >= 0:

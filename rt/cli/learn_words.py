@@ -13,7 +13,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sordino.rt.ui.file_jobs import reserved_model
+    from sordino.rt.ui.runs.chains import reserved_model
     from sordino.rt.words.learning import clips_in, learn_words
     from sordino.rt.words.stored import save_words
 

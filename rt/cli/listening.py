@@ -14,7 +14,7 @@ from sordino.rt.words.stored import load_words
 
 if TYPE_CHECKING:
     from sordino.rt.live.run import Live
-    from sordino.rt.ui.live_view import Panel
+    from sordino.rt.ui.live.view import Panel
 
 
 def text_of(words: Iterable[HeardWord]) -> str:
@@ -25,7 +25,7 @@ def listening(
     live: "Live", options: argparse.Namespace, heard: Callable[[list[HeardWord]], None] | None = None
 ) -> Callable[["Panel | None"], None]:
     """Check the options before `live` starts. Return what shows it, with a panel, and listens until it ends."""
-    from sordino.rt.ui.words_panel import WordsPanel
+    from sordino.rt.ui.live.words_panel import WordsPanel
     from sordino.rt.words.listener import Listener
 
     if target := getattr(options, "target", None):

@@ -10,7 +10,7 @@ import numpy as np
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.cli.audio import LIVE_OPTIONS, check_for_files, raw_format
 from sordino.rt.cli.options import path_argument
-from sordino.rt.engine import LARGEST_SAMPLE
+from sordino.rt.engine.callback import LARGEST_SAMPLE
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import blaming
 from sordino.rt.io.audiofile.formats import PIPE, RAW_FORMATS, Block
@@ -18,10 +18,10 @@ from sordino.rt.io.audiofile.reader import Reader, open_reader
 from sordino.rt.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
 from sordino.rt.noise.archive import write_archive
 from sordino.rt.noise.running import tracker_name
-from sordino.rt.ui.file_jobs import reserved
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.noise_picture import NoisePicture
+from sordino.rt.ui.pictures.noise import NoisePicture
 from sordino.rt.ui.progress import ProgressBar
+from sordino.rt.ui.runs.chains import reserved
 
 SUFFIXES = ".npz", ".png"
 LEAST_BLOCK_SAMPLES = 2**16

@@ -8,6 +8,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sordino.rt.ui.listings import plugins_text
+    from sordino.rt.ui.reports.listings import plugins_text
 
     print(plugins_text(options.wanted))

@@ -10,7 +10,7 @@ from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refus
 from sordino.rt.cli.listening import listening, text_of
 from sordino.rt.cli.options import add_microphone_options, add_midi_out_option, add_word_options, path_argument
 from sordino.rt.errors import SordinoError
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.ui.messages import one_line, tell

@@ -10,7 +10,7 @@ from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_form
 from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import names_a_folder
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.midi_interpreter import PORT_CHANNELS
@@ -25,9 +25,9 @@ from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 from sordino.rt.plugins.separate import Separate
-from sordino.rt.ui.file_jobs import MIDI_FILE, reserved
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.separation_job import Outputs, separate_file
+from sordino.rt.ui.runs.chains import MIDI_FILE, reserved
+from sordino.rt.ui.runs.separation import Outputs, separate_file
 
 MIDI_FILE_OPTIONS = ("midi", "follow", "midi_offset", "from_bar", "transpose", "start")
 PARTS_EXAMPLE = "--parts violin=1,cello=2"
@@ -155,7 +155,7 @@ def _protect_effect_files(mix: Mix, outputs: Outputs) -> None:
 
 
 def _run_live(options: argparse.Namespace) -> None:
-    from sordino.rt.ui.parts_panel import PartsPanel
+    from sordino.rt.ui.live.parts_panel import PartsPanel
 
     notes: Plugin | None
     if options.voices is not None:

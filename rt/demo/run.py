@@ -8,7 +8,7 @@ import numpy as np
 from sordino.rt.demo.clip import CLIP, read_whole
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.files import render_file
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.io.midi.reader import read_score
@@ -19,9 +19,9 @@ from sordino.rt.music.score import Score
 from sordino.rt.music.separation import LATENCY_MS, Method
 from sordino.rt.music.transcription import Transcriber, write_performance
 from sordino.rt.plugins.denoise import Denoise
-from sordino.rt.ui.file_jobs import process_file
-from sordino.rt.ui.note_jobs import write_notes
-from sordino.rt.ui.separation_job import Outputs, separate_file
+from sordino.rt.ui.runs.chains import process_file
+from sordino.rt.ui.runs.notes import write_notes
+from sordino.rt.ui.runs.separation import Outputs, separate_file
 
 LEVEL_WINDOW_S = 0.05
 QUARTET_RATE_HZ = 48_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from sordino.kernels.jit import Matrix
 from sordino.kernels.noise.log_error import LogError, Reference
-from sordino.rt.native import load_methods
+from sordino.rt.compiled.native import load_methods
 
 
 class Errors(NamedTuple):

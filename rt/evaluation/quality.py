@@ -7,8 +7,8 @@ import numpy as np
 
 from sordino.kernels.jit import Floats, Matrix
 from sordino.kernels.noise.plain_enhancer import PlainEnhancer
+from sordino.rt.compiled.native import load_methods
 from sordino.rt.evaluation.mixture import Mixture, Setup
-from sordino.rt.native import load_methods
 
 EXCERPT_S = 6.0
 QUALITY_SNRS_DB = (0.0, 10.0)  # Or the nearest that are evaluated.

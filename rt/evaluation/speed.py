@@ -11,10 +11,10 @@ import numpy as np
 from sordino.kernels.jit import Floats
 from sordino.kernels.noise.tracker import LEAST_POWER, Frames
 from sordino.kernels.units import amplitude_of
+from sordino.rt.compiled.native import load_methods
 from sordino.rt.evaluation.candidates import Candidate
 from sordino.rt.evaluation.material import LEVEL, white_noise
 from sordino.rt.evaluation.mixture import Mixture, Setup, Signal
-from sordino.rt.native import load_methods
 from sordino.rt.noise.analysis import Analysis
 from sordino.rt.noise.running import NoiseTracker, tracker_class
 from sordino.rt.short_time import mean_power

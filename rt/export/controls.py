@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sordino.rt.export.runtime import Stage
 from sordino.rt.export.stages import PlannedStage
 from sordino.rt.foreign.ladspa import DEFAULT_SHARES, DEFAULT_VALUES, HAS_HIGH, HAS_LOW, TOGGLED
+from sordino.rt.graphs.wiring import HOST_PREFIX, Blend
 from sordino.rt.parameters import Number, Switch
 from sordino.rt.plugin import Plugin
-from sordino.rt.wiring import HOST_PREFIX, Blend
 
 BOUNDED = HAS_LOW | HAS_HIGH
 FIXED_DEFAULTS = {value: code for code, value in DEFAULT_VALUES.items()}

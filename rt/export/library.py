@@ -8,7 +8,8 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from sordino.rt.engine import ENGINE_CALLS, run_engine
+from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
+from sordino.rt.engine.node import load_plugin
 from sordino.rt.errors import UsageError
 from sordino.rt.export.controls import ControlPort, Hint, control_ports
 from sordino.rt.export.entry_points import ENTRY_POINTS, Descriptor
@@ -17,9 +18,8 @@ from sordino.rt.export.recipe import Control, Patch, Recipe, StageRecipe
 from sordino.rt.export.stages import TRIED_RATES_HZ, PlannedStage, Stages, loaded_by
 from sordino.rt.export.toolchain import ENTRY_NAME, Toolchain
 from sordino.rt.foreign.ladspa import AUDIO, CONTROL, INPUT, OUTPUT
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
-from sordino.rt.node import load_plugin
 from sordino.rt.plugin import Plugin
 
 LAYOUTS = {"mono": ("",), "stereo": ("_left", "_right")}

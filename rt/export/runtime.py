@@ -3,13 +3,13 @@
 from sordino.kernels.jit import Arena, Doubles, Ints, Matrix, Pointer, Struct, kernel
 from sordino.kernels.jit.primitives import address_of, call, doubles_at, floats_at, ints_at
 from sordino.kernels.jit.struct import CACHE_LINE_BYTES, WORD_BYTES
-from sordino.rt.engine import TIMED_CALLBACKS, Engine
+from sordino.rt.engine.callback import TIMED_CALLBACKS, Engine
+from sordino.rt.engine.node import Node
+from sordino.rt.engine.schedule import Schedule, Slot
 from sordino.rt.events import LOG_EVENTS, EventLog
 from sordino.rt.export.recipe import Control, Recipe, StageRecipe
+from sordino.rt.graphs.wiring import Blend, Delay
 from sordino.rt.limits import BLOCK_FRAMES, MAX_RATE_HZ
-from sordino.rt.node import Node
-from sordino.rt.schedule import Schedule, Slot
-from sordino.rt.wiring import Blend, Delay
 
 LOWEST_RATE_HZ = 8_000
 DEFAULT_TOLERANCE = 1e-6  # Of a control's range. Hosts work a default out in float32, and may miss it by a rounding.

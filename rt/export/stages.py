@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from sordino.kernels.jit import Struct
 from sordino.kernels.jit.struct import WORD_BYTES, ArrayField, NestedField
+from sordino.rt.compiled.native import laid_out
+from sordino.rt.engine.node import Hosted, Instance, load_plugin
 from sordino.rt.errors import UsageError
 from sordino.rt.export.runtime import LOWEST_RATE_HZ
-from sordino.rt.graph import Graph, Port
+from sordino.rt.graphs.graph import Graph, Port
+from sordino.rt.graphs.wiring import Blend, Delay, Sum
 from sordino.rt.limits import MAX_RATE_HZ
-from sordino.rt.native import laid_out
-from sordino.rt.node import Hosted, Instance, load_plugin
 from sordino.rt.plugin import Plugin
-from sordino.rt.wiring import Blend, Delay, Sum
 
 TRIED_RATES_HZ = (
     LOWEST_RATE_HZ, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400, 192_000, 384_000,

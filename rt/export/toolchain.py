@@ -12,9 +12,9 @@ from typing import Any
 import llvmlite.binding as llvm
 
 from sordino.kernels.jit import Struct
-from sordino.rt.code_cache import host_cpu
+from sordino.rt.compiled.code_cache import host_cpu
+from sordino.rt.compiled.native import object_code
 from sordino.rt.errors import SordinoError
-from sordino.rt.native import object_code
 from sordino.rt.parameters import look_up
 
 CPUS = "portable", "native"

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from sordino.kernels.jit import Struct
+from sordino.rt.engine.node import Hosted
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.controls import AUTO, ControlValues, Port, connect_controls, identifier
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.foreign.routing import Routing, connect_routing
 from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.node import Hosted
 from sordino.rt.parameters import Kept, look_up
 
 SIDE_CHAIN = ":sidechain"  # Ends the reference of a plugin whose side chain is a second input.

@@ -10,6 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from sordino.rt.compiled.native import Library
+from sordino.rt.engine.node import new_buffers
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign import clap_abi as abi
 from sordino.rt.foreign.base import STATE, Foreign, Rack
@@ -19,8 +21,6 @@ from sordino.rt.foreign.clap_files import clap_sources
 from sordino.rt.foreign.clap_instance import ClapInstance, factory_of
 from sordino.rt.foreign.clap_thread import main_thread
 from sordino.rt.foreign.description import Control, Description, Entry
-from sordino.rt.native import Library
-from sordino.rt.node import new_buffers
 
 MOST_LABELS = 128
 SPARE_EVENTS = 16  # One of our events may become a message for each MIDI channel.

@@ -3,6 +3,7 @@
 from sordino.kernels.jit import Ints, Matrix, Pointer, Struct, f32, i32
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.kernels.jit.primitives import address_of, call
+from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.foreign.base import Rack
 from sordino.rt.foreign.clap_events import (
     InputEvents,
@@ -12,7 +13,6 @@ from sordino.rt.foreign.clap_events import (
     list_changes,
     push_event,
 )
-from sordino.rt.native import Library, load_functions
 from sordino.rt.plugin import Block, Plugin
 
 PROCESS_ERROR = 0

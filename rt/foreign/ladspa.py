@@ -15,12 +15,12 @@ import numpy as np
 from sordino.kernels.jit import Floats, Ints, Pointer
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.kernels.jit.primitives import call
+from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.base import Foreign, Rack, search_folders, shared_library
 from sordino.rt.foreign.controls import as_typed
 from sordino.rt.foreign.description import UNBOUNDED, Control, Description, Entry
 from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.native import Library, load_functions
 from sordino.rt.plugin import Block, Plugin
 
 FOLDERS = "~/.ladspa", "/usr/local/lib/ladspa", "/usr/lib/ladspa", "/usr/lib64/ladspa"

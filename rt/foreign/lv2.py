@@ -12,6 +12,8 @@ import numpy as np
 
 from sordino.kernels.jit import Ints
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.rt.compiled.native import Library, load_functions
+from sordino.rt.engine.node import new_buffers
 from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.base import STATE, Foreign, Rack, search_folders, shared_library
 from sordino.rt.foreign.description import Description, Entry
@@ -21,8 +23,6 @@ from sordino.rt.foreign.lv2_process import Lv2Rack, Unit, apply_work, process, r
 from sordino.rt.foreign.lv2_state import TURTLE, Stateful
 from sordino.rt.foreign.lv2_turtle import describe_plugin, list_bundle
 from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.native import Library, load_functions
-from sordino.rt.node import new_buffers
 
 FOLDERS = "~/.lv2", "/usr/local/lib/lv2", "/usr/lib/lv2", "/usr/lib64/lv2"
 TRIAL_BLOCKS = 3  # Time for a plugin to ask its worker, take the answer, and report.

@@ -7,10 +7,10 @@ import struct
 import numpy as np
 
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.foreign.lilv import CORE, EXT
 from sordino.rt.foreign.lv2_calls import QUEUE_WORDS, Queue, UriTable, drop_log_line, enqueue, map_uri, unmap_uri
 from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.native import Library, load_functions
 
 MAP, UNMAP, LOG, OPTIONS = EXT + "urid#map", EXT + "urid#unmap", EXT + "log#log", EXT + "options#options"
 SCHEDULE, BOUNDED = EXT + "worker#schedule", EXT + "buf-size#boundedBlockLength"

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from sordino.rt.code_cache import cache_folder
+from sordino.rt.compiled.code_cache import cache_folder
 from sordino.rt.errors import SordinoError
 from sordino.rt.expendable import TIMED_OUT, crash_of
 from sordino.rt.foreign.base import FormatUnavailable

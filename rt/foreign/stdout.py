@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from sordino.rt.graph import Graph
+from sordino.rt.engine.node import Hosted
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import PIPE
-from sordino.rt.node import Hosted
 
 
 def reserve_stdout(graph: Graph, target: Path | None) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from sordino.kernels.jit import Struct
-from sordino.rt.engine import Engine
+from sordino.rt.engine.callback import Engine
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.events import EventLog
 from sordino.rt.io.audio_thread import AudioThread

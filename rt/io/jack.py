@@ -3,7 +3,7 @@
 import contextlib
 from collections import Counter
 
-from sordino.rt.engine import Engine
+from sordino.rt.engine.callback import Engine
 from sordino.rt.errors import SordinoError
 from sordino.rt.events import EventLog
 from sordino.rt.io.audio_thread import AudioThread

@@ -3,10 +3,10 @@
 from sordino.kernels.jit import Ints, Pointer, Struct, i32, u32
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import address_of, call, floats_at, monotonic_ns
-from sordino.rt.engine import Engine
+from sordino.rt.compiled.native import Library, load_functions
+from sordino.rt.engine.callback import Engine
 from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.jack_events import LOW_HALF, Clock, MidiOutPort, MidiPort, Transport
-from sordino.rt.native import Library, load_functions
 
 CAPTURE_LATENCY, PLAYBACK_LATENCY = 0, 1
 

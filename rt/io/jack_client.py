@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sordino.rt.engine import Engine
+from sordino.rt.engine.callback import Engine
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.io import libjack
 from sordino.rt.io.jack_callbacks import CAPTURE_LATENCY, PLAYBACK_LATENCY, Context, load_callbacks

@@ -2,7 +2,7 @@
 
 from sordino.kernels.jit import Ints, Pointer, Struct, i32
 from sordino.kernels.jit.primitives import address_of, call
-from sordino.rt.engine import Engine
+from sordino.rt.engine.callback import Engine
 from sordino.rt.events import EVENTS_LOST, FRAMES_MISSED, TRANSPORT_ROLLS, TRANSPORT_STOPS, Event, EventReader
 from sordino.rt.io.midi.inbox import Inbox, is_played, midi_bytes
 from sordino.rt.music.midi_interpreter import NOTE_OFF

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sordino.kernels.jit import Doubles, Floats
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.latency.probes import CHORD, NOISE_PEAK, noise
 from sordino.rt.stream import Audio
 

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 
 from sordino.kernels.jit.primitives import address_of, load_acquire
+from sordino.rt.compiled.native import load_functions
 from sordino.rt.jobs import StopFlag
-from sordino.rt.native import load_functions
 
 Chore = Callable[[StopFlag], None]
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from sordino.rt.errors import UsageError
-from sordino.rt.graph import Chain, Graph
+from sordino.rt.graphs.chain import Chain
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.device import check_block
 from sordino.rt.latency.advice import advice_on, recommendation, recommended_block
 from sordino.rt.latency.report import LatencyReport, Timing

@@ -3,12 +3,12 @@
 import numpy as np
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.graph import Graph
+from sordino.rt.engine.trace import START_FRAME, STARTED_NS
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.latency.probes import Click
 from sordino.rt.latency.rig import TRACE_S, Rig
 from sordino.rt.live.tap import Tap
 from sordino.rt.music.midi_interpreter import NOTE_ON
-from sordino.rt.trace import START_FRAME, STARTED_NS
 
 NOTES = 32
 GAP_S = (0.005, 0.02)  # Random, so that notes fall anywhere in a block.

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from sordino.rt.control import Controller
+from sordino.rt.engine.control import Controller
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.graph import Chain, Graph
+from sordino.rt.graphs.chain import Chain
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.device import Request, Unavailable
 from sordino.rt.io.jack import JackDevice
 from sordino.rt.io.midi.inbox import Inbox, load_inbox, new_inbox

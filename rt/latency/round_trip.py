@@ -3,7 +3,7 @@
 import numpy as np
 
 from sordino.kernels.jit import Floats
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.latency.algorithmic import peak_of
 from sordino.rt.latency.probes import Player, noise
 from sordino.rt.latency.report import RoundTrip

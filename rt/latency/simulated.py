@@ -9,11 +9,11 @@ import numpy as np
 from sordino.kernels.jit import Floats, Pointer, Struct, i32
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS, SLEEP_CALLS
 from sordino.kernels.jit.primitives import address_of, load_acquire, monotonic_ns, sleep_us
-from sordino.rt.control import Controller
-from sordino.rt.engine import Engine
+from sordino.rt.compiled.native import load_functions
+from sordino.rt.engine.callback import Engine
+from sordino.rt.engine.control import Controller
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.jobs import StopFlag, Worker
-from sordino.rt.native import load_functions
 
 
 class Clock(Struct):

@@ -8,13 +8,13 @@ import numpy as np
 
 from sordino.kernels.jit import Floats, Ints
 from sordino.rt.demo.clip import CLIP, read_whole
-from sordino.rt.graph import Graph, Port, Step
+from sordino.rt.engine.schedule import Plan
+from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
+from sordino.rt.graphs.graph import Graph, Port, Step
 from sordino.rt.latency.loads import under_load
 from sordino.rt.latency.probes import CHORD, Player
 from sordino.rt.latency.report import Callbacks, Timing
 from sordino.rt.latency.rig import Rig, Running
-from sordino.rt.schedule import Plan
-from sordino.rt.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
 
 FEED = "_feed"
 TURN_S, WARM_UP_S, POLL_S = 0.25, 0.1, 0.005

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from sordino.kernels.jit.struct import unspecialised
-from sordino.rt.chain_text import parse_setting
-from sordino.rt.curves import scale_of
+from sordino.rt.controllers.curves import scale_of
+from sordino.rt.controllers.mapping import Mapping, host_key_in
+from sordino.rt.engine.readings import blend_of, settings_of, value_of
 from sordino.rt.errors import UsageError
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.chain_text import parse_setting
+from sordino.rt.graphs.graph import Graph
+from sordino.rt.graphs.wiring import Blend
 from sordino.rt.live.run import Live
-from sordino.rt.mapping import Mapping, host_key_in
 from sordino.rt.parameters import Choice, Kept, Number, Parameter
-from sordino.rt.readings import blend_of, settings_of, value_of
 from sordino.rt.stream import Stream
-from sordino.rt.wiring import Blend
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sordino.rt.control import Controller
+from sordino.rt.engine.control import Controller
+from sordino.rt.engine.fade import Fade
+from sordino.rt.engine.schedule import Plan
 from sordino.rt.errors import UsageError
-from sordino.rt.fade import Fade
-from sordino.rt.graph import Graph, Port
+from sordino.rt.graphs.graph import Graph, Port
+from sordino.rt.graphs.wiring import Group
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.live.recorder import BUFFER_S
 from sordino.rt.live.steady_tap import SteadyTap
 from sordino.rt.live.stretch import TappedOutput
 from sordino.rt.live.tap import Tap
-from sordino.rt.schedule import Plan
-from sordino.rt.wiring import Group
 
 METER_S = 1
 

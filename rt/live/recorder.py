@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from sordino.rt.engine.node import load_plugin
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, AudioFormat, Block
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.live.stretch import Stretch
-from sordino.rt.node import load_plugin
 from sordino.rt.plugins.limiter import Limiter
 from sordino.rt.sink import write_all
 

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
+from sordino.rt.engine.node import load_plugin
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.live.run import Live
-from sordino.rt.node import load_plugin
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugin_file import plugin_in_source, read_source
 

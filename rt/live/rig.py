@@ -6,10 +6,12 @@ import time
 
 import numpy as np
 
-from sordino.rt.array_call import array_function
-from sordino.rt.control import PATIENCE_S, Controller, Statistics
+from sordino.rt.compiled.array_call import array_function
+from sordino.rt.engine.control import PATIENCE_S, Controller, Statistics
+from sordino.rt.engine.node import Instance
+from sordino.rt.engine.schedule import Plan
 from sordino.rt.events import EventLog
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audio_thread import request_realtime
 from sordino.rt.io.device import Device, MidiSender, Server
 from sordino.rt.io.midi.inbox import new_inbox
@@ -17,8 +19,6 @@ from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.jobs import Worker
 from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.memory import MemoryLock
-from sordino.rt.node import Instance
-from sordino.rt.schedule import Plan
 
 DRAIN_CALLBACKS = 4  # One is under way, one sends, and a receiver may be a cycle behind.
 

@@ -9,9 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias
 
-from sordino.rt.control import PATIENCE_S, Controller, Statistics
+from sordino.rt.controllers.mapping import Mapping
+from sordino.rt.engine.control import PATIENCE_S, Controller, Statistics
+from sordino.rt.engine.readings import blend_of
 from sordino.rt.errors import UsageError
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io import audio_thread
 from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.device import MidiSender, Request, check_block
@@ -21,8 +23,6 @@ from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.rig import Rig
 from sordino.rt.live.take import Take
 from sordino.rt.live.tap import Tap
-from sordino.rt.mapping import Mapping
-from sordino.rt.readings import blend_of
 
 if TYPE_CHECKING:
     from sordino.rt.io.midi.ports import RtMidiInput, RtMidiOutput

@@ -4,7 +4,7 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Matrix, Struct
 from sordino.kernels.jit.primitives import address_of, copy, store_release
-from sordino.rt.engine import load_engine
+from sordino.rt.engine.callback import load_engine
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.parameters import number
 from sordino.rt.plugin import Block, Plugin

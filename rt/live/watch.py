@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 
-from sordino.rt.control import PATIENCE_S
+from sordino.rt.engine.control import PATIENCE_S
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.device import Device, Server
 from sordino.rt.io.midi.ports import RtMidiPort

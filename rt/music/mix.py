@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sordino.rt.graph import Chain, Item
+from sordino.rt.graphs.chain import Chain, Item
 from sordino.rt.parameters import look_up
 from sordino.rt.plugins.gain import SILENT_DB, Gain
 from sordino.rt.plugins.separate import RESIDUAL

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sordino.rt.events import EVENTS_LOST
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import Block
 from sordino.rt.io.midi.outbox import OUTBOX, Message, Outbox, OutboxReader
 from sordino.rt.music.midi_interpreter import DRUM_CHANNEL, NOTE_OFF, NOTE_ON

@@ -10,8 +10,8 @@ from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import KEYS
 from sordino.kernels.pitch.network import NoteNetwork
 from sordino.kernels.pitch.runs import NetworkRun
+from sordino.rt.compiled.native import new_run
 from sordino.rt.io.weights import fill_fields
-from sordino.rt.native import new_run
 
 PIANO, ENSEMBLE = (Path(__file__).with_name("models") / f"{kind}.npz" for kind in ("piano", "ensemble"))
 

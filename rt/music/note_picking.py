@@ -13,8 +13,8 @@ from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.decoders import RELEASE_CHANCE, SHORTEST_HOPS, USUAL_TOUCH, midi_velocity
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.pitch.runs import PitchRun
+from sordino.rt.compiled.native import load_methods
 from sordino.rt.music.note_network import Listener
-from sordino.rt.native import load_methods
 
 ONSET_CHANCE = 0.5
 ONSET_REACH_HOPS = 4  # An onset is the likeliest within so many hops on either side.

@@ -11,7 +11,7 @@ import numpy as np
 
 from sordino.kernels.jit import Struct
 from sordino.kernels.jit.struct import ArrayField
-from sordino.rt.graph import Graph
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.music.score import BEND, Score, key_of
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import LONGEST_DELAY_MS, Separate

@@ -10,8 +10,8 @@ from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.likelihood import VERSION
 from sordino.kernels.pitch.peak_runs import DuanZhangRun
 from sordino.kernels.pitch.search import MOST_NOTES
+from sordino.rt.compiled.native import laid_out, load_methods
 from sordino.rt.io.weights import fill_fields
-from sordino.rt.native import laid_out, load_methods
 
 TABLES = Path(__file__).with_name("models") / "duan_zhang.npz"
 

@@ -11,9 +11,9 @@ from sordino.kernels.pitch.piano_fit import ATOMS
 from sordino.kernels.pitch.piano_live import ENVELOPE_PRIOR, LEAST_LEVEL, LEVEL_POLE, ONSET_HOPS, velocity_of
 from sordino.kernels.pitch.piano_run import PianoRun
 from sordino.kernels.pitch.piano_spectrum import BANDS
+from sordino.rt.compiled.native import load_methods, new_run
 from sordino.rt.music.note_picking import HeardNote
 from sordino.rt.music.piano import Piano
-from sordino.rt.native import load_methods, new_run
 
 ROUNDS = 2
 PASSES = "layout", "init", "run", "transform", "activate", "decode", "learn_spectra"

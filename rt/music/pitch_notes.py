@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sordino.kernels.jit import Matrix
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Block
 from sordino.rt.music.note_book import NoteRun, score_of
 from sordino.rt.music.pitches import ROWS_PER_S, PitchTracker

@@ -9,8 +9,8 @@ from sordino.kernels.jit import Matrix, Struct
 from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.voices import MOST_PITCHES
-from sordino.rt.engine import load_engine
-from sordino.rt.graph import Chain
+from sordino.rt.engine.callback import load_engine
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.music.note_network import ENSEMBLE
 from sordino.rt.music.note_picking import late_outputs, pick_pitches
 from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, Pitch, require_rate

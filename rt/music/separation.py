@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Matrix
 from sordino.kernels.pitch.features import hop_frames_at
-from sordino.rt.control import Controller
+from sordino.rt.engine.control import Controller
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.graph import Chain, Graph, Item
+from sordino.rt.graphs.chain import Chain, Item
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.mix import Mix

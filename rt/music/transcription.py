@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sordino.kernels.jit import Floats
 from sordino.kernels.units import amplitude_of
 from sordino.rt.errors import UsageError
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.music.note_book import NoteRun, score_of

@@ -7,9 +7,9 @@ import numpy as np
 
 from sordino.kernels.jit import Matrix
 from sordino.kernels.pitch.voices import MOST_VOICES, VoiceRun
+from sordino.rt.compiled.native import new_run
 from sordino.rt.errors import UsageError
 from sordino.rt.music.score import BEND, NOTE, Score
-from sordino.rt.native import new_run
 from sordino.rt.plugins.pitch import LEAST_BEND_SEMITONES, VELOCITY
 
 

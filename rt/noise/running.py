@@ -12,9 +12,9 @@ from sordino.kernels.jit import Floats
 from sordino.kernels.jit.audit import UnsafeCode
 from sordino.kernels.noise.tracker import CORRELATED_STEPS, LEAST_POWER, Frames, Framing, Tracker
 from sordino.kernels.noise.trackers import TRACKERS
+from sordino.rt.compiled.native import laid_out, load_methods
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.limits import MAX_CHANNELS
-from sordino.rt.native import laid_out, load_methods
 from sordino.rt.parameters import look_up
 from sordino.rt.short_time import Reals, mean_power
 

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from sordino.rt.chain_text import parse_chain
 from sordino.rt.errors import UsageError
-from sordino.rt.graph import Chain
+from sordino.rt.graphs.chain import Chain
+from sordino.rt.graphs.chain_text import parse_chain
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES
 from sordino.rt.parameters import look_up
 from sordino.rt.plugins import PLUGINS

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from sordino.rt.catalog import find_plugin
+from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
-from sordino.rt.graph import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
+from sordino.rt.graphs.chain import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
 from sordino.rt.limits import MAX_MAPPINGS, MAX_PLUGINS
-from sordino.rt.mapping import Mapping
 from sordino.rt.parameters import Kept, Parameter, look_up
 from sordino.rt.plugin import Plugin
 from sordino.rt.presets.paths import built_in_presets, folder_of, read_from

@@ -5,7 +5,7 @@ import logging
 import re
 from pathlib import Path
 
-from sordino.rt.code_cache import cache_folder
+from sordino.rt.compiled.code_cache import cache_folder
 from sordino.rt.errors import UsageError
 
 REMEDY = "if you trust the preset, add --trust-preset (in Python, trust=True)"

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.catalog import find_plugin
-from sordino.rt.control import Controller
+from sordino.rt.engine.control import Controller
+from sordino.rt.engine.readings import blend_of, settings_of
 from sordino.rt.errors import UsageError
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
-from sordino.rt.graph import Chain, Graph, Insert, Item, Parallel
+from sordino.rt.graphs.chain import Chain, Insert, Item, Parallel
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.limits import MAX_PRESET_BYTES
 from sordino.rt.parameters import Kept
@@ -18,7 +20,6 @@ from sordino.rt.plugin import Plugin
 from sordino.rt.presets.paths import BUILT_IN_FOLDER, SUFFIX, folder_of, written_from
 from sordino.rt.presets.reader import VERSION, Table
 from sordino.rt.presets.trust import remember_state
-from sordino.rt.readings import blend_of, settings_of
 
 if TYPE_CHECKING:
     from sordino.rt.live.run import Live

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from sordino.rt.engine.node import Hosted
 from sordino.rt.errors import UsageError
 from sordino.rt.latency.algorithmic import measure_delay
 from sordino.rt.limits import BLOCK_FRAMES, MAX_RATE_HZ
-from sordino.rt.node import Hosted
 from sordino.rt.parameters import Choice, Number, Parameter, Switch
 from sordino.rt.plugin import Plugin
 from sordino.rt.stream import Audio

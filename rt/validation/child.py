@@ -5,12 +5,12 @@ import os
 import sys
 from typing import NoReturn
 
-from sordino.rt.chain_text import parse_chain
+from sordino.rt.compiled.native import on_bad_index
+from sordino.rt.engine.node import Hosted
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.expendable import crash_quietly, end_after
-from sordino.rt.graph import Graph
-from sordino.rt.native import on_bad_index
-from sordino.rt.node import Hosted
+from sordino.rt.graphs.chain_text import parse_chain
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.plugin import Plugin
 from sordino.rt.validation.checks import CHECKS, SAFE_CODE, TIME, Failure, NotApplicable
 from sordino.rt.validation.findings import INDICES, LOADS, Verdict, limit_of

@@ -9,10 +9,10 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Matrix
 from sordino.kernels.jit.struct import unspecialised
-from sordino.rt.graph import Graph, Port
+from sordino.rt.engine.node import load_plugin
+from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.latency.probes import CHORD
 from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.node import load_plugin
 from sordino.rt.plugin import Plugin
 from sordino.rt.stream import Audio
 

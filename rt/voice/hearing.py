@@ -10,7 +10,7 @@ from sordino.kernels.noise.estimators import UPDATE_S
 from sordino.kernels.voice.features import MEL_BANDS
 from sordino.kernels.voice.mixture import TEMPERATURE
 from sordino.kernels.voice.recording import Frames, Listener, Statistics
-from sordino.rt.native import load_methods
+from sordino.rt.compiled.native import load_methods
 from sordino.rt.voice.speech_model import speech_model
 
 Reader = TypeVar("Reader", Listener, Statistics)

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sordino.rt.chain_text import parse_setting
-from sordino.rt.curves import scale_of
+from sordino.rt.controllers.curves import scale_of
+from sordino.rt.controllers.mapping import CHANNELS, NUMBER, WHOLE_BYPASS, live_parameter
+from sordino.rt.engine.readings import value_of
 from sordino.rt.errors import UsageError
+from sordino.rt.graphs.chain_text import parse_setting
 from sordino.rt.io.midi.inbox import load_inbox
 from sordino.rt.live.run import Live
-from sordino.rt.mapping import CHANNELS, NUMBER, WHOLE_BYPASS, live_parameter
 from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON
 from sordino.rt.parameters import Number, Switch, look_up
-from sordino.rt.readings import value_of
 
 MIDI_TEXT = re.compile(r"(?:ch(\d{1,9}):)?(pc|cc|note)((?: \d{1,9})*)", re.IGNORECASE)
 MIDI_KINDS = {"pc": (0xC0, "PROGRAM"), "cc": (0xB0, "CONTROLLER VALUE"), "note": (NOTE_ON, "KEY VELOCITY")}

@@ -4,7 +4,7 @@ import numpy as np
 
 from sordino.kernels.adapt.gaussians import Array
 from sordino.kernels.adapt.trellis import IMPOSSIBLE, Trellis
-from sordino.rt.native import load_methods
+from sordino.rt.compiled.native import load_methods
 
 
 def align(scores: Array, bounds: Array, stay: Array) -> Array:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import BANDS, HOP_S, KEYS, LOWEST_KEY, PLANES
 from sordino.kernels.pitch.runs import FeatureRun
-from sordino.rt.native import new_run
+from sordino.rt.compiled.native import new_run
 from sordino.train.notes.bank import RATE_HZ
 from sordino.train.notes.studio import Take
 

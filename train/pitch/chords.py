@@ -11,7 +11,7 @@ from sordino.kernels.jit import Doubles, Floats, Matrix
 from sordino.kernels.pitch.likelihood import HIGHEST_PITCH, LOWEST_PITCH, REACH
 from sordino.kernels.pitch.peak_runs import PeakRun
 from sordino.kernels.pitch.peaks import MOST_PEAKS, WINDOW_SAMPLES
-from sordino.rt.native import new_run
+from sordino.rt.compiled.native import new_run
 from sordino.train.notes.bank import HELD_PROGRAMS, OVERSAMPLING, RATE_HZ, Tone, font_instruments
 
 WIND_AND_BOWED = (40, 41, 42, 43, 56, 57, 58, 60, 64, 65, 66, 67, 68, 69, 70, 71, 72, 73)  # General MIDI programs.

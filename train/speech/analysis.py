@@ -13,7 +13,7 @@ from sordino.kernels.noise.enhancer import WINDOW_S
 from sordino.kernels.noise.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import FINE_BINS, Bands
 from sordino.kernels.spectral.stft import Stft
-from sordino.rt.native import load_methods
+from sordino.rt.compiled.native import load_methods
 
 RATE_HZ, HOP_FRAMES, HOPS_PER_UPDATE, FFT_SIZE = 16_000, 80, 2, 512
 

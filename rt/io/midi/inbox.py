@@ -1,11 +1,11 @@
 """How MIDI from another thread reaches the audio thread, which alone writes the engine's event log."""
 
 from sordino.kernels.jit import Struct, kernel
-from sordino.rt.engine import Engine
+from sordino.rt.compiled.native import Library, load_methods
+from sordino.rt.engine.callback import Engine
+from sordino.rt.engine.node import give_room
 from sordino.rt.events import EVENTS_LOST, Event, EventLog, EventReader
 from sordino.rt.music.midi_interpreter import NOTE_OFF, SYSTEM, SYSTEM_RESET
-from sordino.rt.native import Library, load_methods
-from sordino.rt.node import give_room
 
 MARGIN_NS = 3_000_000  # Time for the posting thread to wake. A message that takes longer is that much later.
 WINDOW_NS = 250_000_000

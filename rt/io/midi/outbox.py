@@ -6,7 +6,7 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Ints
 from sordino.kernels.units import PITCHES
-from sordino.rt.control import Controller
+from sordino.rt.engine.control import Controller
 from sordino.rt.events import AGE_UNIT_S, EVENTS_LOST, LOG_EVENTS
 from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON, PORT_CHANNELS
 from sordino.rt.parameters import switch

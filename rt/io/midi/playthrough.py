@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sordino.kernels.jit import Arena, Doubles, Ints, Struct
+from sordino.rt.compiled.native import laid_out, load_methods
 from sordino.rt.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.io.midi.smf import PORTS, Malformed
 from sordino.rt.limits import MAX_NOTE_EVENTS
 from sordino.rt.music.midi_interpreter import MOST_RESULTS, PORT_CHANNELS, Interpreter
 from sordino.rt.music.score import BEND, NOTE, key_of
-from sordino.rt.native import laid_out, load_methods
 
 EVENT = np.dtype([(name, "i8") for name in ("message", "status", "part", "pitch", "value")])
 EVENT_WORDS = EVENT.itemsize // 8

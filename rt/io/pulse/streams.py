@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_uint32, c_void_p
 
+from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.pulse.pactl import PATIENCE_S
 from sordino.rt.io.pulse.pump import FUNCTIONS, STREAM_READY, Pump, load_pump
-from sordino.rt.node import SAMPLE_BYTES
 
 FLOAT32_LE = 5
 NO_AUTOSPAWN, CONTEXT_READY = 1, 4

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from sordino.rt.engine import Engine
+from sordino.rt.engine.callback import Engine
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.io.device import Request
 from sordino.rt.io.midi.inbox import Inbox

@@ -1,0 +1,1 @@
+"""Loading, caching and calling compiled code."""

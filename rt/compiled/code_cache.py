@@ -1,0 +1,90 @@
+"""Object code on disk, named by the processor and by all the source that can have gone into it."""
+
+import functools
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import llvmlite
+import llvmlite.binding as llvm
+import platformdirs
+
+from sordino.rt.errors import SordinoError
+from sordino.rt.io.atomic import whole_or_nothing
+
+PACKAGE = Path(__file__).parents[2]
+COMPILER = "sordino.kernels.jit.compiler", "sordino.rt.compiled.native"
+DIGEST_BYTES = hashlib.sha256().digest_size
+IMPORT = re.compile(rb"^from (sordino[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SORDINO_CACHE") or platformdirs.user_cache_dir("sordino"))
+
+
+def host_cpu() -> tuple[str, str]:
+    """Return LLVM's name for this processor, and its features."""
+    try:
+        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list them on every system, and then the name implies them.
+        return llvm.get_host_cpu_name(), ""
+
+
+def code_path(name: str, modules: Iterable[str]) -> Path:
+    """Return where the code of our own `modules` belongs. Whatever they import may hold a constant that they read."""
+    digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_process_triple()}".encode())
+    digest.update(" ".join(host_cpu()).encode())
+    reached, waiting = set(), {*modules, *COMPILER}
+    while waiting:
+        reached |= waiting
+        waiting = {imported for module in waiting for imported in _imports(module)} - reached
+    for module in sorted(reached):
+        digest.update(_source(module))
+    return cache_folder() / "code" / f"{name}-{digest.hexdigest()[:16]}.o"
+
+
+def read_code(path: Path) -> bytes | None:
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    code, digest = stored[:-DIGEST_BYTES], stored[-DIGEST_BYTES:]
+    return code if hashlib.sha256(code).digest() == digest else None  # LLVM aborts on a damaged object.
+
+
+def write_code(path: Path, code: bytes) -> None:
+    try:
+        with whole_or_nothing(path) as temporary:
+            temporary.write_bytes(code + hashlib.sha256(code).digest())
+    except (OSError, SordinoError):
+        _warn_of_unwritable(cache_folder())
+
+
+@functools.cache
+def _warn_of_unwritable(folder: Path) -> None:
+    remedy = "set SORDINO_CACHE to a folder that can"
+    logging.getLogger("sordino").warning("%s: cannot be written, so every run compiles again; %s", folder, remedy)
+
+
+@functools.cache
+def _files() -> dict[str, Path]:
+    paths = [*PACKAGE.glob("kernels/**/*.py"), *PACKAGE.glob("rt/**/*.py"), *PACKAGE.glob("train/**/*.py")]
+    names = (".".join(("sordino", *path.relative_to(PACKAGE).with_suffix("").parts)) for path in paths)
+    return {name.removesuffix(".__init__"): path for name, path in zip(names, paths, strict=True)}
+
+
+@functools.cache
+def _source(module: str) -> bytes:
+    return _files()[module].read_bytes()
+
+
+@functools.cache
+def _imports(module: str) -> set[str]:
+    """Compiled code sees only a module's globals, and we import our own modules in no other form than `from`."""
+    found = set()
+    for package, names in IMPORT.findall(_source(module)):
+        found |= {package.decode(), *(f"{package.decode()}.{name}" for name in re.findall(r"\w+", names.decode()))}
+    return found & _files().keys()

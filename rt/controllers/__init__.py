@@ -1,0 +1,1 @@
+"""MIDI controllers and the parameters that they move."""

@@ -1,0 +1,189 @@
+"""From a graph to a fixed schedule: slots in order, buffers assigned, delays inserted so that branches line up."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sordino.kernels.jit import Ints, Matrix, Pointer, Struct
+from sordino.rt.engine.node import Instance, Node, row_addresses
+from sordino.rt.engine.succession import in_order, predecessors
+from sordino.rt.events import EventLog
+from sordino.rt.graphs.graph import Graph, Port, Step
+from sordino.rt.graphs.wiring import Blend, Delay, Sum
+from sordino.rt.plugin import Plugin
+
+WiringKey = tuple[str, bytes]  # What it does, and to which buffers.
+
+
+class Slot(Struct):
+    """A node and what it is wired to."""
+
+    node: Pointer[Node]
+    blend: Pointer[Blend]
+    inputs: Ints  # A buffer's address for each channel of each port.
+    outputs: Ints
+    events: Pointer[EventLog]
+    event_delay_frames: int
+
+
+class Schedule(Struct):
+    """What the callback walks. Its wiring never changes: a new graph gets a new schedule."""
+
+    slots: list[Slot]
+    outputs: Ints
+    frames_left: int  # Until it gives way to its successor, if it has one. Counted down by the audio thread.
+    successor: int  # A schedule's address, posted by Python.
+
+
+class Signal(NamedTuple):
+    """A port's buffers and events, how far they lag the graph's input, and what writes them."""
+
+    buffers: Ints
+    events: EventLog
+    latency_frames: int
+    source: Instance | None = None
+
+
+class Task(NamedTuple):
+    """Python's account of a slot."""
+
+    instance: Instance
+    blend: Blend
+    inputs: Sequence[Signal]
+    events: Signal
+    arrival_frames: int = 0
+
+    @property
+    def outputs(self) -> list[Signal]:
+        instance, rows = self.instance, row_addresses(self.instance.outputs)
+        sent, latency_frames = instance.node.block._events_out, self.arrival_frames + instance.latency_frames
+        ports = list(rows.reshape(-1, instance.state.channels)) or [rows]  # A sink still has an event output.
+        return [Signal(buffers, sent, latency_frames, instance) for buffers in ports]
+
+
+def schedule_of(tasks: Iterable[Task], outputs: Sequence[Signal]) -> Schedule:
+    slots = [
+        Slot(
+            node=task.instance.node,
+            blend=task.blend,
+            inputs=_buffers_of(task.inputs),
+            outputs=row_addresses(task.instance.outputs),
+            events=task.events.events,
+            event_delay_frames=task.arrival_frames - task.events.latency_frames,
+        )
+        for task in tasks
+    ]
+    return Schedule(slots=slots, outputs=_buffers_of(outputs))
+
+
+class Plan:
+    """A graph's schedule, with everything that must live as long as it runs. [main-thread]
+
+    A plugin object that is in the `running` plan keeps its state, and so does a delay behind it. It keeps only its
+    parameters if that plan was for another rate, or if it has changed places since the plan that this `fades_from`.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        rate_hz: float,
+        inputs: Matrix,
+        events: EventLog,
+        running: "Plan | None",
+        fades_from: "Plan | None" = None,
+    ) -> None:
+        self.graph, self.rate_hz, self._channels = graph.copy(), rate_hz, len(inputs)
+        self.instances: dict[str, Instance] = {}
+        self.blends: dict[str, Blend] = {}
+        self.blend_changes: dict[tuple[str, str], float] = {}  # For blends that run on: post them with the schedule.
+        self.tasks: dict[Instance, Task] = {}
+        self._unclaimed_wiring: dict[WiringKey, Instance] = dict(running._wiring) if running else {}
+        self._wiring: dict[WiringKey, Instance] = {}
+        self._signals = {graph.input: Signal(row_addresses(inputs), events, 0)}
+        if running:
+            self._take_over(running, fades_from or running)
+        for step in graph.steps.values():
+            self._add_step(step)
+        self.instances = {name: self.instances[name] for name in graph.steps}
+        self.event_output = self._signals[graph.event_output]
+        self.latency_frames = self._latency_of([*graph.outputs, [graph.event_output]])
+        self.outputs = [self._join(ports, self.latency_frames) for ports in graph.outputs]
+        self.schedule = schedule_of(self.tasks.values(), self.outputs)
+        self._unclaimed_wiring = {}
+
+    def slot_of(self, name: str) -> int:
+        """Return a plugin's place in the schedule."""
+        return list(self.tasks).index(self.instances[name])
+
+    def lag_of(self, port: Port) -> int:
+        """Return by how many frames a port's signal lags the graph's input."""
+        return self._signals[port].latency_frames
+
+    @property
+    def buffers(self) -> list[Matrix]:
+        """What the schedule knows only by address."""
+        return [instance.outputs for instance in self.tasks]
+
+    def _take_over(self, running: "Plan", heard: "Plan") -> None:
+        old_names = predecessors(self.graph, running.instances)
+        olds = {name: running.instances[old_name] for name, old_name in old_names.items()}
+        kept = in_order(self.graph, olds, heard.graph, heard.instances) if running.rate_hz == self.rate_hz else ()
+        for name, step in self.graph.steps.items():
+            old, old_step = olds.get(name), running.graph.steps.get(old_names.get(name, name))
+            if not old and name in old_names.values():  # The plugin that had this name goes on under another.
+                continue
+            if old and old_step and name in kept:
+                self.instances[name], self.blends[name] = old, running.blends[old_step.name]
+                self.blend_changes |= {(name, key): value for key, value in _changes(old_step, step).items()}
+            elif old_step and old_step.plugin.name == step.plugin.name:  # A new version is mixed as the last one was.
+                instance = self._new_instance(step.plugin, set_like=old.state if old else None)
+                settings = running.blends[old_step.name].settings | _changes(old_step, step)
+                self.instances[name], self.blends[name] = instance, Blend.around(instance, **settings)
+
+    def _new_instance(self, plugin: Plugin, set_like: Plugin | None = None) -> Instance:
+        taken_bytes = sum(instance.size_bytes for instance in {*self.instances.values(), *self.tasks})
+        return Instance(plugin, self.rate_hz, self._channels, set_like=set_like, taken_bytes=taken_bytes)
+
+    def _add_step(self, step: Step) -> None:
+        if step.name not in self.instances:
+            instance = self.instances[step.name] = self._new_instance(step.plugin)
+            self.blends[step.name] = Blend.around(instance, step.mix, step.bypass)
+        instance, arrival_frames = self.instances[step.name], self._latency_of([*step.inputs, [step.events]])
+        inputs = [self._join(ports, arrival_frames) for ports in step.inputs]
+        self.tasks[instance] = Task(
+            instance, self.blends[step.name], inputs, self._signals[step.events], arrival_frames
+        )
+        for index, signal in enumerate(self.tasks[instance].outputs):
+            self._signals[Port(step, index)] = signal
+
+    def _latency_of(self, sources: Iterable[Sequence[Port]]) -> int:
+        return max(self.lag_of(port) for ports in sources for port in ports)
+
+    def _join(self, ports: Sequence[Port], latency_frames: int) -> Signal:
+        """Return the sum of `ports`, each delayed to `latency_frames`."""
+
+        def delayed(signal: Signal) -> Signal:
+            lead_frames = latency_frames - signal.latency_frames
+            return self._wire(Delay(frames=lead_frames), signal) if lead_frames else signal
+
+        signals = [delayed(self._signals[port]) for port in ports]
+        return functools.reduce(lambda first, second: self._wire(Sum(), first, second), signals)
+
+    def _wire(self, plugin: Plugin, *inputs: Signal) -> Signal:
+        key = (repr(plugin), _buffers_of(inputs).tobytes())
+        if key not in self._wiring:
+            instance = self._unclaimed_wiring.get(key) or self._new_instance(plugin)
+            self._wiring[key] = instance
+            self.tasks[instance] = Task(instance, Blend.idle(), inputs, inputs[0], inputs[0].latency_frames)
+        return self.tasks[self._wiring[key]].outputs[0]
+
+
+def _changes(old: Step, new: Step) -> dict[str, float]:
+    """Return the blend's settings that the new graph states differently. The others stay as `set` left them."""
+    return {key: getattr(new, key) for key in Blend.parameters if getattr(new, key) != getattr(old, key)}
+
+
+def _buffers_of(signals: Sequence[Signal]) -> Ints:
+    return np.array([signal.buffers for signal in signals], np.int64).ravel()

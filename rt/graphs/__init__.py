@@ -1,0 +1,1 @@
+"""Which plugins feed which: descriptions that hold no running state."""

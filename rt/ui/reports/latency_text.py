@@ -1,0 +1,117 @@
+"""A latency report for people."""
+
+import textwrap
+from collections.abc import Iterator
+
+import numpy as np
+
+from sordino.kernels.jit import Doubles
+from sordino.rt.latency.report import BACKENDS, LatencyReport, Spread, Timing
+from sordino.rt.ui.reports.listings import table
+
+Row = tuple[str, str, str]
+WIDTH = 100
+NO_LOOP = "no loop; give one with --output-device, --monitor or --loop"
+GRANTED = {True: "granted", False: "not granted", None: "unknown"}
+
+
+def heading(report: LatencyReport, chain: str) -> str:
+    return f"{chain} on {BACKENDS[report.backend]}: {report.rate_hz} Hz, {report.block_frames}-frame blocks"
+
+
+def report_text(report: LatencyReport, chain: str) -> str:
+    sections = [
+        heading(report, chain),
+        f"Delay\n{table([*_chain_rows(report), *_device_rows(report), *_midi_rows(report)])}",
+        _callbacks_text(report.block_timings[0]),
+        *([_sweep_text(report)] if report.is_sweep else []),
+        *(textwrap.fill(line, WIDTH, break_on_hyphens=False) for line in report.advice),
+    ]
+    return "\n\n".join(sections)
+
+
+def _frames_text(frames: int, report: LatencyReport) -> str:
+    return f"{frames} frames, {1000 * frames / report.rate_hz:.2f} ms"
+
+
+def _chain_rows(report: LatencyReport) -> Iterator[Row]:
+    yield "chain, as declared", "reported", _frames_text(report.declared_frames, report)
+    if report.measured_frames is None:
+        yield "chain", "not measured", "its input does not come out"
+    else:
+        verdict = "as declared" if report.measured_frames == report.declared_frames else "NOT as declared"
+        yield "chain", "measured", f"{_frames_text(report.measured_frames, report)}: {verdict}"
+
+
+def _device_rows(report: LatencyReport) -> Iterator[Row]:
+    trip = report.round_trip
+    if report.reported_device_frames is not None:
+        name = "input buffers" if report.backend == "portaudio" and not trip else "device buffers"
+        yield name, "reported", _frames_text(report.reported_device_frames, report)
+    if trip is None:
+        yield "round trip", "not measured", NO_LOOP
+        return
+    returned = f"{len(trip.lags_frames)} of {trip.bursts} bursts came back"
+    if trip.frames is None:
+        yield "round trip", "not measured", f"no loop: {returned}; check the cable and the levels"
+    else:
+        yield "round trip", "measured", f"{_frames_text(trip.frames, report)}; spread {trip.spread_frames}; {returned}"
+    yield "", "", trip.route
+    if report.total_ms is not None:
+        yield "chain and round trip", "measured", f"{report.total_ms:.2f} ms"
+
+
+def _midi_rows(report: LatencyReport) -> Iterator[Row]:
+    times_ms = report.midi_to_sound_ms
+    if not len(times_ms):
+        yield "MIDI in to sound", "not measured", "no note's sound came out"
+        return
+    extremes = f"{times_ms.min():.2f} to {times_ms.max():.2f}"
+    yield "MIDI in to sound", "measured", f"{np.median(times_ms):.2f} ms; jitter {times_ms.std():.2f} ms, {extremes}"
+    effect = (
+        "the chain's answer"
+        if report.midi_reactions_frames
+        else "a click, plus the delay of the chain, which ignores MIDI"
+    )
+    yield "", "", f"to {effect}; before the output buffers"
+
+
+def _callbacks_text(timing: Timing) -> str:
+    def row(name: str, times_us: Doubles) -> list[str]:
+        spread = Spread.of(times_us)
+        return [name, *(f"{time_us:9.1f}" for time_us in spread), f"{spread.p99_9 / timing.deadline_us:17.2%}"]
+
+    chain, empty = timing.chain, timing.empty
+    rows = [
+        ["µs", *(name.rjust(9) for name in ("median", "99th", "99.9th", "maximum")), "99.9th / deadline"],
+        *(row(name, times_us) for name, times_us in chain.plugins_us.items()),
+        row("whole callback", chain.durations_us),
+        row("empty callback", empty.durations_us),
+        row("wake-up jitter", chain.jitters_us),
+        row("wake-up jitter, empty", empty.jitters_us),
+    ]
+    return (
+        f"Callbacks, measured: {len(chain.durations_us)} with no added load, "
+        f"against a deadline of {timing.deadline_us:.0f} µs\n{table(rows)}\n"
+        f"  xruns, measured: {chain.xruns} in {chain.seconds:.1f} s; "
+        f"with the empty callback, {empty.xruns} in {empty.seconds:.1f} s\n"
+        f"  real-time priority, reported: {GRANTED[timing.is_realtime]}; "
+        f"locked memory: {GRANTED[timing.is_memory_locked]}"
+    )
+
+
+def _sweep_text(report: LatencyReport) -> str:
+    header = ["block", "load", "deadline, µs", "99.9th, µs", "of deadline", "99.9th jitter, µs", "xruns", "empty's"]
+    rows = [header]
+    for timing in report.timings:
+        figures = (
+            f"{timing.deadline_us:.0f}",
+            f"{Spread.of(timing.chain.durations_us).p99_9:.1f}",
+            f"{timing.load_percent:.2f}%",
+            f"{Spread.of(timing.chain.jitters_us).p99_9:.0f}",
+            str(timing.chain.xruns),
+            str(timing.empty.xruns),
+        )
+        aligned = (figure.rjust(len(title)) for figure, title in zip(figures, header[2:], strict=True))
+        rows.append([f"{timing.block_frames:5}", timing.load, *aligned])
+    return f"Sweep, measured\n{table(rows)}"

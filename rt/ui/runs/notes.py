@@ -1,0 +1,72 @@
+"""Audio files to MIDI files as the command line shows them: with progress, remarks and a picture."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sordino.rt.errors import UsageError
+from sordino.rt.files import blaming
+from sordino.rt.io.atomic import refuse_overwriting
+from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
+from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.io.midi.writer import score_output
+from sordino.rt.music.score import Score
+from sordino.rt.ui.messages import tell
+from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
+from sordino.rt.ui.pictures.stems import pitch_spectrogram
+from sordino.rt.ui.progress import ProgressBar
+from sordino.rt.ui.runs.chains import PICTURE, reserved
+from sordino.rt.ui.runs.folders import write_each
+
+Hearing = Callable[[Iterable[Block], AudioFormat], Score]
+
+
+def write_notes(
+    hear: Hearing, source: Path, target: Path, *, raw: AudioFormat | None, plot: Path | None, inputs: Sequence[Path]
+) -> None:
+    """Write what `hear` finds in a file, a pipe or a folder. No output may replace one of `inputs`."""
+    if source == PIPE or not source.is_dir():
+        if PIPE not in (source, target) and target.is_dir():
+            target /= source.with_suffix(".mid").name
+        _write_file(hear, source, target, raw, plot, inputs)
+    elif plot or raw:
+        raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
+    else:
+        write_each(source, target, ".mid", lambda path, result: _write_file(hear, path, result, None, None, inputs))
+
+
+def _write_file(
+    hear: Hearing, source: Path, target: Path, raw: AudioFormat | None, plot: Path | None, inputs: Sequence[Path]
+) -> None:
+    refuse_overwriting(target, [source, *inputs])
+    spectrogram, bad_samples = pitch_spectrogram(), 0
+    with contextlib.ExitStack() as stack:
+        picture = plot and stack.enter_context(reserved(plot, PICTURE, [source, *inputs]))
+        save = stack.enter_context(score_output(target))
+        reader = stack.enter_context(open_reader(source, raw=raw))
+        bar = stack.enter_context(ProgressBar(source.name))
+
+        def watched_blocks() -> Iterator[Block]:
+            nonlocal bad_samples
+            frames_done = 0
+            for block in reader.blocks():
+                frames_done += len(block)
+                bad_samples += int(np.count_nonzero(~np.isfinite(block)))
+                if target != PIPE:  # The next program in the pipe may be drawing on the terminal.
+                    bar.advance_to(frames_done, reader.frames)
+                if picture:
+                    spectrogram.watch(reader, block)
+                yield block
+
+        with blaming(source):
+            score = hear(watched_blocks(), reader.format)
+        save(score)
+        if picture:
+            draw_piano_roll(spectrogram, score, source.name, picture)
+    tell(*reader.notes)
+    if bad_samples:
+        tell(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
+    if not len(score.notes):
+        tell(f"{source}: no notes were heard")

@@ -1,0 +1,53 @@
+"""Audio files to tables of pitches as the command line shows them: with progress, remarks and a picture."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sordino.rt.files import blaming, remarks_on_samples
+from sordino.rt.io.atomic import refuse_overwriting
+from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
+from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.io.pitch_table import open_pitch_table
+from sordino.rt.music.pitch_notes import score_of_rows
+from sordino.rt.music.pitches import PitchTracker
+from sordino.rt.ui.messages import tell
+from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
+from sordino.rt.ui.pictures.stems import pitch_spectrogram
+from sordino.rt.ui.progress import ProgressBar
+from sordino.rt.ui.runs.chains import PICTURE, reserved
+
+
+def write_table(
+    source: Path, target: Path, method: str, offline: bool, *, raw: AudioFormat | None = None, plot: Path | None = None
+) -> None:
+    refuse_overwriting(target, [source])
+    spectrogram, drawn_rows, has_pitches = pitch_spectrogram(), [], False
+    with contextlib.ExitStack() as stack:
+        picture = plot and stack.enter_context(reserved(plot, PICTURE, [source]))
+        reader = stack.enter_context(open_reader(source, raw=raw))
+        with blaming(source):
+            tracker = PitchTracker(method, offline, reader.format.rate_hz, reader.format.channels)
+        table = stack.enter_context(open_pitch_table(target))
+        bar = stack.enter_context(ProgressBar(source.name))
+
+        def watched_blocks() -> Iterator[Block]:
+            for block in reader.blocks():
+                if picture:
+                    spectrogram.watch(reader, block)
+                yield block
+                if target != PIPE:  # The next program in the pipe may be drawing on the terminal.
+                    bar.advance_to(tracker.frames, reader.frames)
+
+        for rows in tracker.follow(watched_blocks()):
+            table.write(rows)
+            has_pitches = has_pitches or bool(rows.any())
+            if picture:
+                drawn_rows.append(rows)
+        if picture:
+            draw_piano_roll(spectrogram, score_of_rows(np.concatenate(drawn_rows)), source.name, picture)
+    tell(*reader.notes, *remarks_on_samples(tracker.stream.statistics, source, target))
+    if not has_pitches:
+        tell(f"{source}: no pitch was heard")
