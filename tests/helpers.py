@@ -49,6 +49,12 @@ def messages(result):
     return [line for line in result.stderr.splitlines() if "compiling" not in line]
 
 
+def build_library(source, path, *options):
+    """Compile one of the tests' C plugins."""
+    subprocess.run(["cc", "-shared", "-fPIC", *options, "-o", path, ROOT / "tests" / source], check=True)
+    return path
+
+
 def wait_until(condition, timeout_s=60):
     deadline = time.monotonic() + timeout_s
     while not condition():

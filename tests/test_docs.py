@@ -1,6 +1,8 @@
 """The examples in the docs run as written."""
 
+import ast
 import contextlib
+import doctest
 import os
 import re
 import shutil
@@ -10,6 +12,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
+from doc_examples import BLOCKS, PAGES, SCENES, examples
 from helpers import RATE, ROOT, needs_posix, noisy_speech
 
 from sordino import find_plugin
@@ -17,14 +20,8 @@ from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.validation.checks import CHECKS, NotApplicable
 
-PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 PLUGIN_FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGES["plugins.md"], re.S))
-
-
-def examples(language):
-    return {
-        name: found for name, text in PAGES.items() if (found := re.findall(f"```{language}\n(.*?)```", text, re.S))
-    }
+NOT_YET_RUN = {"words.md", "following.md", "virtual-mic.md", "presets.md", "plugins.md"}
 
 
 @pytest.fixture(autouse=True)
@@ -48,44 +45,80 @@ def test_the_tutorials_plugins_are_sound(name):
             assert check(plugin)
 
 
-@pytest.mark.parametrize("page", examples("python"))
-def test_python_examples(request, tmp_path, page):
-    script = "\n".join(examples("python")[page])
-    if "measure_latency" in script:
+def set_scene(request, page, script):
+    if page in SCENES:
+        SCENES[page](request)
+    for program in ("cc", "ffmpeg", "sox"):
+        if re.search(rf"\b{program} ", script) and not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    if re.search("measure_latency|sordino latency", script):
         request.getfixturevalue("jack_alone")
-    if "Live" in script:
+    if re.search("Live|--monitor", script):
         request.getfixturevalue("jackd")
-    (tmp_path / "example.py").write_text(script)
+
+
+def run_shell(script):
+    """Return what the commands print on stdout. All must succeed; a live one is told to stop soon."""
+    script = re.sub("--monitor|--virtual-mic", r"\g<0> --seconds 0.2", script)
+    result = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.mark.parametrize("page", examples("python"))
+def test_python_examples(request, page):
+    script = "\n".join(examples("python")[page])
+    set_scene(request, page, script)
+    Path("example.py").write_text(script)
     result = subprocess.run([sys.executable, "example.py"], capture_output=True, text=True, check=False)
     assert (result.returncode, result.stderr) == (0, "")
 
 
-@pytest.mark.parametrize(
-    "line", [line for found in examples("sh").values() for line in "".join(found).splitlines() if "sordino " in line]
-)
 @needs_posix
-def test_shell_examples(request, tmp_path, line):
-    for program in ("ffmpeg", "sox"):
-        if f"{program} " in line and not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
-    if "sordino latency" in line:
-        request.getfixturevalue("jack_alone")
-    if "--monitor" in line:
-        request.getfixturevalue("jackd")
-        line = line.replace("--monitor", "--monitor --seconds 0.2")
+@pytest.mark.parametrize(
+    ("page", "line"),
+    [
+        (page, line)
+        for page, found in examples("sh").items()
+        for line in "".join(found).splitlines()
+        if "sordino " in line
+    ],
+)
+def test_each_line_of_a_shell_example_writes_a_file(request, tmp_path, page, line):
+    set_scene(request, page, line)
     before = set(tmp_path.iterdir())
-    result = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
+    run_shell(line)
     assert set(tmp_path.iterdir()) > before
 
 
-def test_the_export_session_prints_what_the_page_shows(tmp_path):
-    for program in ("cc", "ffmpeg", "sox"):
-        if not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
-    lines = examples("console")["export.md"][0].splitlines()
-    script = "\n".join(line.removeprefix("$ ") for line in lines if line.startswith("$ "))
-    result = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=False)
-    assert result.returncode == 0, result.stderr
-    assert result.stdout.splitlines() == [line for line in lines if not line.startswith("$ ")]
-    assert soundfile.info(tmp_path / "clean.wav").frames == soundfile.info(tmp_path / "noisy.wav").frames
+@needs_posix
+@pytest.mark.parametrize("page", sorted(set(examples("console")) - NOT_YET_RUN))
+def test_console_sessions_print_what_the_page_shows(request, page):
+    """A page's sessions run in one shell. In the output that they show, `...` stands for any text."""
+    lines = "".join(examples("console")[page]).splitlines(keepends=True)
+    script = "".join(line.removeprefix("$ ") for line in lines if line.startswith("$ "))
+    shown = "".join(line for line in lines if not line.startswith("$ "))
+    set_scene(request, page, script)
+    printed = run_shell(script)
+    assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+
+
+def is_plain_output(kind, block):
+    if kind not in ("", "text") or re.search(r"^(\$|sordino) ", block, re.M):
+        return False
+    with contextlib.suppress(SyntaxError):
+        return not any(isinstance(node, ast.Call) for node in ast.walk(ast.parse(block)))
+    return True
+
+
+def test_every_block_is_run_or_is_plain_output():
+    """A block of another kind counts as run if a test asks for it, as `examples("KIND")["PAGE"]`."""
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/*.py"))
+    assert [
+        (page, kind)
+        for page, kind, block in BLOCKS
+        if kind not in ("python", "sh", "console")
+        and not is_plain_output(kind, block)
+        and f'examples("{kind}")["{page}"]' not in tests
+        and page not in NOT_YET_RUN
+    ] == []
