@@ -104,6 +104,21 @@ def test_it_recovers_at_once(seconds, filler):
     assert change_db(audio, output, back_s + 0.4, back_s + 1) < -15
 
 
+@pytest.mark.parametrize("settings", [{"tracker": "auto"}, {}, {"noise": (0.3 + noise(RATE, level=1e-3), RATE)}])
+def test_an_offset_is_turned_down_and_does_no_harm(settings):
+    audio = 0.1 * noisy_speech()[:, None] * [1, 0.5]
+    offsets, settings = np.array([0.3, -0.05]), settings | {"reduce_db": 20}
+    output, expected = denoise(audio + offsets, **settings), denoise(audio, **settings)
+    assert level_db(output - 0.1 * offsets - expected) < level_db(expected) - 25
+    np.testing.assert_allclose(output + denoise(audio + offsets, removed=True, **settings), audio + offsets, atol=1e-6)
+
+
+def test_an_offset_that_goes_is_not_kept():
+    audio = noisy_speech(seconds=7)
+    output = denoise(audio + 0.3 * (np.arange(len(audio)) < RATE))[4 * RATE :]
+    assert level_db(output - denoise(audio)[4 * RATE :]) < level_db(output) - 30
+
+
 def test_silence_stays_zeros_and_leading_silence_changes_nothing():
     output = denoise(np.pad(noisy_speech(), (RATE, RATE)))
     assert not output[: RATE - 480].any()

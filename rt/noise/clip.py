@@ -81,5 +81,6 @@ def _read(path: Path) -> tuple[Matrix, float]:
 
 
 def _mean_power(samples: Floats, window: Floats) -> Any:
-    frames = np.lib.stride_tricks.sliding_window_view(samples, len(window))[:: len(window) // 4]
+    centred = samples - samples.mean()  # The denoiser does not see a DC offset either.
+    frames = np.lib.stride_tricks.sliding_window_view(centred, len(window))[:: len(window) // 4]
     return np.mean(np.abs(np.fft.rfft(frames * window)) ** 2, axis=0, dtype=float) / (window @ window)

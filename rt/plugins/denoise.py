@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sordino.kernels.effects.ramp import Ramp
-from sordino.kernels.jit import Arena, Floats, f32
+from sordino.kernels.jit import Arena, Floats, f32, kernel
 from sordino.kernels.jit.struct import specialised
 from sordino.kernels.network.enhancer import NetworkEnhancer
 from sordino.kernels.noise.classic_rule import CLASSIC_RULES, ClassicRule
@@ -17,7 +17,9 @@ from sordino.kernels.noise.gain_rule import SoftKnee
 from sordino.kernels.noise.tracker import LEAST_POWER, Tracker
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.kernels.spectral.bands import Bands
+from sordino.kernels.spectral.offsets import Offsets
 from sordino.kernels.spectral.stft import Stft
+from sordino.kernels.units import amplitude_of
 from sordino.kernels.voice.enhancer import VoiceEnhancer
 from sordino.rt.errors import UsageError
 from sordino.rt.noise.clip import ClipSource, NoiseClip, clip_source
@@ -42,6 +44,12 @@ def _tracker(label: str, value: object) -> str | type[Tracker]:
     return look_up(label, value, (AUTO, *TRACKERS))
 
 
+@kernel
+def heard_gain(gain: f32, removed_share: f32) -> f32:
+    """Return the gain, or what it leaves of 1, or a step of the glide between the two."""
+    return removed_share + (f32(1) - f32(2) * removed_share) * gain
+
+
 class Denoise(Plugin):
     """Remove noise from speech. Channels share their gains, so the stereo image holds still."""
 
@@ -60,6 +68,7 @@ class Denoise(Plugin):
     removed: bool = switch("give what is removed in place of what is kept")
 
     stft: Stft
+    offsets: Offsets
     bands: Bands
     enhancer: Enhancer
     reduction_db: Ramp
@@ -116,6 +125,7 @@ class Denoise(Plugin):
             hop_frames = min(hop_frames, max(round(window_frames / window_steps), 1))
         self.hop_frames = self.latency_frames = hop_frames
         self.stft.layout(arena, self.channels, window_frames, hop_frames, self.channels, 1)
+        self.offsets.layout(arena, self.stft, self.channels)
         self.bands.layout(arena, self.stft.fft.size, self.rate_hz)
         self.enhancer.layout(arena, self.bands, self.stft, hop_frames / self.rate_hz)
         self.mixed_gains = arena.floats(self.bands.count)
@@ -141,6 +151,7 @@ class Denoise(Plugin):
             stft.push(channel, block.input(channel))
             stft.transform(channel)
             is_silent = is_silent and not block.input(channel).any()
+        self.offsets.take_out(stft, is_silent)
         self.heard_frames = 0 if is_silent else self.heard_frames + block.frames
         self.reduction_db.aim(self.reduce_db)
         reduce_db = self.reduction_db.advance()
@@ -148,18 +159,17 @@ class Denoise(Plugin):
             scale = stft.power_scale(self.heard_frames)
             self.bands.measure(stft.spectra, scale, LEAST_POWER, enhancer.power)
             enhancer.update(reduce_db, self.hold > 0, self.heard_frames / self.rate_hz, stft.spectra, scale)
-        self.bands.apply(self.heard_gains(), stft.spectra)
+        self.removed_share.aim(self.removed)
+        share = f32(self.removed_share.advance())
+        self.bands.apply(self.heard_gains(share), stft.spectra)
+        self.offsets.add(stft.spectra, heard_gain(f32(amplitude_of(-reduce_db)), share))
         for channel in range(self.channels):
             stft.synthesise(channel, stft.spectrum(channel), block.output(channel))
 
-    def heard_gains(self) -> Floats:
-        """Return the gains, or what they leave of 1, or a step of the glide between the two."""
-        self.removed_share.aim(self.removed)
-        gains, mixed, share = self.enhancer.gains, self.mixed_gains, f32(self.removed_share.advance())
-        if share == 0:
-            return gains
+    def heard_gains(self, removed_share: f32) -> Floats:
+        gains, mixed = self.enhancer.gains, self.mixed_gains
         for band in range(len(gains)):
-            mixed[band] = share + (f32(1) - f32(2) * share) * gains[band]
+            mixed[band] = heard_gain(gains[band], removed_share)
         return mixed
 
     def noise_floor(self) -> NDArray[np.float64]:
