@@ -34,15 +34,15 @@ def half_a_minute_of_speech(rate):
 def test_eq_is_the_bilinear_transform_of_its_analogue_bands(rate):
     expected = audio = noise(8000, 2)
     settings = {}
-    for band, hz, db, q in [("low", 150, 9, 0.5**0.5), ("bell2", 900, -12, 4), ("high", 5000, 5, 0.5**0.5)]:
+    bands = [("low", 150, 9, 0.5**0.5), ("bell1", 400, 3, 1), ("bell2", 900, -12, 4), ("high", 5000, 5, 0.5**0.5)]
+    for band, hz, db, q in bands:
         a = 10 ** (db / 40)
         rising, falling = np.array([1, a**0.5 / q, a]), np.array([a, a**0.5 / q, 1])
-        shapes = {
-            "low": (a * rising, falling),
-            "high": (a * falling, rising),
-            "bell2": ([1, a / q, 1], [1, 1 / a / q, 1]),
-        }
-        digital = scipy.signal.bilinear(*shapes[band], fs=0.5 / np.tan(np.pi * hz / rate))
+        shelves, bell = (
+            {"low": (a * rising, falling), "high": (a * falling, rising)},
+            ([1, a / q, 1], [1, 1 / a / q, 1]),
+        )
+        digital = scipy.signal.bilinear(*shelves.get(band, bell), fs=0.5 / np.tan(np.pi * hz / rate))
         expected = scipy.signal.lfilter(*digital, expected, axis=0)
         settings |= {f"{band}_hz": hz, band: db}
     np.testing.assert_allclose(Chain(Eq(bell2_q=4, **settings)).render(audio, rate), expected, atol=1e-6)

@@ -63,10 +63,11 @@ class Filter(Struct):
 
     def step(self, sample: float, band: float, low: float) -> tuple[float, float, float]:
         """Return the output and the next state, which a loop keeps in registers. [audio-thread]"""
+        above_low = sample - low
         return (
             self.from_input * sample + self.from_band * band + self.from_low * low,
-            self.band_kept * band + (self.coupling * sample - self.coupling * low),
-            (1 - self.low_gained) * low + (self.low_gained * sample + self.coupling * band),
+            self.coupling * above_low + self.band_kept * band,
+            self.low_gained * above_low + (self.coupling * band + low),
         )
 
     def process(self, channel: int, source: Floats, target: Floats) -> None:
@@ -75,6 +76,16 @@ class Filter(Struct):
         for frame in range(len(source)):
             target[frame], band, low = self.step(1.0 * source[frame], band, low)
         self.band[channel], self.low[channel] = band, low
+
+    def process_before(self, second: "Filter", channel: int, samples: Floats) -> None:
+        """Run two filters in place in about the time of one, since each fills the other's waits. [audio-thread]"""
+        band, low = self.band[channel], self.low[channel]
+        second_band, second_low = second.band[channel], second.low[channel]
+        for frame in range(len(samples)):
+            between, band, low = self.step(1.0 * samples[frame], band, low)
+            samples[frame], second_band, second_low = second.step(between, second_band, second_low)
+        self.band[channel], self.low[channel] = band, low
+        second.band[channel], second.low[channel] = second_band, second_low
 
 
 class GlidingFilter(Struct):
@@ -110,9 +121,9 @@ class GlidingFilter(Struct):
     def is_flat(self) -> bool:
         return self.shape >= LOW_SHELF and self.db.value == 0
 
-    def process(self, channel: int, source: Floats, target: Floats) -> None:
-        """Filter as tuned now. A flat filter leaves `target` alone, and forgets its past. [audio-thread]"""
+    def process(self, channel: int, samples: Floats) -> None:
+        """Filter in place, as tuned now. A flat filter leaves the samples alone, and forgets its past. [audio-thread]"""
         if not self.is_flat():
-            self.filter.process(channel, source, target)
+            self.filter.process(channel, samples, samples)
         else:
             self.filter.band[channel] = self.filter.low[channel] = 0

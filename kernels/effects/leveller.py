@@ -12,7 +12,7 @@ from sordino.kernels.effects.loudness_meter import (
     lufs_of,
     power_of,
 )
-from sordino.kernels.jit import Arena, Doubles, Floats, Struct, f32, kernel
+from sordino.kernels.jit import Arena, Doubles, Floats, Struct, f32, i32, kernel
 from sordino.kernels.units import amplitude_of
 
 RISE_SHARE, FASTEST_RISE_DB = 0.5, 3.0  # In a step. Rising is wary, since what came first may have been only a breath.
@@ -64,10 +64,10 @@ class Leveller(Struct):
     def process(self, channel: int, source: Floats, target: Floats) -> None:
         """Measure and scale one channel. [audio-thread]"""
         self.input.hear(channel, source)
-        start_gain, position = self.start_gain, self.position
-        slope = (self.end_gain - start_gain) / self.step_frames
+        start_gain, position = f32(self.start_gain), self.position
+        slope = f32((self.end_gain - self.start_gain) / self.step_frames)
         for frame in range(len(source)):
-            target[frame] = source[frame] * f32(start_gain + slope * (position + frame))
+            target[frame] = source[frame] * (start_gain + slope * f32(i32(position + frame)))  # 32 bits vectorise.
 
     def advance(self, frames: int, target_lufs: float, most_gain_db: float) -> None:
         self.position += frames

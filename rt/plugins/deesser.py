@@ -38,7 +38,7 @@ class Deesser(Plugin):
         self.sibilance.threshold_db.aim(self.threshold_db)
         self.sibilance.deepest_db.aim(self.reduce_db)
         pass_through(block, self.channels)
-        filter_outputs(block, self.channels, self.band)
+        filter_outputs(block, self.channels, self.band, 0, block.frames)
         values, whole_powers = self.band_powers[: block.frames], self.whole_powers[: block.frames]
         fill(values, f32(0))
         fill(whole_powers, f32(0))

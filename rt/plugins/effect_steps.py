@@ -13,18 +13,30 @@ def pass_through(block: Block, channels: int) -> None:
 
 
 @kernel
-def filter_outputs(block: Block, channels: int, band: GlidingFilter) -> None:
-    """Filter the outputs in place: frame by frame while the filter glides, and the rest at once."""
-    start = 0
-    while start < block.frames:
-        end = block.frames
+def filter_outputs(block: Block, channels: int, band: GlidingFilter, start: int, end: int) -> None:
+    """Filter these frames of the outputs in place: one by one while the filter glides, and the rest at once."""
+    while start < end:
+        stop = end
         if band.steps_left():
             band.advance()
-            end = start + 1
+            stop = start + 1
         for channel in range(channels):
-            samples = block.output(channel)[start:end]
-            band.process(channel, samples, samples)
-        start = end
+            band.process(channel, block.output(channel)[start:stop])
+        start = stop
+
+
+@kernel
+def filter_outputs_twice(block: Block, channels: int, first: GlidingFilter, second: GlidingFilter) -> None:
+    """Filter the outputs by two filters: in one pass, from the frame on at which both are steady and not flat."""
+    gliding_frames = min(max(first.steps_left(), second.steps_left()), block.frames)
+    for band in (first, second):
+        filter_outputs(block, channels, band, 0, gliding_frames)
+    if first.is_flat() or second.is_flat():
+        for band in (first, second):
+            filter_outputs(block, channels, band, gliding_frames, block.frames)
+    else:
+        for channel in range(channels):
+            first.filter.process_before(second.filter, channel, block.output(channel)[gliding_frames:])
 
 
 @kernel

@@ -4,7 +4,7 @@ from sordino.kernels.effects.filter import BELL, BUTTERWORTH_Q, HIGH_SHELF, LOW_
 from sordino.kernels.jit import Arena
 from sordino.rt.parameters import number
 from sordino.rt.plugin import Block, Plugin
-from sordino.rt.plugins.effect_steps import filter_outputs, pass_through
+from sordino.rt.plugins.effect_steps import filter_outputs, filter_outputs_twice, pass_through
 
 
 class Eq(Plugin):
@@ -50,5 +50,6 @@ class Eq(Plugin):
     def process(self, block: Block) -> None:
         self.aim()
         pass_through(block, self.channels)
-        for band in (self.low_shelf, self.first_bell, self.second_bell, self.third_bell, self.high_shelf):
-            filter_outputs(block, self.channels, band)
+        filter_outputs_twice(block, self.channels, self.low_shelf, self.first_bell)
+        filter_outputs_twice(block, self.channels, self.second_bell, self.third_bell)
+        filter_outputs(block, self.channels, self.high_shelf, 0, block.frames)

@@ -28,4 +28,4 @@ class Highpass(Plugin):
     def process(self, block: Block) -> None:
         self.filter.aim(self.cutoff_hz, BUTTERWORTH_Q, 0.0)
         pass_through(block, self.channels)
-        filter_outputs(block, self.channels, self.filter)
+        filter_outputs(block, self.channels, self.filter, 0, block.frames)

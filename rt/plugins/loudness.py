@@ -7,7 +7,7 @@ from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.effects.true_peak import MARGIN_DB, TAPS, TruePeak
 from sordino.kernels.jit import Arena, Floats, f32
 from sordino.kernels.units import amplitude_of, pole_of
-from sordino.kernels.vectors import fill, largest
+from sordino.kernels.vectors import fill
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.parameters import number
 from sordino.rt.plugin import Block, Plugin
@@ -59,13 +59,13 @@ class Loudness(Plugin):
     def process_within_step(self, block: Block, start: int, end: int) -> None:
         levelled, values = self.levelled[start:end], self.peaks[start:end]
         lowest_ceiling = min(self.ceiling.value, self.ceiling.target)
+        is_idle = self.limiter.is_idle() and self.true_peak.is_idle() and not self.ceiling.steps_left
         fill(values, f32(0))
         for channel in range(self.channels):
             self.leveller.process(channel, block.input(channel)[start:end], levelled)
-            self.true_peak.measure(channel, levelled, values, lowest_ceiling)
+            is_idle &= not self.true_peak.measure(channel, levelled, values, lowest_ceiling)
             self.delay.process(channel, levelled, block.output(channel)[start:end])
-        is_idle = self.limiter.is_idle() and self.true_peak.is_idle() and not self.ceiling.steps_left
-        if not is_idle or largest(values, f32(0)) > lowest_ceiling:
+        if not is_idle:
             self.gains_for(values)
             scale_outputs(block, self.channels, start, values)
         for channel in range(self.channels):
