@@ -41,7 +41,7 @@ def main(microphone: str, sink: str, seconds: float) -> None:
         direct_s, through_s = (listener.result() for listener in listeners)
         print(live.device.description, f"({live.statistics.xruns} xruns, {len(through_s)} of {len(direct_s)} clicks)")
     delays_ms = np.array([1000 * (each - direct_s[np.abs(direct_s - each).argmin()]) for each in through_s])
-    medians = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(delays_ms, 3))
+    medians = ", ".join(str(round(np.median(part))) for part in np.array_split(delays_ms, 3))
     print(f"median of each third: {medians} ms; longest: {delays_ms.max():.0f} ms")
 
 

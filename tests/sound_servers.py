@@ -1,6 +1,15 @@
-"""Private PulseAudio and PipeWire servers with null devices: what is played into `room` comes out of `mic`."""
+"""Private PulseAudio and PipeWire servers with null devices: what is played into `room` comes out of `mic`.
 
+`python tests/sound_servers.py COMMAND...` runs a command once on each.
+"""
+
+import contextlib
+import os
 import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from helpers import RATE, wait_until
@@ -30,16 +39,28 @@ def add_sink(name):
 
 
 def add_microphone(name):
-    module = pactl("load-module", "module-remap-source", f"source_name={name} master=room.monitor channel_map=mono")
+    pactl("load-module", "module-remap-source", f"source_name={name} master=room.monitor channel_map=mono")
     wait_until(lambda: name in names("sources"))
-    return module
+
+
+def remove(name):
+    modules = pactl("list", "short", "modules").splitlines()
+    pactl("unload-module", next(line.split()[0] for line in modules if f"_name={name} " in line))
+
+
+@contextlib.contextmanager
+def listening(source):
+    """Yield a function that returns the next so many seconds."""
+    with subprocess.Popen(["parec", *RAW, "-d", source], stdout=subprocess.PIPE) as parec:
+        try:
+            yield lambda seconds: np.frombuffer(parec.stdout.read(4 * round(seconds * RATE)), np.float32)
+        finally:
+            parec.kill()
 
 
 def record(source, seconds):
-    with subprocess.Popen(["parec", *RAW, "-d", source], stdout=subprocess.PIPE) as parec:
-        data = parec.stdout.read(4 * round(seconds * RATE))
-        parec.kill()
-    return np.frombuffer(data, np.float32)
+    with listening(source) as hear:
+        return hear(seconds)
 
 
 class SoundServer:
@@ -69,7 +90,7 @@ class SoundServer:
         wait_until(lambda: pactl("info"))
         add_sink("room")
         add_sink("speakers")
-        self.mic_module = add_microphone("mic")
+        add_microphone("mic")
         wait_until(lambda: self.choose("speakers", "mic"))
 
     def choose(self, sink, source):
@@ -86,3 +107,21 @@ class SoundServer:
             process = self.processes.pop()
             process.terminate()
             process.wait()
+
+
+@contextlib.contextmanager
+def private_server(kind):
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        server = SoundServer(kind, Path(folder))
+        with mock.patch.dict(os.environ, server.environment):
+            try:
+                server.start()
+                yield server
+            finally:
+                server.stop()
+
+
+if __name__ == "__main__":
+    for kind in PROGRAMS:
+        with private_server(kind):
+            subprocess.run(sys.argv[1:], check=True)

@@ -1,14 +1,22 @@
 import os
 import shutil
 import signal
-import subprocess
-import tempfile
-from pathlib import Path
+import time
 
 import numpy as np
 import pytest
 from helpers import RATE, SORDINO, messages, sordino, wait_until
-from sound_servers import PROGRAMS, SoundServer, add_microphone, add_sink, defaults, names, pactl, record
+from sound_servers import (
+    PROGRAMS,
+    add_microphone,
+    defaults,
+    listening,
+    names,
+    pactl,
+    private_server,
+    record,
+    remove,
+)
 
 from sordino import Chain, Gain, Live, SordinoError
 from sordino.rt.io.pulse.cable import Cable
@@ -18,31 +26,30 @@ TONE = 0.5 * np.sin(2 * np.pi * 500 * np.arange(60 * RATE) / RATE)
 
 
 @pytest.fixture(params=PROGRAMS)
-def server(request, monkeypatch):
+def server(request):
     for program in ("pactl", "dbus-daemon", *(command[0] for command in PROGRAMS[request.param])):
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
-    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
-        server = SoundServer(request.param, Path(folder))
-        for name, value in server.environment.items():
-            monkeypatch.setenv(name, value)
-        try:
-            server.start()
-            yield server
-        finally:
-            server.stop()
+    with private_server(request.param) as server:
+        yield server
 
 
 def halving():
     return Live(Chain(Gain(db=20 * np.log10(0.5))), virtual_mic=True)
 
 
+def is_half_the_tone(audio):
+    """Every sample of a sine follows from its neighbours, so a dropout shows too."""
+    error = audio[2:] + audio[:-2] - 2 * np.cos(2 * np.pi * 500 / RATE) * audio[1:-1]
+    return np.abs(audio).max() == pytest.approx(0.25, abs=0.005) and np.abs(error).max() < 1e-3
+
+
 def hears_half_the_tone():
-    return np.abs(record("sordino", 0.2)).max() == pytest.approx(0.25, abs=0.005)
+    return is_half_the_tone(record("sordino", 0.3)[-RATE // 10 :])
 
 
 def test_programs_hear_the_chain_and_nothing_else_changes(server):
-    before = names("sources"), names("modules"), defaults()
+    before = names("sources"), names("modules"), defaults(), names("sinks")
     server.play(TONE)
     with halving() as live:
         assert live.device.description.startswith(server.kind)
@@ -50,59 +57,86 @@ def test_programs_hear_the_chain_and_nothing_else_changes(server):
         ours = pactl("list", "sources").partition("Name: sordino\n")[2].partition("Source #")[0]
         assert "Description: Sordino\n" in ours
         assert "Monitor of Sink: n/a" in ours
-        assert defaults() == before[2]
+        assert (defaults(), names("sinks")) == before[2:]  # With no sink of ours, none can be picked or fallen back on.
         assert not record("speakers.monitor", 0.2).any()
         with pytest.raises(SordinoError, match="another sordino already"), halving():
             pass
         assert "sordino" in names("sources")
-    assert (names("sources"), names("modules"), defaults()) == before
+    assert (names("sources"), names("modules"), defaults(), names("sinks")) == before
 
 
-def test_it_never_feeds_back_when_devices_vanish(server):
+def test_it_never_feeds_back_and_outlives_its_devices(server):
     server.play(TONE)
     with halving() as live:
         wait_until(lambda: server.choose("speakers", "sordino"))
-        pactl("unload-module", server.mic_module)
+        remove("mic")
         wait_until(lambda: live.is_waiting, 10)
         wait_until(lambda: not record("sordino", 0.2).any(), 10)
         assert live.is_waiting
         add_microphone("headset")
-        wait_until(lambda: not live.is_waiting, 10)
         wait_until(hears_half_the_tone, 10)
 
-        outages, modules = live.outages, pactl("list", "short", "modules").splitlines()
-        with subprocess.Popen(["parec", "-d", "speakers.monitor", "--latency-msec=20"], stdout=subprocess.PIPE) as ear:
-            pactl("unload-module", next(line.split()[0] for line in modules if "sink_name=sordino_feed" in line))
-            heard = ear.stdout.read(4 * RATE // 2)
-            ear.kill()
-        assert heard
-        assert not any(heard)
-        wait_until(lambda: live.outages > outages and not live.is_waiting, 10)
+        remove("sordino_spare")
+        wait_until(lambda: live.outages == 2 and not live.is_waiting, 10)
         wait_until(hears_half_the_tone, 10)
 
 
-def test_other_programs_are_kept_out_of_the_call(server, monkeypatch):
-    def sinks_in_use():
-        sinks = dict(line.split("\t")[:2] for line in pactl("list", "short", "sinks").splitlines())
-        return sorted(sinks.get(line.split("\t")[1], "") for line in pactl("list", "short", "sink-inputs").splitlines())
+def test_other_programs_are_kept_out_of_the_call(server):
+    with halving(), listening("sordino") as hear:
+        heard = [hear(0.1)]
+        for target in ("sordino", "sordino_spare", "speakers"):
+            server.play(TONE, target)
+        wait_until(lambda: record("speakers.monitor", 0.05).any(), 10)
+        for name in ("mic", "room", "speakers"):  # The servers then look for other places for all those streams.
+            remove(name)
+            heard.append(hear(0.3))
+    assert len(np.concatenate(heard)) == RATE
+    assert not np.concatenate(heard).any()
 
-    with halving():
-        server.play(TONE, "sordino_feed")
-        wait_until(lambda: sinks_in_use() == ["sordino_feed", "speakers"], 10)
 
-        with monkeypatch.context() as patch:
-            patch.setattr(Cable, "move_strangers", lambda *_: None)  # The server's own choice must be right.
-            pactl("unload-module", server.mic_module)  # Without its room, PipeWire would point it at another output.
-            for name in ("room", "speakers"):
-                modules = pactl("list", "short", "modules").splitlines()
-                pactl("unload-module", next(line.split()[0] for line in modules if f"sink_name={name}" in line))
-            wait_until(lambda: "sordino_spare" in sinks_in_use(), 10)
-            wait_until(lambda: defaults()[0] == "sordino_spare", 10)
-            assert not record("sordino", 0.2).any()
+def test_a_listener_is_never_moved_to_the_raw_microphone(server, monkeypatch):
+    """It would be if Sordino became the default source, even for a moment, and the default then changed."""
+    server.play(TONE)
+    defaults_seen = []
 
-        add_sink("headphones")
-        pactl("set-default-sink", "sordino_feed")
-        wait_until(lambda: defaults()[0] == "headphones" and "headphones" in sinks_in_use(), 10)
+    def watched(*arguments):
+        answer = pactl(*arguments)
+        defaults_seen.append(defaults()[1])
+        return answer
+
+    monkeypatch.setattr("sordino.rt.io.pulse.cable.pactl", watched)
+    with halving() as live, listening("sordino") as hear:
+        assert set(defaults_seen) == {"mic"}
+        hear(0.1)
+        remove("mic")
+        wait_until(lambda: live.is_waiting and defaults()[1] != "mic", 10)
+        assert defaults()[1] != "sordino"
+        add_microphone("headset")
+        wait_until(lambda: server.choose("speakers", "headset") and not live.is_waiting, 10)
+        wait_until(lambda: is_half_the_tone(hear(0.1)), 10)
+        sources = dict(line.split("\t")[:2] for line in pactl("list", "short", "sources").splitlines())
+        streams = pactl("list", "short", "source-outputs").splitlines()
+        assert "sordino" in {sources.get(line.split("\t")[1]) for line in streams}
+
+
+def test_a_later_listener_gets_no_old_speech(server):
+    run = server.spawn(*SORDINO, "run", "gain", "--virtual-mic", "--channels", "2")
+    speaker = server.play(TONE)
+    wait_until(lambda: "sordino" in names("sources") and record("sordino", 0.2).any())
+    time.sleep(0.3)  # Sound that nobody listens to, then sound that piles up behind a stopped process.
+    run.send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(0.3)
+        speaker.kill()
+        time.sleep(0.5)
+        with listening("sordino") as hear:
+            time.sleep(0.1)
+            run.send_signal(signal.SIGCONT)
+            heard = hear(0.5)
+    finally:
+        run.send_signal(signal.SIGCONT)
+    assert len(heard)
+    assert not heard.any()
 
 
 def test_it_comes_back_with_the_server(server):
@@ -122,18 +156,18 @@ def test_a_killed_run_leaves_nothing_and_leftovers_are_replaced(server):
     run.kill()
     wait_until(lambda: names("sources") == before, 10)
 
-    cable = Cable(RATE, 1)
+    cable = Cable(RATE, 1, 480)
     cable.make()
     os.killpg(cable._keeper.pid, signal.SIGKILL)
     cable.close()
-    assert "sordino" in names("sources")
+    assert "sordino_spare" in names("sources")
     assert sordino("run", "gain", "--virtual-mic", "--seconds", 0.2).returncode == 0
     assert names("sources") == before
 
-    add_sink("sordino_feed")
+    add_microphone("sordino")
     with pytest.raises(SordinoError, match="did not make"), halving():
         pass
-    assert "sordino_feed" in names("sinks")
+    assert "sordino" in names("sources")
 
 
 def test_the_choice_of_microphone():

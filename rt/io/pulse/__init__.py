@@ -1,1 +1,1 @@
-"""The virtual microphone, over the PulseAudio protocol, which PipeWire serves too."""
+"""The virtual microphone, on PulseAudio and PipeWire."""

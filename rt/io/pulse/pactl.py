@@ -32,11 +32,18 @@ def pactl(*arguments: str) -> str:
     return done.stdout
 
 
-def server_facts() -> dict[str, str]:
-    """Return such as `Server Name` and `Default Source`."""
-    return dict(re.findall(r"^(.+?): (.*)$", pactl("info"), re.MULTILINE))
+def server_name() -> str:
+    return "PipeWire" if "PipeWire" in _fact("Server Name") else "PulseAudio"
+
+
+def default_source() -> str:
+    return _fact("Default Source")
 
 
 def sources() -> dict[str, str]:
     """Return the description of each source, by its name."""
     return dict(re.findall(r"^\tName: (.*)\n\tDescription: (.*)$", pactl("list", "sources"), re.MULTILINE))
+
+
+def _fact(label: str) -> str:
+    return pactl("info").partition(f"\n{label}: ")[2].partition("\n")[0]

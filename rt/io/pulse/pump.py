@@ -1,4 +1,4 @@
-"""The compiled loop that carries audio from a capture stream, through the engine, to a playback stream."""
+"""The compiled loop that carries audio from a capture stream, through the engine, into the pipe."""
 
 from sordino.kernels.jit import Floats, Ints, Pointer, Struct
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
@@ -9,80 +9,61 @@ from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.jack_events import LOW_HALF
 from sordino.rt.io.midi.inbox import Inbox
+from sordino.rt.io.pulse.pipe import Pipe
 from sordino.rt.limits import BLOCK_FRAMES
 
 STREAM_READY = 2
 SIGN_BIT = 1 << 31
-FUNCTIONS = (
-    "mainloop_iterate",
-    "stream_drop",
-    "stream_get_device_index",
-    "stream_get_state",
-    "stream_peek",
-    "stream_writable_size",
-    "stream_write",
-)
 
 
 class Pump(Struct):
     is_stopping: int  # Written by Python. It comes first, so that its address is the struct's.
     engine: Pointer[Engine]
     inbox: Pointer[Inbox]
+    pipe: Pointer[Pipe]
     thread: AudioThread
     mainloop: int
-    capture: int
-    playback: int
-    source_index: int  # The devices that the streams were opened on.
-    sink_index: int
+    stream: int
+    source_index: int  # The device that the stream was opened on.
     fragment: Ints  # Where libpulse reports an address and a size.
     processed: Floats
-    mainloop_iterate: int  # The rest are the addresses of libpulse's `FUNCTIONS`.
-    stream_drop: int
-    stream_get_device_index: int
-    stream_get_state: int
-    stream_peek: int
-    stream_writable_size: int
-    stream_write: int
+    pa_mainloop_iterate: int  # The rest are the addresses of libpulse's functions.
+    pa_stream_drop: int
+    pa_stream_get_device_index: int
+    pa_stream_get_state: int
+    pa_stream_peek: int
 
-    def is_on(self, stream: int, device_index: int) -> bool:
-        """Servers are told not to move our streams. If one does anyway, not a sample more may pass."""
-        is_ready = call(self.stream_get_state, stream) & LOW_HALF == STREAM_READY
-        return is_ready and call(self.stream_get_device_index, stream) & LOW_HALF == device_index
+    def is_on_its_source(self) -> bool:
+        """Servers are told not to move our stream. If one does anyway, not a sample more may pass."""
+        is_ready = call(self.pa_stream_get_state, self.stream) & LOW_HALF == STREAM_READY
+        return is_ready and call(self.pa_stream_get_device_index, self.stream) & LOW_HALF == self.source_index
 
     def drain(self) -> None:
         fragment, frame_bytes = self.fragment, SAMPLE_BYTES * len(self.engine.sources)
-        while call(self.stream_peek, self.capture, address_of(fragment), address_of(fragment[1:])) & LOW_HALF == 0:
+        while call(self.pa_stream_peek, self.stream, address_of(fragment), address_of(fragment[1:])) & LOW_HALF == 0:
             if fragment[1] == 0:
                 return
             frames = fragment[1] // frame_bytes if fragment[0] else 0  # No address means a hole.
             for first in range(0, frames, BLOCK_FRAMES):
-                self.carry(fragment[0] + first * frame_bytes, min(frames - first, BLOCK_FRAMES), frame_bytes)
-            call(self.stream_drop, self.capture)
+                self.carry(fragment[0] + first * frame_bytes, min(frames - first, BLOCK_FRAMES))
+            call(self.pa_stream_drop, self.stream)
 
-    def carry(self, source: int, frames: int, frame_bytes: int) -> None:
-        """What the server has no room for is dropped, so neither a stall nor a fast microphone adds to the delay."""
+    def carry(self, source: int, frames: int) -> None:
         engine = self.engine
         self.inbox.begin_block(engine, frames, monotonic_ns())
         self.inbox.end_block(engine, frames, 0)
         engine.run_interleaved(source, address_of(self.processed), frames)
-        if call(self.stream_writable_size, self.playback) > 0:
-            call(self.stream_write, self.playback, address_of(self.processed), frames * frame_bytes, 0, 0, 0)
-        else:
-            engine.counters.xruns += 1
+        engine.counters.xruns += self.pipe.put(self.processed[: frames * len(engine.sources)], monotonic_ns())
 
 
 def run_pump(pump: Pump) -> None:
-    """Return when asked to, or when a stream has ended. [audio-thread]"""
+    """Return when asked to, or when the stream has ended. [audio-thread]"""
     pump.thread.introduce()
-    while not load_acquire(address_of(pump)) and not call(pump.mainloop_iterate, pump.mainloop, 1, 0) & SIGN_BIT:
-        if not (pump.is_on(pump.capture, pump.source_index) and pump.is_on(pump.playback, pump.sink_index)):
+    while not load_acquire(address_of(pump)):
+        if call(pump.pa_mainloop_iterate, pump.mainloop, 1, 0) & SIGN_BIT or not pump.is_on_its_source():
             return
         pump.drain()
 
 
-def on_underflow(stream: int, pump: Pump) -> None:
-    pump.engine.counters.xruns += 1
-
-
 def load_pump() -> Library:
-    return load_functions(run_pump, on_underflow, allowed=[CALL_BY_ADDRESS, *CLOCK_CALLS])
+    return load_functions(run_pump, allowed=[CALL_BY_ADDRESS, *CLOCK_CALLS])

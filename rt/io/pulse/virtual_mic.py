@@ -1,23 +1,20 @@
 """The back end that listens to a real microphone and is a virtual one."""
 
-import contextlib
-import time
-
 import numpy as np
 
 from sordino.rt.engine.callback import Engine
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.io.device import Request
 from sordino.rt.io.midi.inbox import Inbox
-from sordino.rt.io.pulse.cable import MONITOR, OUR_SOURCES, SINK, Cable
-from sordino.rt.io.pulse.pactl import server_facts, sources
+from sordino.rt.io.pulse.cable import OUR_SOURCES, Cable
+from sordino.rt.io.pulse.capture import Capture
+from sordino.rt.io.pulse.pactl import default_source, server_name, sources
 from sordino.rt.io.pulse.pump import Pump
-from sordino.rt.io.pulse.streams import START_BLOCKS, Streams
 from sordino.rt.limits import BLOCK_FRAMES
 
 RATE_HZ = 48_000
 BLOCK_S = 0.01
-PATROL_S = 0.5  # Between looks for other programs on our sink.
+MONITOR = ".monitor"
 
 
 class VirtualMic:
@@ -33,15 +30,13 @@ class VirtualMic:
         self.rate_hz = RATE_HZ if request.rate_hz is None else request.rate_hz
         self._block_frames = request.block_frames or round(BLOCK_S * self.rate_hz)
         self._wanted = request.input
-        self._next_patrol_s = 0.0
         self._choose_microphone()
-        self.context = Pump()
-        self.context.fragment = np.zeros(2, np.int64)
-        self.context.processed = np.zeros(BLOCK_FRAMES * request.channels, np.float32)
+        self.context = Pump(fragment=np.zeros(2), processed=np.zeros(BLOCK_FRAMES * request.channels))
         self.audio_thread = self.context.thread
         self.audio_thread.prepare()
-        self._streams = Streams(self.context, self.rate_hz, request.channels, self._block_frames)
-        self._cable = Cable(self.rate_hz, request.channels)
+        self._capture = Capture(self.context, self.rate_hz, request.channels)
+        self._cable = Cable(self.rate_hz, request.channels, self._block_frames)
+        self.context.pipe = self._cable.pipe
 
     @property
     def description(self) -> str:
@@ -49,8 +44,8 @@ class VirtualMic:
 
     @property
     def reported_latency_s(self) -> float:
-        """What we ask for: a block on each side, and the queue between."""
-        return (START_BLOCKS + 2) * self._block_frames / self.rate_hz
+        """What we ask for: a block from the microphone, and one in the pipe."""
+        return 2 * self._block_frames / self.rate_hz
 
     def claim_midi(self, name: str) -> None:
         """The protocol has no MIDI."""
@@ -63,36 +58,29 @@ class VirtualMic:
         """A client has no way to."""
 
     def tend(self) -> str | None:
-        self._patrol()
-        return None if self._streams.is_running else f"{self._title} or {self.server_name} has gone"
+        if not self._capture.is_running:
+            return f"{self._title} or {self.server_name} has gone"
+        return None if self._cable.tend() else "the microphone Sordino was removed"
 
     def leave(self) -> None:
-        self._streams.close()
+        self._capture.close()
 
     def reopen(self) -> None:
-        if not self._cable.is_whole():
+        if not (sources().keys() >= OUR_SOURCES and self._cable.tend()):
             self._cable.make()
-        self._patrol()
         self._choose_microphone()
 
     def resume(self, engine: Engine, inbox: Inbox) -> None:
         self.context.engine, self.context.inbox = engine, inbox
-        self._streams.open(self._source, SINK)
+        self._capture.open(self._source)
 
     def close(self) -> None:
-        self._streams.close()
+        self._capture.close()
         self._cable.close()
 
-    def _patrol(self) -> None:
-        if time.monotonic() >= self._next_patrol_s:
-            with contextlib.suppress(SordinoError):  # The streams tell of a server that has gone.
-                self._cable.move_strangers(self._streams.playback_index)
-            self._next_patrol_s = time.monotonic() + PATROL_S
-
     def _choose_microphone(self) -> None:
-        facts, titles = server_facts(), sources()
-        self.server_name = "PipeWire" if "PipeWire" in facts["Server Name"] else "PulseAudio"
-        self._source = choose_source(self._wanted, facts["Default Source"], titles)
+        self.server_name, titles = server_name(), sources()
+        self._source = choose_source(self._wanted, default_source(), titles)
         self._title = titles[self._source]
 
 

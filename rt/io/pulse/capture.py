@@ -1,0 +1,78 @@
+"""A connection through libpulse, with a stream from the real microphone."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from ctypes import c_uint32
+
+from sordino.rt.errors import SordinoError
+from sordino.rt.io.pulse.libraries import give_addresses, libpulse
+from sordino.rt.io.pulse.pactl import PATIENCE_S
+from sordino.rt.io.pulse.pump import STREAM_READY, Pump, load_pump
+
+FLOAT32_LE = 5
+NO_AUTOSPAWN, CONTEXT_READY = 1, 4
+DONT_MOVE, ADJUST_LATENCY = 0x200, 0x2000
+SERVERS_CHOICE = 0xFFFF_FFFF
+
+
+class Capture:
+    """From `open` to `close`, a thread of ours runs libpulse's loop in compiled code, and no other may touch it."""
+
+    def __init__(self, pump: Pump, rate_hz: int, channels: int) -> None:
+        self._pump, self._pa = pump, libpulse()
+        self._sample_spec = (c_uint32 * 3)(FLOAT32_LE, rate_hz, channels)
+        self._thread: threading.Thread | None = None
+        self._opened = contextlib.ExitStack()
+        give_addresses(pump, self._pa, "pa_")
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def open(self, source: str) -> None:
+        pa, pump, run = self._pa, self._pump, load_pump().functions["run_pump"]
+        pump.mainloop = pa.pa_mainloop_new()
+        self._opened.callback(pa.pa_mainloop_free, pump.mainloop)
+        self._context = pa.pa_context_new(pa.pa_mainloop_get_api(pump.mainloop), b"Sordino")
+        self._opened.callback(pa.pa_context_unref, self._context)
+        self._opened.callback(pa.pa_context_disconnect, self._context)
+        pa.pa_context_connect(self._context, None, NO_AUTOSPAWN, None)
+        self._wait("the sound server", lambda: pa.pa_context_get_state(self._context), CONTEXT_READY)
+
+        stream = pa.pa_stream_new(self._context, b"From the real microphone", self._sample_spec, None)
+        if not stream:
+            raise self._failure("a stream")
+        self._opened.callback(pa.pa_stream_unref, stream)
+        buffering = (c_uint32 * 5)(*[SERVERS_CHOICE] * 4, pump.pipe.block_bytes)
+        pa.pa_stream_connect_record(stream, source.encode(), buffering, DONT_MOVE | ADJUST_LATENCY)
+        self._wait(source, lambda: pa.pa_stream_get_state(stream), STREAM_READY)
+        if pa.pa_stream_get_device_name(stream) != source.encode():
+            raise SordinoError(f"the sound server gave us another device in place of {source}")
+
+        pump.stream, pump.source_index = stream, pa.pa_stream_get_device_index(stream)
+        pump.is_stopping = pump.thread.native_id = 0
+        self._thread = threading.Thread(target=run, args=[pump.address], daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        if self._thread:
+            self._pump.is_stopping = 1
+            self._pa.pa_mainloop_wakeup(self._pump.mainloop)
+            self._thread.join()
+            self._thread = None
+        self._opened.close()
+
+    def _wait(self, what: str, state: Callable[[], int], ready: int) -> None:
+        """In libpulse's states, those that lead to ready come before it, and the failures after."""
+        deadline_s = time.monotonic() + PATIENCE_S
+        while state() < ready and time.monotonic() < deadline_s:
+            if self._pa.pa_mainloop_iterate(self._pump.mainloop, 0, None) <= 0:
+                time.sleep(0.001)
+        if state() != ready:
+            raise self._failure(what)
+
+    def _failure(self, what: str) -> SordinoError:
+        code = self._pa.pa_context_errno(self._context)
+        return SordinoError(f"cannot open {what}: {self._pa.pa_strerror(code).decode() if code else 'no answer'}")
