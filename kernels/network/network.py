@@ -5,10 +5,11 @@ shares themselves, but a logistic rule for each cell, which is applied to the fe
 update. So a word's beginning waits for no update.
 """
 
+from sordino.kernels.activations import rectify, squash
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.network.cells import CELLS
-from sordino.kernels.network.layers import Dense, Lstm, rectify, sigmoid
+from sordino.kernels.network.layers import Dense, Lstm
 from sordino.kernels.network.shape import FIRST_INPUT, INPUTS, SLOPES, WHOLE_UNITS, ZONE_CELLS, ZONE_UNITS, ZONES
 from sordino.kernels.vectors import add_scaled
 
@@ -88,4 +89,4 @@ class Network(Struct):
             slopes, values = self.rule[row], features[row]
             for cell in range(CELLS):
                 shares[cell] += slopes[cell] * values[cell]
-        sigmoid(shares)
+        squash(shares)

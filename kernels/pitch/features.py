@@ -2,7 +2,7 @@
 
 import math
 
-from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32, kernel
+from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32, i32, kernel
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.pitch.hop_resampler import HopResampler
 from sordino.kernels.spectral.fastmath import fast_log
@@ -115,7 +115,7 @@ class Reassignment(Struct):
         slope_real, slope_imaginary = self.spectrum[0], self.spectrum[1]
         for k in range(len(places)):
             error = (slope_imaginary[k] * real[k] - slope_real[k] * imaginary[k]) / (power[k] + f32(1e-30))
-            ratio = clamp((f32(k) - error) * scale, f32(0.5), f32(1000))
+            ratio = clamp((f32(i32(k)) - error) * scale, f32(0.5), f32(1000))
             places[k] = clamp(f32(1) + f32(BANDS_PER_NEPER) * fast_log(ratio), f32(0), f32(BANDS + 1))
         fill(sums, f32(0))
         for k in range(len(places)):

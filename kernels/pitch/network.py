@@ -1,11 +1,13 @@
 """A small causal network that tells where notes begin and sound, key by key. `wiring` names its outputs."""
 
+from sordino.kernels.activations import rectify, squash
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
+from sordino.kernels.matrices import flat
 from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import BANDS, BANDS_PER_KEY, KEYS, PLANES, NoteFeatures
 from sordino.kernels.pitch.gauge import Gauge
-from sordino.kernels.pitch.layers import Dense, Exchange, Memory, flat, rectify, squash
+from sordino.kernels.pitch.layers import Dense, Exchange, Memory
 from sordino.kernels.pitch.wiring import LATE_AGES, MEMORY, MESSAGE, TAPS, WIDTH
 from sordino.kernels.vectors import add_scaled
 

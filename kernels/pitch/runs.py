@@ -2,9 +2,9 @@
 
 from sordino.kernels.jit import Arena, Matrix, Struct
 from sordino.kernels.jit.primitives import copy
+from sordino.kernels.matrices import flat
 from sordino.kernels.pitch.decoders import PitchPicker
 from sordino.kernels.pitch.features import KEYS, NoteFeatures
-from sordino.kernels.pitch.layers import flat
 from sordino.kernels.pitch.network import NoteNetwork
 from sordino.kernels.pitch.wiring import LIVE_OUTPUTS
 
