@@ -11,6 +11,7 @@ import math
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
 from sordino.kernels.jit.lanes import load, scale, store
 from sordino.kernels.jit.primitives import address_of, copy, floats_at, matrix_at
+from sordino.kernels.matrices import flat, multiply_add
 from sordino.kernels.vectors import add_scaled, dot, fill
 
 SINUSOIDS = 48  # The cost grows with the square of this, and more hardly score better.
@@ -28,12 +29,12 @@ def vector(matrix: Matrix, row: int) -> Floats:
 
 
 @kernel
-def add_rows(target: Floats, rows: Matrix, weights: Matrix, column: int, sign: f32) -> None:
-    """Add each of `rows` times its entry in a column of `weights`. The sums stay in registers: this is the hot loop."""
+def subtract_rows(target: Floats, rows: Matrix, column: int) -> None:
+    """Subtract each of `rows` times its own entry in `column`. The sums stay in registers."""
     sums = matrix_at(address_of(target), 2, SINUSOIDS)
     a, b, c, d, e, f = load(sums, 0), load(sums, 8), load(sums, 16), load(sums, 24), load(sums, 32), load(sums, 40)
     for index in range(len(rows)):
-        row, w = matrix_at(address_of(vector(rows, index)), 2, SINUSOIDS), sign * weights[index, column]
+        row, w = matrix_at(address_of(vector(rows, index)), 2, SINUSOIDS), -rows[index, column]
         a, b, c = a + scale(load(row, 0), w, w), b + scale(load(row, 8), w, w), c + scale(load(row, 16), w, w)
         d, e, f = d + scale(load(row, 24), w, w), e + scale(load(row, 32), w, w), f + scale(load(row, 40), w, w)
     for index, lanes in enumerate((a, b, c, d, e, f)):
@@ -67,11 +68,13 @@ class SinusoidFilter(Struct):
     errors: Matrix
     scales: Matrix
     filtered: Matrix
+    zeros: Floats
     adjoint: Floats
     swell_sums: Floats
     wobble_sums: Floats  # By group. After `look_back`, the wobble of that step in standard deviations.
 
     def layout(self, arena: Arena, channels: int, step_samples: int, ring_steps: int, groups: int) -> None:
+        """A step has at least `ROWS_AT_ONCE` samples."""
         self.ring_steps, self.step_samples, entries = ring_steps, step_samples, channels * ring_steps
         self.bases = arena.matrix(ring_steps * step_samples, STATES)
         self.keeps = arena.matrix(ring_steps, STATES)
@@ -86,6 +89,7 @@ class SinusoidFilter(Struct):
         self.errors = arena.matrix(entries, step_samples)
         self.scales = arena.matrix(entries, step_samples)
         self.filtered = arena.matrix(entries, STATES)
+        self.zeros = arena.floats(step_samples * STATES)
         self.adjoint = arena.floats(STATES)
         self.swell_sums = arena.floats(groups)
         self.wobble_sums = arena.floats(groups)
@@ -111,9 +115,7 @@ class SinusoidFilter(Struct):
         amplitudes, bases = vector(self.amplitudes, channel), self.by_sample(self.bases, self.step)
         gains = self.by_sample(self.gains, entry)
         floor = LEAST_MISFIT * signal_power + CONDITIONING * self.predict(channel) + SILENCE
-        for n in range(len(samples)):
-            fill(vector(gains, n), f32(0))
-            add_rows(vector(gains, n), covariance, matrix_at(address_of(vector(bases, n)), STATES, 1), 0, f32(1))
+        multiply_add(bases, 0, flat(covariance), self.zeros, flat(gains), STATES)
         # Sample by sample, but with the covariance left for one update at the end: a Cholesky factorisation in place.
         for n in range(len(samples)):
             basis, gain = vector(bases, n), vector(gains, n)
@@ -127,7 +129,7 @@ class SinusoidFilter(Struct):
             for later in range(n + 1, len(samples)):
                 add_scaled(vector(gains, later), gain, -dot(vector(bases, later), gain))
         for state in range(STATES):
-            add_rows(vector(covariance, state), gains, gains, state, f32(-1))
+            subtract_rows(vector(covariance, state), gains, state)
         copy(amplitudes, vector(self.filtered, entry))
 
     def predict(self, channel: int) -> f32:

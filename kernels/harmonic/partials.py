@@ -6,6 +6,8 @@ from sordino.kernels.harmonic.kalman import SINUSOIDS, STATES, SinusoidFilter, v
 from sordino.kernels.harmonic.notes import HELD, POLYPHONY, RELEASE_S, Notes
 from sordino.kernels.harmonic.timbre import PARTIALS
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
+from sordino.kernels.jit.lanes import WIDTH, load, scale, store
+from sordino.kernels.jit.primitives import address_of, matrix_at
 from sordino.kernels.vectors import dot
 
 TOP_SHARE = 0.38  # Of the filter's rate. Higher partials are left to the masks.
@@ -17,9 +19,7 @@ RELEASED_DRIFT = 5.0
 SWELL = 2.0
 WOBBLE, WOBBLE_AT_HZ, ONSET_WOBBLE = 1.2, 400.0, 3.0
 DAMPING, DAMPING_PER_HZ, ONSET_DAMPING = 1.0, 0.001, 2.0
-LOCK_RATE = (
-    80.0  # A second. The wobble that the filter finds is fed back to the fundamental, as in a phase-locked loop.
-)
+LOCK_RATE = 80.0  # A second. The wobble that is found is fed back to the fundamental, as in a phase-locked loop.
 
 
 class PartialTracker(Struct):
@@ -94,9 +94,7 @@ class PartialTracker(Struct):
     def share_out_places(self, notes: Notes) -> None:
         """[audio-thread]"""
         place, price = self.weakest(notes)
-        for partial in range(
-            PARTIALS
-        ):  # Low partials first: they are the strong ones, and so are seldom evicted again.
+        for partial in range(PARTIALS):  # Low ones first: they are strong, and so are seldom evicted again.
             for note in range(notes.end):
                 if notes.phases[note] != HELD or partial >= notes.partial_counts[note]:
                     continue
@@ -116,14 +114,13 @@ class PartialTracker(Struct):
         self.filter.advance()
         for place in range(SINUSOIDS):
             self.describe_drift(notes, channel_shares, place)
-        real, imaginary, turn_real, turn_imaginary = self.phasors[0], self.phasors[1], self.turns[0], self.turns[1]
-        for basis in self.filter.by_sample(self.filter.bases, self.filter.step):
-            sines = basis[SINUSOIDS:]
-            for place in range(SINUSOIDS):
-                cosine, sine = real[place], imaginary[place]
-                basis[place], sines[place] = cosine, -sine
-                real[place] = cosine * turn_real[place] - sine * turn_imaginary[place]
-                imaginary[place] = cosine * turn_imaginary[place] + sine * turn_real[place]
+        phasors, bases = self.phasors, self.filter.by_sample(self.filter.bases, self.filter.step)
+        for place in range(0, SINUSOIDS, WIDTH):
+            phasor, turn = load(phasors, place), load(self.turns, place)
+            for n in range(len(bases)):
+                store(matrix_at(address_of(vector(bases, n)), 2, SINUSOIDS), place, scale(phasor, f32(1), f32(-1)))
+                phasor = phasor * turn
+            store(phasors, place, phasor)
 
     def describe_drift(self, notes: Notes, channel_shares: Matrix, place: int) -> None:
         kalman, note, partial, other = self.filter, self.owners[place], self.partials[place], place + SINUSOIDS
