@@ -1,44 +1,29 @@
-"""What a live run survives, on a real JACK server."""
+"""What a live run survives from a real JACK server and its devices."""
 
 import contextlib
-import io
 import os
 import re
 import signal
 import subprocess
 import sys
-import threading
 import time
 
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, ROOT, SORDINO, noise, wait_until
+from helpers import RATE, SORDINO, noise, wait_until
+from live_trouble import BACK, STOPPED, Tone, connections, keyboard, kill, news, plays_on
 from test_live import delayed, jack_lsp, needs_portaudio, peer, running
 
-from sordino import Chain, Denoise, Gain, Graph, Highpass, Limiter, Live, Separate, SordinoError
-from sordino.kernels.harmonic.notes import HELD
+from sordino import Chain, Denoise, Gain, Highpass, Limiter, Live, SordinoError
 from sordino.kernels.jit.primitives import copy
 from sordino.rt.io import jack_client, jack_patchbay
 from sordino.rt.io.jack_callbacks import load_callbacks
-from sordino.rt.io.midi.inbox import BURST_MESSAGES, FRAMES_PER_MESSAGE
-from sordino.rt.live import fittings, run, watch
+from sordino.rt.live import run, watch
 from sordino.rt.parameters import number
 from sordino.rt.plugin import Plugin
-from sordino.rt.plugins.midi_notes import MidiNotes
 
-resource = pytest.importorskip("resource")
-STOPPED, BACK = "the JACK server has stopped; waiting to connect again", "connected to JACK again"
-
-
-class Tone(Plugin):
-    """100 Hz at any rate, from phase zero."""
-
-    level: float = number(0.5, 0, 1)
-
-    def process(self, block):
-        for frame in range(block.frames):
-            block.output(0)[frame] = self.level * np.sin(2 * np.pi * 100 * (block.start_frame + frame) / self.rate_hz)
+pytest.importorskip("resource")
 
 
 class Dawdler(Plugin):
@@ -54,39 +39,6 @@ class Dawdler(Plugin):
             for _ in range(5_000_000):
                 self.sum = np.cos(self.sum)
         copy(block.input(0), block.output(0))
-
-
-@contextlib.contextmanager
-def keyboard():
-    """Yield a function that has tests/midi_peer.py carry out a command."""
-    command = [sys.executable, ROOT / "tests/midi_peer.py"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-
-        def tell(line):
-            print(line, file=process.stdin, flush=True)
-            assert process.stdout.read(1) == "."
-
-        assert process.stdout.readline() == "ready\n"
-        yield tell
-
-
-def news(caplog):
-    """What the user was told, apart from what a busy machine may add."""
-    return [line for line in caplog.messages if not re.search("compiling|has stalled|runs again", line)]
-
-
-def connections(port):
-    return set(jack_lsp("--connections", port).split()[1:])
-
-
-def plays_on(live, seconds=0.1):
-    end_s = live.statistics.seconds + seconds
-    wait_until(lambda: live.statistics.seconds > end_s)
-
-
-def kill(server, stop=signal.SIGKILL):
-    server.send_signal(stop)
-    server.wait(30)
 
 
 def assert_jack_knows_the_delay(frames):
@@ -186,29 +138,6 @@ def test_clients_that_come_after_the_new_server_are_connected_too(start_jackd, t
         wait_until(lambda: len(news(caplog)) == 2)
         assert_an_impulse_is_late_by(72, tmp_path)
         assert_jack_knows_the_delay(72)
-
-
-@pytest.mark.parametrize("name", ["keys", "rtmidi:keys"])
-def test_midi_comes_back_and_held_notes_end(start_jackd, caplog, monkeypatch, name):
-    rtmidi = pytest.importorskip("rtmidi")
-
-    monkeypatch.setattr(rtmidi, "get_compiled_api", lambda: [rtmidi.API_UNIX_JACK])
-    server, graph = start_jackd(), Graph()
-    graph.output(graph.input, events=graph.add(MidiNotes([0]), graph.input))
-    with contextlib.ExitStack() as stack:
-        with keyboard() as tell:
-            live = stack.enter_context(Live(graph, midi_in=name))
-            voices = live.controller.state_of(MidiNotes).interpreter.voices
-            tell("play 2000:903c40")
-            wait_until(lambda: voices.count == 1)
-            kill(server)
-        start_jackd()
-        wait_until(lambda: voices.count == 0)
-        with keyboard() as tell:
-            wait_until(lambda: connections("keyboard:keys"))
-            tell("play 2000:903e40")
-            wait_until(lambda: voices.pitches[: voices.count].tolist() == [62])
-    assert news(caplog)[:2] == [STOPPED, BACK]
 
 
 def test_two_runs_in_one_process_both_come_back(start_jackd, caplog):
@@ -354,6 +283,14 @@ def test_a_portaudio_device_that_vanishes_ends_the_run_and_keeps_the_recording(j
     assert soundfile.info(tmp_path / "take.wav").duration > 0.5
 
 
+@needs_portaudio
+def test_a_run_that_is_stopped_just_after_its_portaudio_device_has_gone_ends_cleanly(jackd):
+    with running("run", "gain", "--backend", "portaudio") as process:
+        kill(jackd, signal.SIGTERM)
+        process.terminate()
+        assert process.wait(30) == 0
+
+
 def test_late_callbacks_are_counted_and_leave_the_delay_as_it_was(jackd, tmp_path):
     with Live(Chain(Dawdler(), Denoise(reduce_db=0)), connect=False) as live:
         assert_an_impulse_is_late_by(480, tmp_path, "--patch", "sordino")
@@ -362,77 +299,6 @@ def test_late_callbacks_are_counted_and_leave_the_delay_as_it_was(jackd, tmp_pat
         wait_until(lambda: live.statistics.late_callbacks >= before + 3)
         assert_an_impulse_is_late_by(480, tmp_path, "--patch", "sordino")
         assert_jack_knows_the_delay(480)
-
-
-def test_a_midi_flood_is_shed_counted_and_told_and_leaves_no_note_on(jackd, caplog):
-    graph, blocks, block_messages = Graph(), 8, 2000
-    notes, tone = graph.add(MidiNotes([0, 1]), graph.input), graph.add(Tone(), graph.input)
-    stems = graph.add(Separate(["violin", "cello"]), tone, events=notes)
-    graph.output([stems["violin"], stems["cello"], stems["residual"]])
-    # Each block strikes keys and then releases them, so the releases are what a full block loses.
-    block = [f"{status + i % 2:02x}{30 + i % 61:02x}40" for status in (0x90, 0x80) for i in range(block_messages // 2)]
-    flood = " ".join(f"{256 * n + i // 8}:{message}" for n in range(blocks) for i, message in enumerate(block))
-    with keyboard() as tell, Live(graph, midi_in="keys") as live:
-        pool = live.controller.state_of(Separate).separator.notes
-        tell(f"play {flood}")
-        plays_on(live)
-        admitted = blocks * (BURST_MESSAGES + 256 // FRAMES_PER_MESSAGE)
-        assert live.controller.engine.events.written == admitted + blocks
-        assert live.statistics.lost_events == blocks * block_messages - admitted
-        assert pool.serials.any()
-        assert HELD not in pool.phases
-        assert live.output_tap.latest(4800).std() == pytest.approx(0.5 / np.sqrt(2), rel=1e-3)
-        tell("play 0:903c40")
-        wait_until(lambda: pool.pitches[pool.phases == HELD].tolist() == [60])
-        wait_until(lambda: news(caplog))
-    assert "MIDI comes faster" in news(caplog)[0]
-    assert live.notes == ["13440 MIDI events came too fast, and were dropped"]
-
-
-@pytest.mark.parametrize("name", ["take.wav", "take.flac"])
-def test_a_full_disk_is_told_at_once_and_the_audio_goes_on(jackd, tmp_path, name):
-    audio = noise(60 * RATE)
-    options = ["--input-device", "player", "--output-device", "recorder", "-o", tmp_path / name]
-    with peer(tmp_path, audio), running("run", "gain", *options) as process:
-        (partial,) = tmp_path.glob(".partial-*")
-        wait_until(lambda: partial.stat().st_size > 50_000)
-        limit_bytes = partial.stat().st_size + 50_001
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit_bytes, limit_bytes))
-        assert any("The audio goes on" in line for line in process.stderr)
-        assert re.match(r"[\d.]+ s, .* out -", next(line for line in process.stderr if "recorded" not in line))
-        process.terminate()
-        assert process.wait(30) == 1
-        assert "up to there is kept" in process.stderr.read().splitlines()[-1]
-    take = soundfile.read(tmp_path / name)[0]
-    take = take[np.flatnonzero(take)[0] :]
-    assert len(take) > 10_000
-    np.testing.assert_allclose(take, audio[: len(take)], atol=1e-6)
-
-
-def test_a_stalled_disk_is_told_and_costs_only_a_silent_gap(jackd, tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(fittings, "BUFFER_S", 1)
-    os.mkfifo(fifo := tmp_path / "take.wav")
-    is_free, written = threading.Event(), io.BytesIO()
-
-    def disk():
-        with fifo.open("rb") as pipe:
-            is_free.wait(60)
-            written.write(pipe.read())
-
-    (reader := threading.Thread(target=disk, daemon=True)).start()
-    live = Live(Chain(Tone()), record=fifo, raw_subtype="FLOAT", seconds=2).__enter__()
-    live.wait()
-    wait_until(lambda: news(caplog))
-    is_free.set()
-    with pytest.raises(SordinoError, match="s are silent because writing fell behind"):
-        live.close()
-    reader.join()
-    assert news(caplog)[0] == f"{fifo}: writing is falling behind; what waits over 1 s is lost"
-    take = np.frombuffer(written.getvalue(), np.float32)
-    is_right = np.isclose(take, 0.5 * np.sin(2 * np.pi * 100 * np.arange(2 * RATE) / RATE), atol=1e-6)
-    assert is_right[:4800].all()
-    assert not is_right.all()
-    assert not take[~is_right].any()
 
 
 def test_a_graph_replaced_during_a_stall_takes_over_and_jack_is_told(jackd):
