@@ -23,12 +23,13 @@ from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, START_FR
 from sordino.rt.graphs.chain_text import parse_chain
 from sordino.rt.graphs.wiring import Delay
 from sordino.rt.latency import jack_server, probes
+from sordino.rt.latency import timing as timing_module
 from sordino.rt.latency.advice import advice_on, recommendation, recommended_block
 from sordino.rt.latency.algorithmic import measure_delay, measure_reactions
 from sordino.rt.latency.loads import LOADS
 from sordino.rt.latency.report import Callbacks, RoundTrip, Timing
-from sordino.rt.latency.rig import Wiring, open_rig
 from sordino.rt.latency.round_trip import find_lag, measure_round_trip
+from sordino.rt.latency.testbed import Wiring, open_testbed
 from sordino.rt.latency.timing import fed, time_callbacks
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.ui.reports.latency_text import report_text
@@ -150,8 +151,8 @@ def test_the_round_trip_equals_jack_iodelay(jackd, added_frames):
             stack.enter_context(jack_client("jack_latent_client", added_frames, port="latent:output"))
             wiring = Wiring("latent", "latent")
             patches = [("jack_delay:out", "latent:input"), ("latent:output", "jack_delay:in")]
-        with open_rig("jack", None, wiring) as rig:
-            trip = measure_round_trip(rig, BLOCK)
+        with open_testbed("jack", None, wiring) as testbed:
+            trip = measure_round_trip(testbed, BLOCK)
         with jack_client("jack_iodelay", port="jack_delay:out") as iodelay:
             for patch in patches:
                 wait_until(lambda patch=patch: subprocess.run(["jack_connect", *patch], check=False).returncode == 0)
@@ -235,8 +236,8 @@ def test_the_round_trip_through_portaudio(jackd):
 
 
 def test_a_plugin_that_is_too_slow_has_xruns_and_is_named():
-    with open_rig("simulated", None, Wiring()) as rig:
-        (slow,) = time_callbacks(rig, Chain(Gain(), Hog(spins=1e6)), 16, ["idle"], 0.1)
+    with open_testbed("simulated", None, Wiring()) as testbed:
+        (slow,) = time_callbacks(testbed, Chain(Gain(), Hog(spins=1e6)), 16, ["idle"], 0.1)
     assert slow.chain.xruns > 0
     assert any("hog takes the most time" in line for line in advice_on([slow]))
 
@@ -260,6 +261,7 @@ def test_the_trace_keeps_the_latest_callbacks_and_each_slots_time():
 
 
 def timing(block, load="idle", *, xruns=0, empty_xruns=0, took_us=10.0, **granted):
+    granted.setdefault("upsets", 4 if took_us > 100 else xruns + empty_xruns)
     times_us = np.full(10, took_us)
     chain = Callbacks(1, xruns, times_us, times_us, {"gain": times_us / 10, "denoise": times_us / 2})
     return Timing(block, load, 1e6 * block / RATE, chain, Callbacks(1, empty_xruns, times_us, times_us, {}), **granted)
@@ -269,8 +271,28 @@ def test_the_recommendation_is_the_smallest_size_above_every_failure():
     idle = [timing(block) for block in (32, 64, 128, 256)]
     assert recommended_block(idle) == 32
     assert recommended_block([*idle, timing(32, took_us=400)]) == 64
-    assert re.match(r"Use --block 128: .* idle, 32 was", recommendation([*idle, timing(64, "busy", empty_xruns=1)]))
-    assert re.match(r"Use --block 64 or more", recommendation([timing(32, xruns=9), timing(64, xruns=1)]))
+    assert re.match(r"Use --block 128: .* idle, 32 was", recommendation([*idle, timing(64, "busy", empty_xruns=2)]))
+    assert re.match(r"Use --block 64 or more", recommendation([timing(32, xruns=9), timing(64, xruns=2)]))
+
+
+@pytest.mark.parametrize(("stalled_turns", "turns", "block"), [([], 2, 64), ([1], 6, 64), ([1, 4], 6, 128)])
+def test_a_stall_counts_against_a_size_only_if_it_comes_again(monkeypatch, stalled_turns, turns, block):
+    taken, take_turn = [], timing_module._take_turn
+
+    def stalling(*arguments):
+        """A real turn, with the machine's own trouble replaced by ours."""
+        turn = take_turn(*arguments)._replace(xruns=5 * (len(taken) in stalled_turns))
+        turn.rows[:, DURATION_NS] = 10_000
+        taken.append(turn)
+        return turn
+
+    monkeypatch.setattr(timing_module, "_take_turn", stalling)
+    with open_testbed("simulated", None, Wiring()) as testbed:
+        (case,) = time_callbacks(testbed, Chain(Gain()), 64, ["idle"], 0.01, confirm=True)
+    assert (len(taken), case.chain.xruns + case.empty.xruns) == (turns, 5 * len(stalled_turns))
+    advice = recommendation([case, timing(128)])
+    assert advice.startswith(f"Use --block {block}:")
+    assert ("1 stray upset" in advice) == (len(stalled_turns) == 1)
 
 
 def test_advice_tells_the_machines_faults_from_the_chains():

@@ -1,11 +1,13 @@
 import os
+import re
+import shlex
 import shutil
 import signal
 import time
 
 import numpy as np
 import pytest
-from helpers import RATE, SORDINO, messages, sordino, wait_until
+from helpers import RATE, ROOT, SORDINO, messages, sordino, wait_until
 from sound_servers import (
     PROGRAMS,
     add_microphone,
@@ -22,6 +24,7 @@ from sordino import Chain, Gain, Live, SordinoError
 from sordino.rt.io.pulse.cable import Cable
 from sordino.rt.io.pulse.virtual_mic import choose_source
 
+DOCUMENTED = re.findall(r"^sordino (.*--virtual-mic)$", (ROOT / "docs/virtual-mic.md").read_text("utf-8"), re.M)
 TONE = 0.5 * np.sin(2 * np.pi * 500 * np.arange(60 * RATE) / RATE)
 
 
@@ -161,7 +164,8 @@ def test_a_killed_run_leaves_nothing_and_leftovers_are_replaced(server):
     os.killpg(cable._keeper.pid, signal.SIGKILL)
     cable.close()
     assert "sordino_spare" in names("sources")
-    assert sordino("run", "gain", "--virtual-mic", "--seconds", 0.2).returncode == 0
+    example = dict(zip(PROGRAMS, DOCUMENTED, strict=True))[server.kind]
+    assert sordino(*shlex.split(example), "--seconds", 0.2).returncode == 0
     assert names("sources") == before
 
     add_microphone("sordino")
@@ -182,7 +186,13 @@ def test_the_choice_of_microphone():
 
 
 @pytest.mark.parametrize(
-    ("more", "cause"), [([], "virtual microphone needs"), (["--monitor"], "only one"), (["in.wav"], "for live audio")]
+    ("more", "cause"),
+    [
+        ([], "virtual microphone needs"),
+        (["--monitor"], "only one"),
+        (["in.wav"], "for live audio"),
+        (["--rate", "0"], "the rate must be"),
+    ],
 )
 def test_refusals_name_the_cause(monkeypatch, tmp_path, more, cause):
     monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/nobody")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.io import jack, portaudio
-from sordino.rt.io.device import Device, Listing, Request, Unavailable
+from sordino.rt.io.device import Device, Listing, Request, first_available
 from sordino.rt.io.pulse.virtual_mic import VirtualMic
 from sordino.rt.parameters import look_up
 
@@ -33,10 +33,5 @@ def open_device(backend: str | None, request: Request) -> Device:
         return VirtualMic(request)
     if backend is None and request.needs_jack:
         backend = "jack"
-    reasons = []
-    for name in BACKENDS if backend is None else [look_up("back end", backend, BACKENDS)]:
-        try:
-            return BACKENDS[name].open(request)
-        except Unavailable as reason:
-            reasons.append(str(reason))
-    raise SordinoError(f"no live audio: {', and '.join(reasons)}")
+    names = list(BACKENDS) if backend is None else [look_up("back end", backend, BACKENDS)]
+    return first_available(names, lambda name: BACKENDS[name].open(request))

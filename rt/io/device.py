@@ -1,8 +1,8 @@
 """What the live back ends have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from sordino.kernels.jit import Struct
 from sordino.rt.engine.callback import Engine
@@ -12,6 +12,7 @@ from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.limits import MAX_DEVICE_BLOCK_FRAMES
 
+T = TypeVar("T")
 JACK_MIDI = "jack"  # As the name of a MIDI input or output: our own JACK port, unpatched.
 
 
@@ -119,6 +120,14 @@ class Server(Protocol):
 
 
 @runtime_checkable
+class Unpluggable(Protocol):
+    """A device that never comes back, and whose loss shows only in callbacks that stop coming."""
+
+    def abandon(self) -> None:
+        """Take it as gone. `close` still follows."""
+
+
+@runtime_checkable
 class MidiSender(Protocol):
     """A device whose own callback sends MIDI."""
 
@@ -127,6 +136,17 @@ class MidiSender(Protocol):
 
     def send_from(self, log: EventLog) -> None:
         """Before `start` or `resume`: send what is written to `log` from now on."""
+
+
+def first_available(backends: Iterable[str], open_backend: Callable[[str], T]) -> T:
+    """Open the first that is not `Unavailable`, or raise with the reasons of all."""
+    reasons = []
+    for name in backends:
+        try:
+            return open_backend(name)
+        except Unavailable as reason:
+            reasons.append(str(reason))
+    raise SordinoError(f"no live audio: {', and '.join(reasons)}")
 
 
 def one_port(name: str, ports: Sequence[str]) -> str | None:

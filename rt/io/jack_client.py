@@ -95,11 +95,7 @@ class JackClient:
         """Return what the server reports before our first input and after our first output."""
         _ = self._handle  # The ports went with the client.
         ports = {CAPTURE_LATENCY: self.context.input_ports[0], PLAYBACK_LATENCY: self.context.output_ports[0]}
-        latency_range, frames = libjack.ffi.new("uint32_t[2]"), 0
-        for mode, port in ports.items():
-            self._jack.jack_port_get_latency_range(pointer(int(port)), mode, latency_range)
-            frames += latency_range[1]
-        return frames
+        return sum(libjack.latency_frames(pointer(int(port)), mode) for mode, port in ports.items())
 
     def port_names(self, flags: int, kind: bytes = AUDIO_TYPE) -> list[str]:
         return libjack.port_names(self._handle, flags, kind)

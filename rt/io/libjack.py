@@ -79,6 +79,13 @@ def port_names(client: Any, flags: int, kind: bytes = AUDIO_TYPE) -> list[str]:
     return take_names(library().jack_get_ports(client, ffi.NULL, kind, flags))
 
 
+def latency_frames(port: Any, mode: int) -> int:
+    """Return the longest that the server reports, before or after a port."""
+    latency_range = ffi.new("uint32_t[2]")
+    library().jack_port_get_latency_range(port, mode, latency_range)
+    return int(latency_range[1])
+
+
 def take_names(array: Any) -> list[str]:
     """Return the strings of an array that libjack has allocated, and free it."""
     names: list[str] = []

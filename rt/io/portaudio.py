@@ -2,7 +2,6 @@
 
 import atexit
 import threading
-import time
 from types import ModuleType
 from typing import Any
 
@@ -19,22 +18,19 @@ from sordino.rt.io.midi.inbox import Inbox
 
 XRUN_FLAGS = 0b1111  # Input and output, underflow and overflow.
 CONTINUE = 0
-SILENT_FOR_GOOD_NS = 10**9
 
 
 class Context(Struct):
     engine: Pointer[Engine]
     inbox: Pointer[Inbox]
     thread: AudioThread
-    called_ns: int
 
 
 def on_audio(source: int, sink: int, frames: u32, time_info: int, flags: u32, context: Context) -> i32:
     """C's `unsigned long` arrives in a register, of which the low half serves on every system. [audio-thread]"""
     engine = context.engine
     context.thread.introduce()
-    context.called_ns = monotonic_ns()
-    context.inbox.begin_block(engine, frames, context.called_ns)
+    context.inbox.begin_block(engine, frames, monotonic_ns())
     context.inbox.end_block(engine, frames, 0)
     engine.counters.xruns += flags & XRUN_FLAGS != 0
     engine.run_interleaved(source, sink, frames)
@@ -42,10 +38,7 @@ def on_audio(source: int, sink: int, frames: u32, time_info: int, flags: u32, co
 
 
 class PortAudioDevice:
-    """A stream whose callback is compiled code. It has an output only if the sound is to be played.
-
-    PortAudio does not report a removed device: it shows only in callbacks that stop coming.
-    """
+    """A stream whose callback is compiled code. It has an output only if the sound is to be played."""
 
     def __init__(self, request: Request) -> None:
         if not request.connect:
@@ -103,13 +96,15 @@ class PortAudioDevice:
     def close(self) -> None:
         if self._stream is None:
             return
-        # PortAudio may wait minutes for a device that has gone, or abort when it is shut down: it is left alone.
-        has_gone = time.perf_counter_ns() - self.context.called_ns > SILENT_FOR_GOOD_NS
         closing = threading.Thread(target=lambda context: self._stream.close(), args=[self.context], daemon=True)
         closing.start()
         closing.join(PATIENCE_S)
-        if has_gone or closing.is_alive():
-            atexit.unregister(self._sounddevice._exit_handler)
+        if closing.is_alive():
+            self.abandon()
+
+    def abandon(self) -> None:
+        """PortAudio may wait minutes for a device that has gone, or abort when it is shut down: it is left alone."""
+        atexit.unregister(self._sounddevice._exit_handler)
 
     def _default(self, role: str, beside: list[Any]) -> Any:
         """Both ends of a stream must belong to one driver, so a named device decides whose default serves."""

@@ -5,26 +5,27 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 
-from sordino.rt.latency.report import Spread, Timing
+from sordino.rt.latency.report import SAFE_LOAD_PERCENT, Spread, Timing
 
-SAFE_LOAD_PERCENT = 50  # The driver and other programs need the rest of the block's time.
 NOISE_SIGMAS = 3
 
 
 def recommended_block(timings: Sequence[Timing]) -> int:
-    """Return the smallest size from which on all were clean, or else the one with the fewest xruns."""
+    """Return the smallest size from which on all were safe, or else the one with the fewest upsets."""
     sizes = sorted({timing.block_frames for timing in timings}, reverse=True)
     return _smallest_clean(timings) or min(
-        sizes, key=lambda size: sum(_xruns(timing) for timing in timings if timing.block_frames == size)
+        sizes, key=lambda size: sum(timing.upsets for timing in timings if timing.block_frames == size)
     )
 
 
 def recommendation(timings: Sequence[Timing]) -> str:
     frames = recommended_block(timings)
     if _smallest_clean(timings):
-        text = f"Use --block {frames}: from there up, no load caused an xrun, and half of the time was to spare."
+        text = f"Use --block {frames}: from there up, no load caused an xrun, and half of the time was to spare"
+        strays = sum(_has_trouble(timing) for timing in timings if timing.block_frames >= frames)
+        text += f", but for {strays} stray upset(s) that did not come again." if strays else "."
     else:
-        text = f"Use --block {frames} or more: it had the fewest xruns, but no size was safe under every load."
+        text = f"Use --block {frames} or more: it was upset least often, but no size was safe under every load."
     idle_frames = _smallest_clean([timing for timing in timings if timing.load == "idle"])
     return f"{text} With the machine idle, {idle_frames} was enough." if (idle_frames or frames) < frames else text
 
@@ -59,9 +60,13 @@ def _xruns(timing: Timing) -> int:
     return timing.chain.xruns + timing.empty.xruns
 
 
+def _has_trouble(timing: Timing) -> bool:
+    return _xruns(timing) > 0 or timing.load_percent > SAFE_LOAD_PERCENT
+
+
 def _smallest_clean(timings: Sequence[Timing]) -> int | None:
-    """A clean size below one that failed was luck."""
-    failed = {t.block_frames for t in timings if _xruns(t) or t.load_percent > SAFE_LOAD_PERCENT}
+    """Trouble that came only once is a stray, which any size may meet. A clean size below one that failed was luck."""
+    failed = {timing.block_frames for timing in timings if _has_trouble(timing) and timing.upsets > 1}
     sizes = sorted({timing.block_frames for timing in timings}, reverse=True)
     return min(itertools.takewhile(lambda size: size not in failed, sizes), default=None)
 

@@ -103,14 +103,13 @@ def rate_and_block() -> tuple[int, int]:
 
 def hardware_latency_frames() -> int | None:
     """Return what the driver reports for its first input and output together, if it has both."""
-    jack, latency_range, frames = libjack.library(), libjack.ffi.new("uint32_t[2]"), 0
+    jack, frames = libjack.library(), 0
     with _client() as handle:
         for direction, mode in ((libjack.IS_OUTPUT, CAPTURE_LATENCY), (libjack.IS_INPUT, PLAYBACK_LATENCY)):
             names = libjack.port_names(handle, direction | libjack.IS_PHYSICAL)
             if not (port := names and jack.jack_port_by_name(handle, os.fsencode(names[0]))):
                 return None
-            jack.jack_port_get_latency_range(port, mode, latency_range)
-            frames += latency_range[1]
+            frames += libjack.latency_frames(port, mode)
     return frames
 
 

@@ -44,36 +44,36 @@ def measure_latency(
     from sordino.rt.latency.algorithmic import measure_delay, measure_reactions
     from sordino.rt.latency.loads import LOADS
     from sordino.rt.latency.midi import measure_midi
-    from sordino.rt.latency.rig import Wiring, open_rig
     from sordino.rt.latency.round_trip import measure_round_trip
+    from sordino.rt.latency.testbed import Wiring, open_testbed
     from sordino.rt.latency.timing import time_callbacks
 
     asked_sizes = [block_frames] if isinstance(block_frames, int) else sorted(set(block_frames or ()))
     _check(graph, seconds, rate_hz, asked_sizes, sweep=sweep)
     wiring, loads = Wiring(input, output, monitor, loop), list(LOADS) if sweep else ["idle"]
-    with open_rig(backend, rate_hz, wiring) as rig:
+    with open_testbed(backend, rate_hz, wiring) as testbed:
         if wiring.plays:
-            rig.check_loop()
-        declared_frames, measured_frames = measure_delay(graph, rig.rate_hz)
-        is_users_server = rig.backend == "jack"
-        sizes = asked_sizes or (SWEEP_BLOCKS_FRAMES if sweep and not is_users_server else [rig.block_frames])
+            testbed.check_loop()
+        declared_frames, measured_frames = measure_delay(graph, testbed.rate_hz)
+        is_users_server = testbed.backend == "jack"
+        sizes = asked_sizes or (SWEEP_BLOCKS_FRAMES if sweep and not is_users_server else [testbed.block_frames])
         timings: list[Timing] = []
         for size in sizes:
-            timings += time_callbacks(rig, graph, size, loads, seconds)
+            timings += time_callbacks(testbed, graph, size, loads, seconds, confirm=sweep)
             progress(len(timings), len(sizes) * len(loads))
         size, advice = recommended_block(timings), list(advice_on(timings))
         if sweep:
             advice += [SERVER_LEFT_ALONE] if is_users_server and not asked_sizes else []
             advice.append(recommendation(timings))
         return LatencyReport(
-            backend=rig.backend,
-            rate_hz=rig.rate_hz,
+            backend=testbed.backend,
+            rate_hz=testbed.rate_hz,
             block_frames=size,
             declared_frames=declared_frames,
             measured_frames=measured_frames,
-            round_trip=measure_round_trip(rig, size) if wiring.plays or loop else None,
-            midi_to_click_ms=measure_midi(rig, size),
-            midi_reactions_frames=measure_reactions(graph, rig.rate_hz),
+            round_trip=measure_round_trip(testbed, size) if wiring.plays or loop else None,
+            midi_to_click_ms=measure_midi(testbed, size),
+            midi_reactions_frames=measure_reactions(graph, testbed.rate_hz),
             timings=timings,
             is_sweep=sweep,
             advice=advice,

@@ -8,6 +8,7 @@ import numpy as np
 
 from sordino.kernels.jit import Doubles
 
+SAFE_LOAD_PERCENT = 50  # The driver and other programs need the rest of the block's time.
 BACKENDS = {  # In order of preference.
     "jack": "the running JACK server",
     "portaudio": "PortAudio",
@@ -51,6 +52,7 @@ class Timing:
     is_realtime: bool | None = None  # None where the back end does not tell.
     is_memory_locked: bool | None = None
     reported_latency_s: float | None = None
+    upsets: int = 0  # Turns with an xrun or an unsafely long callback. One stall makes many xruns, but one upset.
 
     @property
     def load_percent(self) -> float:

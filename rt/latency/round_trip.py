@@ -7,7 +7,7 @@ from sordino.rt.graphs.graph import Graph
 from sordino.rt.latency.algorithmic import peak_of
 from sordino.rt.latency.probes import Player, noise
 from sordino.rt.latency.report import RoundTrip
-from sordino.rt.latency.rig import TRACE_S, Rig
+from sordino.rt.latency.testbed import TRACE_S, Testbed
 from sordino.rt.live.tap import Tap
 
 BURSTS, BURST_S = 8, 0.125
@@ -15,13 +15,13 @@ LONGEST_TRIP_S = 1
 SETTLE_S, POLL_S = 0.2, 0.02
 
 
-def measure_round_trip(rig: Rig, block_frames: int) -> RoundTrip:
+def measure_round_trip(testbed: Testbed, block_frames: int) -> RoundTrip:
     """Play bursts of noise and find each in the input. No two are alike, so none is taken for another."""
-    burst_frames, longest_frames = round(BURST_S * rig.rate_hz), LONGEST_TRIP_S * rig.rate_hz
+    burst_frames, longest_frames = round(BURST_S * testbed.rate_hz), LONGEST_TRIP_S * testbed.rate_hz
     played, graph = noise(BURSTS * burst_frames), Graph()
     graph.add(Tap(seconds=TRACE_S), graph.input)  # The input goes nowhere else, so the loop cannot howl.
     graph.output(graph.add(Player(played)))
-    with rig.run(graph, block_frames, through_loop=True) as running:
+    with testbed.run(graph, block_frames, through_loop=True) as running:
         player, tap = running.controller.state_of(Player), running.controller.state_of(Tap)
         running.wait(SETTLE_S)
         running.controller.set("player.passes", 1)

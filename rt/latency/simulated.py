@@ -13,7 +13,8 @@ from sordino.rt.compiled.native import load_functions
 from sordino.rt.engine.callback import Engine
 from sordino.rt.engine.control import Controller
 from sordino.rt.io.midi.inbox import Inbox
-from sordino.rt.jobs import StopFlag, Worker
+from sordino.rt.jobs import StopFlag
+from sordino.rt.live.workers import Workers
 
 
 class Clock(Struct):
@@ -45,10 +46,8 @@ def simulated_clock(controller: Controller, inbox: Inbox, block_frames: int) -> 
     """Run a mono engine in real time, with a worker for each plugin that has jobs."""
     run = load_functions(run_clock, allowed=(CALL_BY_ADDRESS, *CLOCK_CALLS, *SLEEP_CALLS)).functions["run_clock"]
     clock = Clock(engine=controller.engine, inbox=inbox, silence=np.zeros(block_frames))
-    with contextlib.ExitStack() as stack:
-        for instance in controller.plan.instances.values():
-            if instance.node.block._job.work:
-                stack.callback(Worker(instance.node.block._job).stop)
+    with contextlib.closing(Workers()) as workers:
+        workers.serve(controller.plan)
         thread = threading.Thread(target=lambda: run(clock.address), daemon=True)
         thread.start()
         try:

@@ -13,10 +13,11 @@ from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_
 from sordino.rt.graphs.graph import Graph, Port, Step
 from sordino.rt.latency.loads import under_load
 from sordino.rt.latency.probes import CHORD, Player
-from sordino.rt.latency.report import Callbacks, Timing
-from sordino.rt.latency.rig import Rig, Running
+from sordino.rt.latency.report import SAFE_LOAD_PERCENT, Callbacks, Timing
+from sordino.rt.latency.testbed import Running, Testbed
 
 FEED = "_feed"
+REPEATS = 2  # A case with a single upset is timed again for this many times as long.
 TURN_S, WARM_UP_S, POLL_S = 0.25, 0.1, 0.005
 
 
@@ -24,11 +25,19 @@ class Turn(NamedTuple):
     rows: Ints
     xruns: int
 
+    def is_upset(self, deadline_us: float) -> bool:
+        return bool(self.xruns or 100 * self.rows[:, DURATION_NS].max() / 1e3 > SAFE_LOAD_PERCENT * deadline_us)
 
-def time_callbacks(rig: Rig, graph: Graph, block_frames: int, loads: Iterable[str], seconds: float) -> Iterator[Timing]:
-    """Yield a timing for each load. The graph and an empty schedule take short turns, so both meet the same machine."""
-    turns = math.ceil(seconds / TURN_S)
-    with rig.run(fed(graph, _speech(rig.rate_hz)), block_frames) as running:
+
+def time_callbacks(
+    testbed: Testbed, graph: Graph, block_frames: int, loads: Iterable[str], seconds: float, *, confirm: bool = False
+) -> Iterator[Timing]:
+    """Yield a timing for each load. The graph and an empty schedule take short turns, so both meet the same machine.
+
+    With `confirm`, a single upset makes the case go on, to see whether it comes again.
+    """
+    turns, deadline_us = math.ceil(seconds / TURN_S), 1e6 * block_frames / testbed.rate_hz
+    with testbed.run(fed(graph, _speech(testbed.rate_hz)), block_frames) as running:
         controller = running.controller
         full, empty = controller.plan, controller.plan_for(Graph())
         slots = {name: full.slot_of(name) for name in graph.steps}
@@ -38,15 +47,18 @@ def time_callbacks(rig: Rig, graph: Graph, block_frames: int, loads: Iterable[st
         for load in loads:
             with under_load(load):
                 taken = [_take_turn(running, plan, seconds / turns) for plan in [empty, full] * turns]
+                if confirm and sum(turn.is_upset(deadline_us) for turn in taken) == 1:
+                    taken += [_take_turn(running, plan, seconds / turns) for plan in [empty, full] * turns * REPEATS]
             yield Timing(
                 block_frames,
                 load,
-                deadline_us=1e6 * block_frames / rig.rate_hz,
-                chain=_gather(taken[1::2], rig.rate_hz, slots, feed_slot=full.slot_of(FEED)),
-                empty=_gather(taken[0::2], rig.rate_hz, {}, feed_slot=None),
+                deadline_us,
+                chain=_gather(taken[1::2], testbed.rate_hz, slots, feed_slot=full.slot_of(FEED)),
+                empty=_gather(taken[0::2], testbed.rate_hz, {}, feed_slot=None),
                 is_realtime=running.is_realtime,
                 is_memory_locked=running.is_memory_locked,
                 reported_latency_s=running.reported_latency_s,
+                upsets=sum(turn.is_upset(deadline_us) for turn in taken),
             )
 
 

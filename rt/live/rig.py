@@ -8,17 +8,15 @@ import numpy as np
 
 from sordino.rt.compiled.array_call import array_function
 from sordino.rt.engine.control import PATIENCE_S, Controller, Statistics
-from sordino.rt.engine.node import Instance
-from sordino.rt.engine.schedule import Plan
 from sordino.rt.events import EventLog
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audio_thread import request_realtime
 from sordino.rt.io.device import Device, MidiSender, Server
 from sordino.rt.io.midi.inbox import new_inbox
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox
-from sordino.rt.jobs import Worker
 from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.memory import MemoryLock
+from sordino.rt.live.workers import Workers
 
 DRAIN_CALLBACKS = 4  # One is under way, one sends, and a receiver may be a cycle behind.
 
@@ -30,7 +28,7 @@ class Rig:
         self._fittings, self._device, self._channels = fittings, device, channels
         self._graph = fittings.added_to(graph, device.outputs)
         self._changing = threading.RLock()
-        self._workers: dict[Instance, Worker] = {}
+        self._workers = Workers()
         self._earlier: list[Statistics] = []  # Of the engines for earlier rates.
         self.controller = Controller(self._graph, device.rate_hz, channels, is_live=True)
         self.tapped_outputs = fittings.tap(self.controller)
@@ -45,7 +43,7 @@ class Rig:
         return Statistics(**totals)
 
     def start(self) -> None:
-        self._serve_jobs_of(self.controller.plan)
+        self._workers.serve(self.controller.plan)
         self._route_midi()
         self._device.start(self.controller.engine, self.inbox)
         self._settle()
@@ -59,7 +57,7 @@ class Rig:
             graph = self._fittings.added_to(graph, self._device.outputs)
             controller = self.controller
             fade = controller.fade_for(graph)
-            self._serve_jobs_of(*controller.plans, fade.new)
+            self._workers.serve(*controller.plans, fade.new)
             self._graph = graph
             self._fittings.follow(fade, controller.engine.counters.frames)
             controller.begin(fade)
@@ -82,7 +80,7 @@ class Rig:
             self.controller.knobs.take_over(old.knobs)
             self.tapped_outputs = self._fittings.tap(self.controller)
             self._earlier.append(statistics)
-            self._serve_jobs_of(self.controller.plan)
+            self._workers.serve(self.controller.plan)
 
     def resume(self, server: Server) -> None:
         with self._changing:
@@ -101,7 +99,7 @@ class Rig:
                 time.sleep(0.001)
 
     def close(self) -> None:
-        self._serve_jobs_of()
+        self._workers.close()
         self.memory.release()
 
     @property
@@ -126,14 +124,6 @@ class Rig:
         with self._changing:
             self.controller.settle()
             plan = self.controller.plan
-            self._serve_jobs_of(*self.controller.plans)
+            self._workers.serve(*self.controller.plans)
             self._device.announce_latency(plan.latency_frames)
             self.memory.hold(self._device.context, self.controller.engine, plan.schedule, plan.buffers)
-
-    def _serve_jobs_of(self, *plans: Plan) -> None:
-        """Have a worker for each plugin with jobs in `plans`, and for no other."""
-        wanted = {each for plan in plans for each in plan.instances.values() if each.node.block._job.work}
-        for instance in wanted - self._workers.keys():
-            self._workers[instance] = Worker(instance.node.block._job)
-        for instance in self._workers.keys() - wanted:
-            self._workers.pop(instance).stop()

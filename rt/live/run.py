@@ -2,12 +2,11 @@
 
 import atexit
 import contextlib
-import os
 import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import Self
 
 from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.engine.control import PATIENCE_S, Controller, Statistics
@@ -16,19 +15,14 @@ from sordino.rt.errors import UsageError
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io import audio_thread
 from sordino.rt.io.atomic import refuse_overwriting
-from sordino.rt.io.device import MidiSender, Request, check_block
+from sordino.rt.io.device import Request, check_block
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.midi.outbox import OUTBOX
 from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.rig import Rig
-from sordino.rt.live.take import Take
+from sordino.rt.live.take import FileName, Take, record_paths
 from sordino.rt.live.tap import Tap
 
-if TYPE_CHECKING:
-    from sordino.rt.io.midi.ports import RtMidiInput, RtMidiOutput
-    from sordino.rt.live.midi_out import MidiCourier
-
-FileName: TypeAlias = str | os.PathLike[str]
 POLL_S = 0.02
 CLOSING_S = 2 * PATIENCE_S  # Longer than a back end waits for its own driver.
 _running: set["Live"] = set()
@@ -95,16 +89,16 @@ class Live:
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
         self.midi_destination: str | None = None
         self.midi_path = None if record_midi is None else Path(record_midi)
-        self._courier: MidiCourier | None = None
         self.notes: list[str] = []  # Remarks about the run, once it is finished.
         self.graph, self._backend, self._seconds = graph, backend, seconds
-        self._paths, self._raw_subtype = _record_paths(record, outputs), raw_subtype
+        self._paths, self._raw_subtype = record_paths(record, outputs), raw_subtype
         for path in filter(None, [*self._paths, self.midi_path]):
             refuse_overwriting(path, graph.files)
         self._fittings = Fittings(self._paths)
 
     def __enter__(self) -> Self:
         from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
+        from sordino.rt.live.midi_routes import MidiRoutes
         from sordino.rt.live.watch import Watch
 
         if self in _running:
@@ -115,11 +109,13 @@ class Live:
             stack.callback(self.device.close)
             self._rig = Rig(self.graph, self._fittings, self.device, self.request.channels)
             after_audio.callback(self._rig.close)
-            ports = [port for port in (self._open_midi(stack), self._open_midi_out(stack)) if port]
+            self._midi = stack.enter_context(MidiRoutes(self.device, self._rig))
+            self.midi_source = self._midi.listen(self.request.midi_in)
+            self.midi_destination = self._midi.send(self.request.midi_out, self.midi_path)
             self._take = Take(self._rig.tapped_outputs, self._seconds, raw_subtype=self._raw_subtype)
             stack.callback(self._take.discard)
             self._rig.start()
-            self._watch = Watch(self.device, self._rig, self._take, [*ports])
+            self._watch = Watch(self.device, self._rig, self._take, self._midi.ports)
             stack.callback(self._watch.stop)
             self._resources = stack.pop_all()
         _running.add(self)
@@ -135,7 +131,7 @@ class Live:
         _running.remove(self)
         try:
             with contextlib.ExitStack() as stack:
-                stack.callback(self._finish_midi)
+                stack.callback(lambda: self.notes.extend(self._midi.finish()))
                 self.notes += self._take.finish()
         finally:
             # A stalled server answers nothing. The thread then stays behind, and keeps the engine alive for it.
@@ -247,53 +243,6 @@ class Live:
             if (remaining_s := deadline_s - time.monotonic()) <= 0:
                 return False
             time.sleep(min(remaining_s, POLL_S))
-
-    def _open_midi(self, stack: contextlib.ExitStack) -> "RtMidiInput | None":
-        """Return the port, unless the device itself listens."""
-        from sordino.rt.io.midi.ports import PREFIX, VIRTUAL, RtMidiInput
-
-        name = self.request.midi_in
-        if name is None:
-            return None
-        self.midi_source = None if name == VIRTUAL or name.startswith(PREFIX) else self.device.claim_midi(name)
-        if self.midi_source is not None:
-            return None
-        port = stack.enter_context(contextlib.closing(RtMidiInput(name, self.inbox)))
-        self.midi_source = port.name
-        return port
-
-    def _open_midi_out(self, stack: contextlib.ExitStack) -> "RtMidiOutput | None":
-        """Return the port, unless the device itself sends."""
-        from sordino.rt.io.midi.ports import PREFIX, VIRTUAL, RtMidiOutput
-
-        name, port = self.request.midi_out, None
-        if name is not None:
-            is_for_device = name != VIRTUAL and not name.startswith(PREFIX)
-            device = self.device if is_for_device and isinstance(self.device, MidiSender) else None
-            self.midi_destination = device.claim_midi_out(name) if device else None
-            if self.midi_destination is None:
-                port = stack.enter_context(contextlib.closing(RtMidiOutput(name)))
-                self.midi_destination = port.name
-        if port or self.midi_path:
-            from sordino.rt.live.midi_out import MidiCourier  # Late, since it loads mido.
-
-            self._courier = stack.enter_context(MidiCourier(self._rig, port, self.midi_path))
-        return port
-
-    def _finish_midi(self) -> None:
-        self._rig.end_notes()
-        if self._courier:
-            self.notes += self._courier.finish()
-
-
-def _record_paths(record: FileName | Sequence[FileName | None] | None, outputs: int) -> list[Path | None]:
-    names = [record, *[None] * (outputs - 1)] if record is None or isinstance(record, str | os.PathLike) else record
-    if len(names) != outputs:
-        raise UsageError(f"the graph has {outputs} output(s), so record needs as many files or None, not {len(names)}")
-    files = [os.path.realpath(name) for name in names if name is not None]
-    if len(set(files)) < len(files):
-        raise UsageError("two outputs cannot be recorded to one file; give each its own")
-    return [None if name is None else Path(name) for name in names]
 
 
 @atexit.register

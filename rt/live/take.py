@@ -1,11 +1,17 @@
 """The recording of a live graph's outputs, each to its file, all of the same frames."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
 
+from sordino.rt.errors import UsageError
 from sordino.rt.live.recorder import Recorder
 from sordino.rt.live.stretch import Stretch, TappedOutput
+
+FileName: TypeAlias = str | os.PathLike[str]
 
 
 class Take:
@@ -63,3 +69,13 @@ class Take:
     def discard(self) -> None:
         for recorder in self.recorders:
             recorder.discard()
+
+
+def record_paths(record: FileName | Sequence[FileName | None] | None, outputs: int) -> list[Path | None]:
+    names = [record, *[None] * (outputs - 1)] if record is None or isinstance(record, str | os.PathLike) else record
+    if len(names) != outputs:
+        raise UsageError(f"the graph has {outputs} output(s), so record needs as many files or None, not {len(names)}")
+    files = [os.path.realpath(name) for name in names if name is not None]
+    if len(set(files)) < len(files):
+        raise UsageError("two outputs cannot be recorded to one file; give each its own")
+    return [None if name is None else Path(name) for name in names]

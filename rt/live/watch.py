@@ -7,13 +7,14 @@ import time
 
 from sordino.rt.engine.control import PATIENCE_S
 from sordino.rt.errors import SordinoError
-from sordino.rt.io.device import Device, Server
+from sordino.rt.io.device import Device, Server, Unpluggable
 from sordino.rt.io.midi.ports import RtMidiPort
 from sordino.rt.live.rig import Rig
 from sordino.rt.live.take import Take
 
 POLL_S = 0.05
 RETRY_S = 0.25
+LAST_CALL_S = 0.5
 QUIET_S = 5.0  # Losses that follow one another sooner than this are one flood.
 log = logging.getLogger("sordino")
 
@@ -23,7 +24,7 @@ class Watch:
 
     def __init__(self, device: Device, rig: Rig, take: Take, ports: list[RtMidiPort]) -> None:
         self._server = device if isinstance(device, Server) else None
-        self._rig, self._take = rig, take
+        self._device, self._rig, self._take = device, rig, take
         self._ports = [port for port in ports if port.is_on_jack]  # Only such a port dies with the server.
         self._is_away = False
         self._callbacks = self._idle_polls = self._lost_events = 0
@@ -54,6 +55,16 @@ class Watch:
     def stop(self) -> None:
         self._stopping.set()
         self._thread.join()
+        if isinstance(self._device, Unpluggable) and (self._is_stalled or not self._calls_again()):
+            self._device.abandon()
+
+    def _calls_again(self) -> bool:
+        """The device may have gone too lately for the polls to tell."""
+        counters = self._rig.controller.engine.counters
+        callbacks, deadline_s = counters.callbacks, time.monotonic() + LAST_CALL_S
+        while counters.callbacks == callbacks and time.monotonic() < deadline_s:
+            time.sleep(0.001)
+        return counters.callbacks != callbacks
 
     def _run(self) -> None:
         try:

@@ -4,6 +4,7 @@ import numpy as np
 
 from sordino.rt.engine.callback import Engine
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.device import Request
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.pulse.cable import OUR_SOURCES, Cable
@@ -27,6 +28,8 @@ class VirtualMic:
             raise UsageError("the virtual microphone takes the place of an output device and of JACK; ask for only one")
         if request.channels not in (1, 2):
             raise UsageError(f"the virtual microphone has 1 or 2 channels, not {request.channels}")
+        if request.rate_hz is not None:
+            Chain().open(request.rate_hz)  # Refuses a bad rate before anything is sized by it.
         self.rate_hz = RATE_HZ if request.rate_hz is None else request.rate_hz
         self._block_frames = request.block_frames or round(BLOCK_S * self.rate_hz)
         self._wanted = request.input

@@ -53,6 +53,7 @@ def _timing(timing: Timing) -> dict[str, object]:
         "load": timing.load,
         "deadline_us": round(timing.deadline_us, 3),
         "load_percent": round(timing.load_percent, 3),
+        "upsets": timing.upsets,
         "chain": _callbacks(timing.chain),
         "empty": _callbacks(timing.empty),
     }

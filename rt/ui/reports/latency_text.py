@@ -102,6 +102,7 @@ def _callbacks_text(timing: Timing) -> str:
 
 def _sweep_text(report: LatencyReport) -> str:
     header = ["block", "load", "deadline, µs", "99.9th, µs", "of deadline", "99.9th jitter, µs", "xruns", "empty's"]
+    header += ["upsets", "seconds"]
     rows = [header]
     for timing in report.timings:
         figures = (
@@ -111,6 +112,8 @@ def _sweep_text(report: LatencyReport) -> str:
             f"{Spread.of(timing.chain.jitters_us).p99_9:.0f}",
             str(timing.chain.xruns),
             str(timing.empty.xruns),
+            str(timing.upsets),
+            f"{timing.chain.seconds:.1f}",
         )
         aligned = (figure.rjust(len(title)) for figure, title in zip(figures, header[2:], strict=True))
         rows.append([f"{timing.block_frames:5}", timing.load, *aligned])

@@ -9,7 +9,7 @@ from sordino.rt.engine.control import Controller
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.device import Request, Unavailable
+from sordino.rt.io.device import Request, first_available
 from sordino.rt.io.jack import JackDevice
 from sordino.rt.io.midi.inbox import Inbox, load_inbox, new_inbox
 from sordino.rt.io.portaudio import PortAudioDevice
@@ -62,7 +62,7 @@ class Running:
 
 
 @dataclass(frozen=True)
-class Rig:
+class Testbed:
     backend: str
     rate_hz: int
     block_frames: int  # What it uses when no size is asked for.
@@ -120,24 +120,16 @@ class Rig:
 
 
 @contextlib.contextmanager
-def open_rig(backend: str | None, rate_hz: int | None, wiring: Wiring) -> Iterator[Rig]:
+def open_testbed(backend: str | None, rate_hz: int | None, wiring: Wiring) -> Iterator[Testbed]:
     """Yield the named back end, or else the first that this machine has and that can be wired so."""
     if wiring.loop and wiring.names_devices:
         raise UsageError("a loop is either our own JACK ports or goes through devices; ask for one or the other")
     able = ["jack", "dummy"] if wiring.loop else ["jack", "portaudio"] if wiring.names_devices else list(BACKENDS)
     if backend is not None and (backend := look_up("back end", backend, BACKENDS)) not in able:
         raise UsageError(f"the {backend} back end cannot make that loop; use {' or '.join(able)}")
-    reasons = []
     with contextlib.ExitStack() as stack:
-        for name in able if backend is None else [backend]:
-            try:
-                rig = Rig(name, *_open(name, rate_hz, wiring, stack), wiring)
-                break
-            except Unavailable as reason:
-                reasons.append(str(reason))
-        else:
-            raise SordinoError(f"no live audio: {', and '.join(reasons)}")
-        yield rig
+        names = able if backend is None else [backend]
+        yield first_available(names, lambda name: Testbed(name, *_open(name, rate_hz, wiring, stack), wiring))
 
 
 def _open(backend: str, rate_hz: int | None, wiring: Wiring, stack: contextlib.ExitStack) -> tuple[int, int]:
