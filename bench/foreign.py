@@ -18,6 +18,7 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.base import Foreign, plugin_class
 from sordino.rt.foreign.catalog import find_foreign, format_class, installed
 from sordino.rt.foreign.description import Entry
+from sordino.rt.foreign.roll import ROLL
 
 RATE_HZ = 48_000
 FORMATS = "ladspa", "lv2"
@@ -36,6 +37,8 @@ def try_plugin(format: str, entry: Entry) -> str:
             stream.render(audio)
             if stream.statistics.bad_output_samples:
                 return "ran, but gave NaN or infinity"
+            if any(each.needs_restart or each.is_told for each in ROLL.copy()):
+                return "ran, but out of step"
         settings = plugin.settings_in(stream.controller.state_of(type(plugin)))
         if settings.get("state"):
             Chain(type(plugin)(**settings)).render(NOISE, RATE_HZ)

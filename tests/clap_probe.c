@@ -18,7 +18,7 @@ typedef struct { void *context; bool (*push)(void *, void *); } Out;
 typedef struct { float **data; double **wide; u32 channels, latency; uint64_t constant; } Buffer;
 typedef struct { int64_t time; u32 frames; void *transport; Buffer *in, *out; u32 ins, outs; In *events; Out *sent; } Process;
 typedef struct { void *context; int64_t (*move)(void *, void *, uint64_t); } Stream;
-typedef struct { u32 version[3]; void *data, *texts[4], *(*extension)(void *, char *), *requests[2]; void (*call_back)(void *); } Host;
+typedef struct { u32 version[3]; void *data, *texts[4], *(*extension)(void *, char *), *(*restart)(void *), *wake; void (*call_back)(void *); } Host;
 typedef struct { bool (*is_main)(void *), (*is_audio)(void *); } Threads;
 typedef struct { u32 id, flags; void *cookie; char name[256], module[1024]; double low, high, usual; } Parameter;
 typedef struct { u32 id; char name[256]; u32 flags, channels; char *type; u32 pair; } AudioPort;
@@ -44,7 +44,8 @@ static int32_t process(Probe *p, Process *call) {
     for (u32 frame = 0, next = 0; frame < call->frames; frame++) {
         float click = 0;
         for (Header *h; next < call->events->size(call->events) && (h = call->events->get(call->events, next))->time == frame; next++) {
-            if (h->type == 5) set(p, (Value *)h);
+            if (h->type == 5 && ((Value *)h)->id == DELAY) p->host->restart(p->host);  // A latency waits for that.
+            else if (h->type == 5) set(p, (Value *)h);
             if (h->type == 10) click += ((Midi *)h)->data[2];
             if (h->type > 1) continue;
             Note note = *(Note *)h;

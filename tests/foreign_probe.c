@@ -28,21 +28,36 @@ static void cleanup(void *probe) { instances--, free(probe); }
 
 /* LADSPA: a delay of one frame, which it reports. */
 static void *instantiate(const LADSPA_Descriptor *descriptor, unsigned long rate) { return make(); }
-static void connect(void *probe, unsigned long port, float *data) { ((Probe *)probe)->ports[port] = data; }
+static void connect(void *probe, unsigned long port, float *data) { ((float **)probe)[port] = data; }
 static void run(void *handle, unsigned long frames) {
     Probe *probe = handle;
     write(1, "running\n", 8);
     for (unsigned long i = 0; i < frames; i++) probe->ports[1][i] = probe->last, probe->last = probe->ports[0][i];
     *probe->ports[2] = 1;
 }
+/* LADSPA: a delay of `Delay` frames, which it reports after `Quiet` frames. After `Life` frames, it crashes: by
+   abort if it has a delay, and else by a bad address. */
+typedef struct { float *ports[6], line[64]; unsigned long at; } Wayward;
+static void *make_wayward(const LADSPA_Descriptor *descriptor, unsigned long rate) { return calloc(1, sizeof(Wayward)); }
+static void run_wayward(void *handle, unsigned long frames) {
+    Wayward *w = handle;
+    for (unsigned long i = 0; i < frames; i++) {
+        w->line[++w->at & 63] = w->ports[0][i];
+        w->ports[1][i] = w->line[(w->at - (int)*w->ports[3]) & 63];
+    }
+    *w->ports[2] = w->at > *w->ports[4] ? *w->ports[3] : 0;
+    if (*w->ports[5] && w->at > *w->ports[5]) *w->ports[3] ? abort() : (void)(*(volatile int *)0 = 0);
+}
 const LADSPA_Descriptor *ladspa_descriptor(unsigned long index) {
-    static const int kinds[] = {9, 10, 6};
-    static const char *const names[] = {"In", "Out", "latency"};
-    static const LADSPA_PortRangeHint hints[3];
+    static const int kinds[] = {9, 10, 6, 5, 5, 5};
+    static const char *const names[] = {"In", "Out", "latency", "Delay", "Quiet", "Life"};
+    static const LADSPA_PortRangeHint hints[6];
     static const LADSPA_Descriptor descriptor = {
         1, "probe", 0, "Probe", "", "", 3, kinds, names, hints, 0, instantiate, connect, 0, run, 0, 0, 0, cleanup};
+    static const LADSPA_Descriptor wayward = {
+        2, "wayward", 0, "Wayward", "", "", 6, kinds, names, hints, 0, make_wayward, connect, 0, run_wayward, 0, 0, 0, free};
     FAULT;
-    return index ? 0 : &descriptor;
+    return index > 1 ? 0 : index ? &wayward : &descriptor;
 }
 
 /* LV2: scales by its state, and adds its control's value once that has been through the worker. */

@@ -2,15 +2,14 @@
 
 import ctypes
 import gc
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, in_blocks, needs_posix, noise, wait_until
+from helpers import RATE, build_library, in_blocks, needs_posix, noise, wait_until
 
-from sordino import Chain, SordinoError, UsageError
+from sordino import Chain, Live, SordinoError, UsageError
 from sordino.rt.foreign.catalog import find_foreign, installed
+from sordino.rt.foreign.restarter import restarting
 
 pytestmark = needs_posix  # The probe is built with cc and pthreads.
 
@@ -20,8 +19,7 @@ def binary(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clap")
     (folder / "maker").mkdir()
     (folder / "broken.clap").write_text("no library")
-    path = folder / "maker" / "probe.clap"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", path, Path(__file__).with_name("clap_probe.c")], check=True)
+    path = build_library("clap_probe.c", folder / "maker" / "probe.clap")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CLAP_PATH", str(folder))
         yield path
@@ -48,6 +46,17 @@ def test_a_mono_plugin_runs_on_stereo_with_its_latency_removed(probe):
     assert chain.open(RATE, 2).latency_frames == 17
     np.testing.assert_array_equal(chain.render(audio, RATE), 2 * audio)
     np.testing.assert_array_equal(in_blocks(chain.open(RATE, 2), audio, [1, 1500, 7])[17:], 2 * audio[:-17])
+
+
+def test_a_wish_for_a_restart_is_granted_live_and_told_otherwise(probe, jackd, caplog):
+    with Live(Chain(probe()), connect=False) as live, restarting(live):
+        live.set("probe.delay", 20)
+        wait_until(lambda: live.latency_frames == 20, 10)
+    assert "asks for a restart" not in caplog.text
+    stream = Chain(probe()).open(RATE)
+    stream.set("probe.delay", 20)
+    np.testing.assert_array_equal(stream.process(audio := noise(100)), audio)
+    wait_until(lambda: "clap:org.sordino.probe asks for a restart" in caplog.text, 10)
 
 
 def test_a_parameter_changes_by_an_event_and_an_error_is_silence(probe):

@@ -12,14 +12,18 @@ import numpy as np
 import pytest
 import soundfile
 from audio_files import ffmpeg
-from helpers import RATE, in_blocks, noise, sordino, wait_until
+from helpers import RATE, SORDINO, build_library, in_blocks, messages, noise, sordino, wait_until
 
 from sordino import Chain, Graph, Live
+from sordino.rt.demo.quartet import quartet
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import render_files
 from sordino.rt.foreign import scan
 from sordino.rt.foreign.catalog import find_foreign, installed
+from sordino.rt.foreign.restarter import restarting
+from sordino.rt.foreign.roll import look_at_all
 from sordino.rt.graphs.chain_text import parse_chain
+from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.ui.reports.listings import plugins_text
 
 BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo")]
@@ -43,8 +47,7 @@ MANIFEST = """
 
 
 def build(path, fault=""):
-    source = Path(__file__).with_name("foreign_probe.c")
-    subprocess.run(["cc", "-w", "-shared", "-fPIC", f"-DFAULT={fault}", "-o", path, source], check=True)
+    build_library("foreign_probe.c", path, "-w", f"-DFAULT={fault}")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -154,6 +157,77 @@ def test_latency_is_made_up_for():
     np.testing.assert_allclose(stream.render(audio), audio, atol=1e-6)
 
 
+def test_a_latency_that_falls_is_padded_and_one_that_grows_is_told_once(caplog):
+    audio, stream = noise(4800, 2), parse_chain("ladspa:wayward delay=40 mix=0.5").open(RATE, 2)
+    stream.process(audio)
+    stream.set("wayward.delay", 7)
+    np.testing.assert_array_equal(in_blocks(stream, audio, [1, 37, 1500])[40:], audio[:-40])
+    stream.set("wayward.delay", 50)
+    stream.process(audio)
+    wait_until(lambda: "wayward" in caplog.text, 10)
+    look_at_all()
+    told = [line for line in caplog.messages if "wayward" in line]
+    assert told == ["ladspa:wayward is out of step from 0.20 s on: its latency went from 40 to 50 frames"]
+    assert stream.graph.open(RATE).latency_frames == 40
+
+
+@pytest.mark.parametrize(("quiet_frames", "lines"), [(20_000, 0), (40_000, 2)])
+def test_a_file_is_aligned_however_late_the_latency_is_reported(tmp_path, quiet_frames, lines):
+    soundfile.write(tmp_path / "in.wav", audio := noise(RATE), RATE, "FLOAT")
+    result = sordino("run", f"ladspa:wayward delay=40 quiet={quiet_frames}", "in.wav", "-o", "out.wav", cwd=tmp_path)
+    assert (result.returncode, len(messages(result))) == (0, lines), result.stderr
+    np.testing.assert_array_equal(soundfile.read(tmp_path / "out.wav")[0], audio)
+
+
+def test_live_a_plugin_whose_latency_grows_is_restarted(jackd, caplog):
+    chain = parse_chain("ladspa:wayward delay=5 | ladspa:wayward delay=9 quiet=26000")
+    with Live(chain, connect=False) as live, restarting(live):
+        live.set("wayward.delay", 50)
+        wait_until(lambda: live.latency_frames == 59, 10)
+    assert "out of step" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "settings"),
+    [
+        ("in/0.wav", "out/0.m4a", "life=30000 | ladspa:amp_mono"),
+        ("in", "out", "life=30000 delay=1"),
+        ("in/0.wav", "out/0.wav", "life=1 | ladspa:amp_mono"),
+    ],
+    ids=["a bad address", "aborts on all threads", "as it opens"],
+)
+def test_a_crash_is_one_line_and_costs_no_file(tmp_path, source, target, settings):
+    for name in ("in", "out"):
+        (tmp_path / name).mkdir()
+    for count in range(3):
+        soundfile.write(tmp_path / f"in/{count}.wav", noise(RATE), RATE)
+    for name in ("0.m4a", "0.wav"):
+        (tmp_path / "out" / name).write_text("earlier")
+    result = sordino("run", f"ladspa:wayward {settings}", source, "-o", target, cwd=tmp_path)
+    assert messages(result) == ["sordino: the plugin ladspa:wayward has crashed; no unfinished file is kept"]
+    assert result.returncode == 1
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["earlier"] * 2
+
+
+def test_a_live_recording_outlives_a_crash(jackd, tmp_path):
+    (tmp_path / "take.flac").write_text("earlier")
+    chain = "ladspa:noise_white amplitude=0.1 | ladspa:wayward life=30000"
+    command = [*SORDINO, "run", chain, "--no-connect", "-o", "take.flac"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as run:
+        line = next(line for line in run.stderr if "crashed" in line)
+        jackd.kill()  # Being synchronous, it would wait for the crashed thread for seconds.
+        run.communicate()
+    assert run.returncode == 1
+    assert line == (
+        "sordino: the plugin ladspa:wayward has crashed; the recording up to there is in take.flac, "
+        "and the earlier file is now take.earlier.flac\n"
+    )
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["take.earlier.flac", "take.flac"]
+    audio = soundfile.read(tmp_path / "take.flac")[0]
+    assert len(audio) == 30_000 // 256 * 256
+    assert audio[-256:].std() > 0.01
+
+
 def test_midi_goes_in_and_out_at_its_frame():
     stream = parse_chain("lv2:miditranspose transpose=7").open(RATE, 2)
     stream.send(1500, bytes([0x90, 60, 100]))
@@ -167,6 +241,10 @@ def test_an_instrument_plays_from_its_note_on():
     stream.send(2000, bytes([0x90, 69, 100]))
     output = stream.process(np.zeros(6000))
     assert np.abs(output[:2000]).max() == 0 < np.abs(output[2000:2100]).max()
+
+
+def test_an_instrument_plays_the_notes_of_a_score():
+    assert Chain(ScorePlayer(quartet()), find_foreign("lv2:DX10")()).render(np.zeros(2 * RATE), RATE).any()
 
 
 def test_default_state_and_saved_state(tmp_path):

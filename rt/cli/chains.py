@@ -15,9 +15,12 @@ from sordino.rt.cli.audio import (
     refuse,
     show_until_stopped,
 )
+from sordino.rt.cli.crashes import guarding
+from sordino.rt.engine.node import Hosted
 from sordino.rt.errors import UsageError
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
+from sordino.rt.io.atomic import is_special
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.presets.naming import is_preset_file
 from sordino.rt.presets.writer import check_target, save_preset
@@ -32,7 +35,11 @@ def run_chain(chain: Chain, options: argparse.Namespace) -> None:
     if options.save_preset:
         check_target(options.save_preset, [*chain.files, *_named_files(options)])
     if options.source is not None:
-        _run_files(chain, options)
+        with guarding(chain):
+            _run_files(chain, options)
+            if _reported_late(chain) and _can_run_again(options):
+                tell("running again, with that latency made up for")
+                _run_files(chain, options)
     elif not options.save_preset or any(getattr(options, name, None) is not None for name in MEANS_LIVE):
         _run_live(chain, options)
         return
@@ -59,6 +66,25 @@ def _run_files(chain: Chain, options: argparse.Namespace) -> None:
         process_folder(chain, source, target)
     else:
         process_file(chain, source, target, raw=raw_format(options), plot=options.plot)
+
+
+def _reported_late(chain: Chain) -> bool:
+    """Say whether a foreign plugin has reported a longer latency than it began with, which its next stream gets."""
+    if not _has_foreign(chain):
+        return False
+    from sordino.rt.foreign.base import Foreign
+    from sordino.rt.foreign.roll import look_at_all
+
+    look_at_all()
+    return any(isinstance(plugin, Foreign) and plugin.learned_latencies for plugin in chain)
+
+
+def _has_foreign(chain: Chain) -> bool:
+    return any(isinstance(plugin, Hosted) for plugin in chain)
+
+
+def _can_run_again(options: argparse.Namespace) -> bool:
+    return not any(path == PIPE or is_special(path) for path in (options.source, options.target))
 
 
 def _wants_notes(chain: Chain, target: Path | None) -> bool:
@@ -106,7 +132,14 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
         from sordino.rt.cli.listening import listening
 
         show = listening(live, options)
-    with live, Reloader(live) if is_watched else contextlib.nullcontext():
+    with guarding(chain) as has_begun, live, contextlib.ExitStack() as tenders:
+        has_begun(live, options.target)
+        if is_watched:
+            tenders.enter_context(Reloader(live))
+        if _has_foreign(chain):
+            from sordino.rt.foreign.restarter import restarting
+
+            tenders.enter_context(restarting(live))
         try:
             show(ChainPanel(panel, editor))
         finally:  # What was set by hand is not lost with the device.

@@ -2,28 +2,36 @@
 
 import ctypes
 import functools
+import math
 import os
 import threading
 import weakref
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from sordino.kernels.jit import Struct
-from sordino.rt.engine.node import Hosted
+import numpy as np
+
+from sordino.kernels.jit import Floats, Pointer, Struct
+from sordino.rt.engine.node import Hosted, new_buffers
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.controls import AUTO, ControlValues, Port, connect_controls, identifier
 from sordino.rt.foreign.description import Description, Entry
+from sordino.rt.foreign.roll import OpenPlugin
 from sordino.rt.foreign.routing import Routing, connect_routing
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.parameters import Kept, look_up
+from sordino.rt.plugin import Block
 
 SIDE_CHAIN = ":sidechain"  # Ends the reference of a plugin whose side chain is a second input.
 STATE = "state"
 MAX_LATENCY_S = 30
+TRIAL_S, LEAST_TRIAL_BLOCKS = 0.5, 3  # The least is time for a plugin to ask its worker, take the answer, and report.
+RACK, ENTRY = -1, -2  # Keys of a state's `keep_alive`.
 
 # Plugins fill global tables and plan FFTs as they are made, which few of them can do on two threads at once.
 lifecycle_lock = threading.RLock()
@@ -38,6 +46,18 @@ class Rack(Struct):
 
     routing: Routing
     controls: ControlValues
+    conduct: Pointer[Conduct]
+
+    def begin(self, block: Block) -> None:
+        """[audio-thread]"""
+        self.routing.gather(block)
+        self.conduct.is_running = True
+
+    def end(self, block: Block, channels: int) -> None:
+        """[audio-thread]"""
+        self.conduct.is_running = False
+        self.routing.scatter(block)
+        self.conduct.keep_in_step(block, channels)
 
 
 class Foreign(Hosted):
@@ -48,6 +68,12 @@ class Foreign(Hosted):
     aliases: ClassVar[dict[str, str]] = {}
 
     rack: int  # The address of the `Rack`.
+    may_ask_for_restart: ClassVar[bool] = False
+
+    @functools.cached_property
+    def learned_latencies(self) -> dict[float, int]:
+        """By rate: what it has reported with these settings, too late for the stream that it was in."""
+        return {}
 
     @classmethod
     @abstractmethod
@@ -65,8 +91,8 @@ class Foreign(Hosted):
         """Raise `SordinoError` with the cause if the plugin cannot be run. [scanning process]"""
 
     @abstractmethod
-    def open(self, state: Self, cleanup: ExitStack) -> Rack:
-        """Make active instances, set `state.latency_frames`, and put their undoing on `cleanup`. [main-thread]"""
+    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
+        """Make active instances, set `state.latency_frames` and `conduct.report`, and leave `cleanup` to undo them."""
 
     @abstractmethod
     def save_state(self, rack: Any) -> str:
@@ -86,6 +112,17 @@ class Foreign(Hosted):
             addresses |= {port: buffers[instance * len(ports) + row].ctypes.data for row, port in enumerate(ports)}
         return addresses
 
+    def try_out(self, state: Self, rack: Rack, run_block: Callable[[], object], report: Floats) -> None:
+        """Find the latency, which a plugin states only as it runs, on an instance that is then thrown away."""
+        noise = np.random.default_rng(0).uniform(-0.1, 0.1, BLOCK_FRAMES)
+        for count in range(round(TRIAL_S * state.rate_hz / BLOCK_FRAMES) + LEAST_TRIAL_BLOCKS):
+            if count >= LEAST_TRIAL_BLOCKS and report[0]:
+                break
+            rack.routing.inputs[:] = noise
+            run_block()
+        self.report_latency(state, max(float(report[0]), self.learned_latencies.get(state.rate_hz, -math.inf)))
+        rack.routing.inputs[:] = report[0] = 0
+
     def report_latency(self, state: Self, frames: float) -> None:
         if not -BLOCK_FRAMES <= frames <= MAX_LATENCY_S * state.rate_hz:
             raise SordinoError(f"{self.reference} reports a latency of {frames:g} frames, which cannot be made up for")
@@ -99,17 +136,26 @@ class Foreign(Hosted):
                     raise UsageError(f"{self.name}.{name} takes {low:g} to {high:g} at this rate; not {value:g}")
 
     def load(self, state: Self) -> None:
+        conduct = Conduct(sends_midi=self.description.sends_midi, is_passed_by=not self.description.outputs)
+        entry = OpenPlugin(self.reference, state.rate_hz, conduct)
         with lifecycle_lock, ExitStack() as cleanup:
-            rack = self.open(state, cleanup)
+            cleanup.enter_context(entry.listed())
+            conduct.is_running = True
+            rack = self.open(state, conduct, cleanup)
+            conduct.is_running, rack.conduct = False, conduct
+            conduct.declared_frames = conduct.reported_frames = state.latency_frames
+            conduct.rings = new_buffers(state.channels, 1 << state.latency_frames.bit_length())
+            if len(conduct.report) or self.may_ask_for_restart:
+                entry.watch(self.learned_latencies, rack.controls.values)
             # Only Python frees a state, once the callback has left it. At exit a device may still be running.
             weakref.finalize(rack, _close, cleanup.pop_all(), rack.keep_alive).atexit = False
-        state.rack, state.keep_alive[-1] = rack.address, rack
+        state.rack, state.keep_alive[RACK], state.keep_alive[ENTRY] = rack.address, rack, entry
 
     def settings_in(self, state: Self) -> dict[str, Any]:
         settings = super().settings_in(state)
         if self.description.has_state:
             with lifecycle_lock:
-                settings[STATE] = self.save_state(state.keep_alive[-1])
+                settings[STATE] = self.save_state(state.keep_alive[RACK])
         return settings
 
     @classmethod

@@ -19,8 +19,9 @@ from sordino.rt.foreign.clap_callbacks import ClapRack, load_callbacks
 from sordino.rt.foreign.clap_events import BLOCK_EVENTS, EVENT_WORDS
 from sordino.rt.foreign.clap_files import clap_sources
 from sordino.rt.foreign.clap_instance import ClapInstance, factory_of
-from sordino.rt.foreign.clap_thread import main_thread
-from sordino.rt.foreign.description import Control, Description, Entry
+from sordino.rt.foreign.conduct import Conduct
+from sordino.rt.foreign.description import Control, Description, Entry, decoded
+from sordino.rt.foreign.main_thread import main_thread
 
 MOST_LABELS = 128
 SPARE_EVENTS = 16  # One of our events may become a message for each MIDI channel.
@@ -29,6 +30,8 @@ INSTANCES, SPARE_BUFFERS = -1, -2  # Keys of a rack's `keep_alive`.
 
 class Clap(Foreign):
     """Audio channels are numbered through all ports, inputs first. The second input port is the side chain."""
+
+    may_ask_for_restart = True
 
     @classmethod
     def code(cls) -> Library:
@@ -43,7 +46,7 @@ class Clap(Foreign):
         factory = factory_of(source)
         address = ctypes.addressof(factory)
         found = filter(None, (factory.descriptor(address, index) for index in range(factory.count(address))))
-        return [Entry(source, _text(each.contents.id), _text(each.contents.name)) for each in found]
+        return [Entry(source, decoded(each.contents.id), decoded(each.contents.name)) for each in found]
 
     @classmethod
     def describe(cls, source: str, key: str) -> Description:
@@ -75,7 +78,7 @@ class Clap(Foreign):
     def settings_in(self, state: Self) -> dict[str, Any]:
         return main_thread().submit(functools.partial(super().settings_in, state)).result()
 
-    def open(self, state: Self, cleanup: ExitStack) -> Rack:
+    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
         rack, saved = self._new_rack(state), self._saved_state()
         with ExitStack() as undoing:
             try:
@@ -146,19 +149,15 @@ def _close(undoing: ExitStack, memory_of_ports: object) -> None:
     undoing.close()
 
 
-def _text(name: bytes | None) -> str:
-    return (name or b"").decode(errors="replace")
-
-
 def _control(instance: ClapInstance, info: abi.ParameterInfo) -> Control:
-    name, is_stepped = _text(info.name), bool(info.flags & abi.IS_STEPPED)
+    name, is_stepped = decoded(info.name), bool(info.flags & abi.IS_STEPPED)
     is_named = info.flags & abi.IS_ENUM and info.high - info.low < MOST_LABELS
     values = range(round(info.low), round(info.high) + 1) if is_named else ()
     labels = {label: float(value) for value in values if (label := instance.label_of(info.id, value))}
     return Control(
         info.id,
         name,
-        f"{_text(info.module)} {name}".strip(),
+        f"{decoded(info.module)} {name}".strip(),
         info.low,
         info.high,
         info.default,

@@ -39,7 +39,7 @@ class Host(Struct):
     get_thread: int
     main_thread: int
     audio_thread: int  # Written by the thread that takes the role.
-    wants_restart: bool  # These two are raised by any thread, and lowered by the main one.
+    wants_restart: bool  # These two are raised by any thread. The main one lowers them.
     wants_callback: bool
 
 
@@ -96,11 +96,12 @@ def process(plugin: Running, block: Block) -> None:
     rack.in_events.start_with_changes(rack.controls.parameters)
     rack.in_events.add_events_of(block)
     rack.out_events.block, rack.out_events.last_frame = block, 0
-    rack.routing.gather(block)
+    rack.begin(block)
     for index in range(len(rack.units)):
         rack.out_events.is_heard = rack.sends_midi and index == 0
         rack.units[index].run(block.frames)
-    rack.routing.scatter(block)
+        rack.conduct.wants_restart |= rack.units[index].host.wants_restart
+    rack.end(block, plugin.channels)
 
 
 def get_extension(host: Host, name: int) -> int:
@@ -127,7 +128,7 @@ def is_audio_thread(host: Host) -> int:
 
 
 def ignore(host: Host) -> None:
-    """Answer a request that needs nothing: we process all the time, and read latency and state when we need them."""
+    """Answer a request that needs nothing: we process all the time, and read the state when we need it."""
 
 
 def load_callbacks() -> Library:

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import io
-import logging
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -18,14 +17,14 @@ from sordino.rt.foreign import clap_abi as abi
 from sordino.rt.foreign.base import shared_library
 from sordino.rt.foreign.clap_callbacks import Unit, load_callbacks
 from sordino.rt.foreign.clap_files import binary_of
+from sordino.rt.foreign.description import decoded
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.system import c_library
 
-log = logging.getLogger("sordino")
 S = TypeVar("S", bound=ctypes.Structure)
 HOST_EXTENSIONS = {
     b"clap.thread-check": ("is_main_thread", "is_audio_thread"),
-    b"clap.latency": ("ignore",),
+    b"clap.latency": ("request_restart",),  # It is due only during activation, but some tell of a change later.
     b"clap.params": ("ignore",) * 3,
     b"clap.state": ("ignore",),
 }
@@ -50,7 +49,6 @@ class ClapInstance:
     def __init__(self, source: str, key: str, cleanup: ExitStack) -> None:
         self.key, self.unit = key, Unit()
         self._kept: list[Any] = []  # What C holds by address.
-        self._has_warned = False
         self._fill_host()
         factory = factory_of(source)
         self.address: int = factory.create(ctypes.addressof(factory), self.unit.host.address, key.encode())
@@ -117,7 +115,7 @@ class ClapInstance:
         assert self.parameters
         text = abi.Name()
         self.parameters.value_to_text(self.address, parameter_id, value, text, len(text))
-        return text.value.decode(errors="replace")
+        return decoded(text.value)
 
     def save(self) -> bytes:
         data = io.BytesIO()
@@ -144,27 +142,18 @@ class ClapInstance:
 
     def activate(self, rate_hz: float, cleanup: ExitStack) -> int:
         """Return the latency in frames."""
-        if self.unit.host.wants_callback:
-            self._call_back()
-        self.unit.host.wants_restart = False
+        self.poll()
         if not self._plugin.activate(self.address, rate_hz, 1, BLOCK_FRAMES):
             raise SordinoError(f"would not start at {rate_hz:g} Hz")
         cleanup.callback(self._deactivate)
+        self.unit.host.wants_restart = False
         latency = self._extension(b"clap.latency", abi.Latency)
         return int(latency.get(self.address)) if latency else 0
 
     def poll(self) -> None:
-        """Act on what the plugin has asked for."""
-        host = self.unit.host
-        if host.wants_callback:
-            self._call_back()
-        if host.wants_restart and not self._has_warned:
-            self._has_warned = True
-            log.warning("clap:%s asks for a restart, as for a new latency; start it with these settings", self.key)
-
-    def _call_back(self) -> None:
-        self.unit.host.wants_callback = False
-        self._plugin.on_main_thread(self.address)
+        if self.unit.host.wants_callback:
+            self.unit.host.wants_callback = False
+            self._plugin.on_main_thread(self.address)
 
     def _deactivate(self) -> None:
         if self.unit.is_processing:  # The callback has left for good, so this thread may take its role.

@@ -53,3 +53,7 @@ class Description:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         controls: dict[str, Any] = {"controls": [Control(**control) for control in fields["controls"]]}
         return cls(**fields | controls)
+
+
+def decoded(name: bytes | None) -> str:
+    return (name or b"").decode(errors="replace")

@@ -1,6 +1,7 @@
 """LADSPA, as `ladspa.h` 1.1 defines it."""
 
 import ctypes
+import functools
 import itertools
 import math
 import re
@@ -18,8 +19,9 @@ from sordino.kernels.jit.primitives import call
 from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.base import Foreign, Rack, search_folders, shared_library
+from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.controls import as_typed
-from sordino.rt.foreign.description import UNBOUNDED, Control, Description, Entry
+from sordino.rt.foreign.description import UNBOUNDED, Control, Description, Entry, decoded
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.plugin import Block, Plugin
 
@@ -73,10 +75,10 @@ class Running(Plugin):
 def process(plugin: Running, block: Block) -> None:
     rack = plugin.rack
     rack.controls.refresh()
-    rack.routing.gather(block)
+    rack.begin(block)
     for handle in rack.handles:
         call(rack.run, handle, block.frames)
-    rack.routing.scatter(block)
+    rack.end(block, plugin.channels)
 
 
 class Ladspa(Foreign):
@@ -90,12 +92,12 @@ class Ladspa(Foreign):
 
     @classmethod
     def list_source(cls, source: str) -> list[Entry]:
-        return [Entry(source, _text(each.label), _text(each.name)) for each in _descriptors(source)]
+        return [Entry(source, decoded(each.label), decoded(each.name)) for each in _descriptors(source)]
 
     @classmethod
     def describe(cls, source: str, key: str) -> Description:
         found = _descriptor(source, key)
-        names = [_text(name) for name in found.port_names[: found.port_count]]
+        names = [decoded(name) for name in found.port_names[: found.port_count]]
 
         def ports(kind: int) -> list[int]:
             return [port for port in range(found.port_count) if found.port_kinds[port] & kind == kind]
@@ -106,7 +108,7 @@ class Ladspa(Foreign):
         return Description(
             source,
             key,
-            _text(found.name),
+            decoded(found.name),
             inputs=[port for port in ports(AUDIO | INPUT) if port not in sides],
             side_chains=sides,
             outputs=ports(AUDIO | OUTPUT),
@@ -114,7 +116,7 @@ class Ladspa(Foreign):
             details={"latency": latency},
         )
 
-    def open(self, state: Self, cleanup: ExitStack) -> Rack:
+    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
         descriptor = _descriptor(self.description.source, self.description.key)
         rack = LadspaRack(run=ctypes.cast(descriptor.run, c_void_p).value, meters=np.zeros(descriptor.port_count))
         self.connect(rack, state)
@@ -134,9 +136,9 @@ class Ladspa(Foreign):
             return handle
 
         if (latency_port := self.description.details["latency"]) is not None:
-            with ExitStack() as trial:  # Latency is known only after a run, which must leave no trace in the sound.
-                descriptor.run(start(0, trial), BLOCK_FRAMES)
-                self.report_latency(state, float(rack.meters[latency_port]))
+            report = conduct.report = rack.meters[latency_port:]
+            with ExitStack() as trial:
+                self.try_out(state, rack, functools.partial(descriptor.run, start(0, trial), BLOCK_FRAMES), report)
         rack.handles = np.array([start(instance, cleanup) for instance in range(rack.routing.instances)])
         return rack
 
@@ -151,13 +153,9 @@ def _descriptors(source: str) -> Iterator[Descriptor]:
 
 def _descriptor(source: str, label: str) -> Descriptor:
     for descriptor in _descriptors(source):
-        if _text(descriptor.label) == label:
+        if decoded(descriptor.label) == label:
             return descriptor
     raise SordinoError(f"{source} no longer holds {label}")
-
-
-def _text(name: bytes | None) -> str:
-    return (name or b"").decode(errors="replace")
 
 
 def _control(port: int, name: str, hint: Hint) -> Control:

@@ -1,6 +1,7 @@
 """LV2: finding plugins, and the life of their instances."""
 
 import ctypes
+import functools
 import itertools
 import os
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.engine.node import new_buffers
 from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.base import STATE, Foreign, Rack, search_folders, shared_library
+from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.foreign.lilv import EXT
 from sordino.rt.foreign.lv2_features import SEQUENCE_BYTES, Features, give_room, host_calls, urid
@@ -25,7 +27,6 @@ from sordino.rt.foreign.lv2_turtle import describe_plugin, list_bundle
 from sordino.rt.limits import BLOCK_FRAMES
 
 FOLDERS = "~/.lv2", "/usr/local/lib/lv2", "/usr/lib/lv2", "/usr/lib64/lv2"
-TRIAL_BLOCKS = 3  # Time for a plugin to ask its worker, take the answer, and report.
 FIRST_INSTANCE = -1  # Where a rack keeps the `Stateful` of that.
 
 
@@ -67,14 +68,16 @@ class Lv2(Foreign):
         text = getattr(self, STATE, "")
         return [Path(text).expanduser()] if text.endswith(TURTLE) else []
 
-    def open(self, state: Self, cleanup: ExitStack) -> Rack:
-        if (latency_port := self.description.details["latency"]) is not None:
-            with ExitStack() as trial:  # Latency is known only after a run, which must leave no trace in the sound.
-                rack = self._new_rack(state, trial, is_trial=True)
-                for _ in range(TRIAL_BLOCKS):
-                    self.code().functions["run_alone"](rack.address, BLOCK_FRAMES)
-                self.report_latency(state, float(rack.meters[latency_port]))
-        return self._new_rack(state, cleanup, is_trial=False)
+    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
+        if (latency_port := self.description.details["latency"]) is None:
+            return self._new_rack(state, cleanup, is_trial=False)
+        with ExitStack() as trial:
+            rack = self._new_rack(state, trial, is_trial=True)
+            run_block = functools.partial(self.code().functions["run_alone"], rack.address, BLOCK_FRAMES)
+            self.try_out(state, rack, run_block, rack.meters[latency_port:])
+        rack = self._new_rack(state, cleanup, is_trial=False)
+        conduct.report = rack.meters[latency_port:]
+        return rack
 
     def save_state(self, rack: Any) -> str:
         return str(rack.keep_alive[FIRST_INSTANCE].save())

@@ -5,7 +5,7 @@ Atoms are read and written as little-endian words. A header is a size and a type
 
 from sordino.kernels.jit import Floats, Ints, Matrix, Pointer, Struct
 from sordino.kernels.jit.primitives import address_of, call, ints_at
-from sordino.rt.events import EVENTS_LOST
+from sordino.rt.events import EVENTS_LOST, NOTE_END, NOTE_START
 from sordino.rt.foreign.base import Rack
 from sordino.rt.foreign.lv2_calls import Queue
 from sordino.rt.io.midi.inbox import midi_bytes
@@ -13,7 +13,7 @@ from sordino.rt.plugin import Block, Plugin
 
 LOW_HALF = 0xFFFF_FFFF
 FIRST_EVENT, MIDI_EVENT_WORDS = 2, 3
-ALL_NOTES_OFF = 0xB0 | 123 << 8
+NOTE_ON, NOTE_OFF, ALL_NOTES_OFF = 0x90, 0x80, 0xB0 | 123 << 8
 
 
 class Unit(Struct):
@@ -60,6 +60,9 @@ class Lv2Rack(Rack):
         while block.next_event():
             if event.status >= 0x80:
                 self.add_midi(event.frame, event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16)
+            elif event.status in (NOTE_START, NOTE_END):
+                status = NOTE_ON if event.status == NOTE_START else NOTE_OFF
+                self.add_midi(event.frame, status | event.data1 << 8 | (event.data2 & 0x7F) << 16)
             elif event.status == EVENTS_LOST:
                 for channel in range(16):
                     self.add_midi(event.frame, ALL_NOTES_OFF | channel)
@@ -116,7 +119,7 @@ class Running(Plugin):
 def process(plugin: Running, block: Block) -> None:
     rack = plugin.rack
     rack.controls.refresh()
-    rack.routing.gather(block)
+    rack.begin(block)
     rack.clear_atoms()
     if len(rack.midi_in):
         rack.take_midi(block)
@@ -129,7 +132,7 @@ def process(plugin: Running, block: Block) -> None:
         rack.deliver_responses()
     if len(rack.midi_out):
         rack.send_midi(block)
-    rack.routing.scatter(block)
+    rack.end(block, plugin.channels)
 
 
 def work(plugin: Running) -> None:
@@ -141,7 +144,7 @@ def apply_work(plugin: Running) -> None:
 
 
 def run_alone(rack: Lv2Rack, frames: int) -> None:
-    """Run on silence, unless `frames` is 0, and finish the work that is asked for. [main-thread]"""
+    """Run on what the inputs hold, unless `frames` is 0, and finish the work that is asked for. [main-thread]"""
     if frames:
         rack.clear_atoms()
         rack.run_units(frames)

@@ -2,7 +2,8 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from sordino.rt.errors import SordinoError, UsageError
 
 _partial_of_target: dict[Path, Path] = {}  # Both hold only what is being written now.
 _name_of_partial: dict[Path | str, Path | str] = {}  # A partial file may be handed on as another writer's output.
+_making = threading.Lock()
+stoppers: set[Callable[[], object]] = set()  # Each ends another process, which could make a partial file again.
 
 
 @contextmanager
@@ -24,6 +27,15 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
             raise UsageError(f"{path}: is a folder; name a file to write")
         with (_copied_in if is_special(path) else _renamed_in)(path) as partial:
             yield partial
+
+
+def abandon_all() -> None:
+    """Remove every unfinished file, and let no new one begin: the process is about to end without unwinding."""
+    _making.acquire()
+    for stop in stoppers.copy():
+        stop()
+    for partial in list(_partial_of_target.values()):
+        partial.unlink(missing_ok=True)
 
 
 def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
@@ -65,7 +77,8 @@ def _renamed_in(path: Path) -> Iterator[Path]:
         raise UsageError(f"{path}: two outputs would be this one file; give each a name of its own")
     try:
         _name_of_partial[partial] = _name_of_partial.get(path, path)
-        partial.touch(exist_ok=False)  # Unlike tempfile's, this file gets its permissions from the umask.
+        with _making:
+            partial.touch(exist_ok=False)  # Unlike tempfile's, this file gets its permissions from the umask.
         yield partial
         partial.replace(target)
     finally:

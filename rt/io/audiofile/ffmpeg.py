@@ -12,6 +12,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any
 
+from sordino.rt.io.atomic import stoppers
 from sordino.rt.io.audiofile.formats import AudioFormat, UnrecognisedError
 from sordino.rt.system import OWN_SESSION
 
@@ -104,9 +105,11 @@ def run(options: list[str], *, stdin: int = subprocess.DEVNULL, stdout: int = su
     with tempfile.TemporaryFile() as log:  # A pipe could fill up and stall it.
         # In a session of its own it misses the terminal's Ctrl-C, so that a recording can be finished.
         process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=log, **OWN_SESSION)
+        stoppers.add(process.kill)
         try:
             yield Run(process, log)
         finally:
+            stoppers.remove(process.kill)
             process.kill()
             with suppress(BrokenPipeError), process:  # Closes the pipes and waits.
                 pass

@@ -1,4 +1,4 @@
-"""CLAP's main thread. It must be one thread for a plugin's life, while streams open and close on any."""
+"""The thread that polls running plugins. It is CLAP's main thread, which must stay one while streams open on any."""
 
 import functools
 import os

@@ -1,0 +1,82 @@
+"""A last word and a clean-up when a plugin crashes the process. For the command line, on POSIX systems.
+
+No Python can run in the handler of a fault. So `faulthandler` writes to a pipe and hands the signal on to `pause`,
+which parks the faulty thread, while another that waits on the pipe winds the run up.
+"""
+
+import ctypes
+import faulthandler
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.kernels.jit.primitives import call
+from sordino.rt.compiled.native import load_functions
+from sordino.rt.foreign.roll import ROLL
+from sordino.rt.io.atomic import abandon_all
+from sordino.rt.system import c_library
+
+PATIENCE_S = 20  # The crash may have taken a lock with it, or the GIL.
+UNWINDING_S = 6
+LOOKS, LOOK_S = 10, 0.005
+
+
+def await_fault(read: int, alarm: int, pipe: int, buffer: int) -> None:
+    """Compiled, so that the alarm is set even if this thread never gets the GIL back."""
+    while call(read, pipe, buffer, 1) < 0:  # A signal has interrupted it.
+        pass
+    call(alarm, PATIENCE_S)
+
+
+@contextmanager
+def crash_guard(suspects: Sequence[str], wind_up: Callable[[str], bool]) -> Iterator[None]:
+    """On a crash, call `wind_up` with the cause, remove all unfinished files, and end the process with status 1.
+
+    `wind_up` returns whether it has asked the main thread to leave the `with` block, which is then waited for.
+    """
+    libc, faults = c_library(), (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
+    read, alarm, pause = (ctypes.cast(each, ctypes.c_void_p) for each in (libc.read, libc.alarm, libc.pause))
+    wait = load_functions(await_fault, allowed=[CALL_BY_ADDRESS]).functions["await_fault"]
+    (reading_end, writing_end), first_byte, has_left = os.pipe(), ctypes.create_string_buffer(1), threading.Event()
+
+    def watch() -> None:
+        wait(read.value, alarm.value, reading_end, ctypes.addressof(first_byte))
+        if first_byte.value:
+            try:
+                if wind_up(_cause(suspects)):
+                    has_left.wait(UNWINDING_S)
+            finally:
+                abandon_all()
+                os._exit(1)
+        signal.alarm(0)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    faulthandler.disable()
+    for fault in faults:
+        libc.signal(fault, pause)
+    faulthandler.enable(writing_end, all_threads=False)
+    try:
+        yield
+    finally:
+        has_left.set()
+        os.write(writing_end, b"\0")
+        watcher.join()  # After a crash, this is as far as the main thread gets.
+        faulthandler.disable()
+        for fault in faults:
+            signal.signal(fault, signal.SIG_DFL)
+        os.close(reading_end)
+        os.close(writing_end)
+
+
+def _cause(suspects: Sequence[str]) -> str:
+    running = ROLL.copy()
+    for _ in range(LOOKS):  # Those on other threads come out again.
+        running = {plugin for plugin in running if plugin.conduct.is_running}
+        time.sleep(LOOK_S)
+    names = " or ".join(sorted({plugin.reference for plugin in running} or set(suspects)))
+    return f"the plugin {names} has crashed" if running else f"the run has crashed, probably in the plugin {names}"
