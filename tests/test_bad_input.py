@@ -140,6 +140,8 @@ def test_bad_audio_gives_a_finite_result_or_a_line_that_names_it(call, verb, tak
         "run bad.toml IN -o o.wav",
         "export bad.toml -o o.so",
         "export bad.py -o o.so",
+        "validate bad.py",
+        "plugins bad.py",
     ],
 )
 def test_other_bad_files_are_refused_by_name(call, command, content):

@@ -8,20 +8,22 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 import soundfile
 from doc_examples import BLOCKS, PAGES, SCENES, examples
-from helpers import RATE, ROOT, needs_posix, noisy_speech
+from helpers import RATE, ROOT, needs_posix, noisy_speech, sordino, wait_until
 
-from sordino import find_plugin
+from sordino import Chain, Live, find_plugin, load_preset
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
+from sordino.rt.live.reloader import Reloader
 from sordino.rt.validation.checks import CHECKS, NotApplicable
 
 PLUGIN_FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGES["plugins.md"], re.S))
-NOT_YET_RUN = {"words.md", "following.md", "virtual-mic.md", "presets.md", "plugins.md"}
+NOT_YET_RUN = {"words.md", "following.md", "virtual-mic.md"}
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +103,36 @@ def test_console_sessions_print_what_the_page_shows(request, page):
     set_scene(request, page, script)
     printed = run_shell(script)
     assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+
+
+def test_the_preset_on_its_page_loads_and_a_slip_in_it_is_told_as_shown():
+    [text], [told] = examples("toml")["presets.md"], examples("text")["presets.md"]
+    Path("clips").mkdir()
+    shutil.copy("noisy.wav", "clips/fan.wav")
+    Path("mine.toml").write_text(text)
+    assert load_preset("mine.toml").steps["clean"].plugin.reduce_db == 12
+    Path("mine.toml").write_text(text.replace("branches =", "bypas = true\nbranches ="))
+    assert sordino("run", "mine.toml", "noisy.wav", "-o", "out.wav").stderr == told
+
+
+def test_the_tutorials_entry_point_names_its_plugin(monkeypatch):
+    [text] = examples("toml")["plugins.md"]
+    [(group, entries)] = tomllib.loads(text)["project"]["entry-points"].items()
+    for folder in ("my_effects", "my_effects-1.dist-info"):
+        Path(folder).mkdir()
+    shutil.copy("tremolo.py", "my_effects")
+    Path("my_effects-1.dist-info/METADATA").write_text("Name: my_effects\n")
+    Path("my_effects-1.dist-info/entry_points.txt").write_text(f"[{group}]\ntremolo = {entries['tremolo']}\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert find_plugin("tremolo").__module__ == "my_effects.tremolo"
+
+
+def test_a_bad_save_of_the_tutorials_plugin_is_told_as_shown(jackd, caplog):
+    [told] = examples("text")["plugins.md"]
+    with Live(Chain(find_plugin("tremolo.py")()), connect=False) as live, Reloader(live):
+        Path("tremolo.py").write_text(re.sub("gain = .*", "gain = [1.0][0]", PLUGIN_FILES["tremolo.py"]))
+        wait_until(lambda: "plays on" in caplog.text)
+    assert f"sordino: {caplog.messages[-1]}\n".replace(f"{Path.cwd()}{os.sep}", "") == told
 
 
 def is_plain_output(kind, block):

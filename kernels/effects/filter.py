@@ -122,7 +122,7 @@ class GlidingFilter(Struct):
         return self.shape >= LOW_SHELF and self.db.value == 0
 
     def process(self, channel: int, samples: Floats) -> None:
-        """Filter in place, as tuned now. A flat filter leaves the samples alone, and forgets its past. [audio-thread]"""
+        """Filter in place, as tuned now. A flat filter changes no sample, and forgets its past. [audio-thread]"""
         if not self.is_flat():
             self.filter.process(channel, samples, samples)
         else:

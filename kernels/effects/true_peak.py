@@ -73,7 +73,7 @@ class TruePeak(Struct):
         return is_over
 
     def peak_in(self, window: Floats) -> f32:
-        peak = abs(window[CENTRE])
+        peak: f32 = abs(window[CENTRE])
         for phase in range(OVERSAMPLING - 1):
             peak = max(peak, abs(dot(window, self.phases[phase])))
         return peak

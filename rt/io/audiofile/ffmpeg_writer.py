@@ -98,12 +98,8 @@ def _choose_codec(path: Path, format: AudioFormat, source_codec: str) -> tuple[s
     if source_codec == "alac" and muxer in ("ipod", "mov", "mp4"):
         return integer, ["-c:a", "alac"]
     if muxer == "webm":  # Opus always decodes at 48 kHz.
-        return "FLOAT", ["-c:a", "libopus", *bit_rate] if format.rate_hz == 48000 else [
-            "-c:a",
-            "libvorbis",
-            "-q:a",
-            "7",
-        ]
+        codec = ["libopus", *bit_rate] if format.rate_hz == 48000 else ["libvorbis", "-q:a", "7"]
+        return "FLOAT", ["-c:a", *codec]
     if format.rate_hz not in _AAC_RATES_HZ:  # ffmpeg would resample without a word.
         raise SordinoError(f"{path}: {path.suffix} cannot hold a rate of {format.rate_hz} Hz; write .wav or .mkv")
     return "FLOAT", ["-c:a", "aac", *bit_rate]

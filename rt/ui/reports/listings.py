@@ -11,10 +11,10 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.catalog import installed, short_names
 from sordino.rt.foreign.formats import FORMATS
-from sordino.rt.io.device import Unavailable
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.paths import built_in_presets
+from sordino.rt.ui.messages import one_line
 
 WIDEST_RANGE = 24  # A longer list of choices gets its own line, or it would push every row off the screen.
 
@@ -39,7 +39,7 @@ def _parameters_of(plugin: type[Plugin]) -> str:
             rows += [(setting, "", about), ("", "", each.range_text)]
         else:
             rows.append((setting, each.range_text, about))
-    return f"{plugin.reference}: {_summary(plugin)}\n{table(rows)}"
+    return f"{plugin.reference}: {one_line(_summary(plugin))}\n{table(rows)}"
 
 
 def _summary(plugin: type[Plugin]) -> str:
@@ -73,8 +73,8 @@ def _format_overview(format: str) -> str:
         width = shutil.get_terminal_size().columns - 2
         wrapped = textwrap.wrap("  ".join(names), max(width, 20), break_long_words=False, break_on_hyphens=False)
         lines = [f"{format}: {len(names)} installed, to be named like {format}:{names[0]}"]
-        lines += [f"  {line}" for line in wrapped]
-    return "\n".join(lines + [f"{format}: {source} {cause}" for source, cause in failures.items()])
+        lines += [f"  {one_line(line)}" for line in wrapped]
+    return "\n".join(lines + [one_line(f"{format}: {source} {cause}") for source, cause in failures.items()])
 
 
 def _all_rows() -> list[tuple[str, str]]:
@@ -88,6 +88,7 @@ def _all_rows() -> list[tuple[str, str]]:
 
 def devices_text() -> str:
     from sordino.rt.io.backends import BACKENDS
+    from sordino.rt.io.device import Unavailable
     from sordino.rt.io.midi.ports import list_midi_ports
 
     sections, reasons = [], []
@@ -110,5 +111,6 @@ def devices_text() -> str:
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:
-    columns = [[cell.ljust(max(map(len, column))) for cell in column] for column in zip(*rows, strict=True)]
-    return "\n".join("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    cells = [list(map(one_line, row)) for row in rows]  # Plugins and devices name themselves.
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
