@@ -1,7 +1,7 @@
 """Each channel's DC offset, kept out of its spectra while gains are found and applied.
 
-The analysis window ends abruptly, so an offset leaks into every bin, where changing gains would make it buzz. A high-pass
-filter would shift the phase of all sound and ring after a knock. Here it is zero until a frame plainly shows one.
+The analysis window ends abruptly, so an offset leaks into every bin, where changing gains would make it buzz. A
+high-pass would shift the phase of all sound and ring after a knock. Here it is zero until a frame plainly shows one.
 """
 
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
