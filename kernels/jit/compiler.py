@@ -14,13 +14,14 @@ import numba
 from sordino.kernels.jit import numba_lanes  # noqa: F401 (registers the emitters)
 from sordino.kernels.jit.audit import UnsafeCode, audit
 from sordino.kernels.jit.language import KERNELS
-from sordino.kernels.jit.numba_options import OPTIONS
+from sordino.kernels.jit.numba_options import OPTIONS, linked
 from sordino.kernels.jit.numba_places import is_users
 from sordino.kernels.jit.numba_structs import declare_kernel, numba_type
 from sordino.kernels.jit.systems import system_assembly
 
 Export = tuple[Callable[..., Any], Sequence[Any]]  # A function, and its argument annotations followed by its result's.
 OBJECTS_PER_COLLECTION = 100_000
+PRUNING = "ipsccp", "simplify_cfg", "global_dead_code_eliminate"
 
 
 @contextlib.contextmanager
@@ -39,35 +40,45 @@ def compile_object(exports: Mapping[str, Export], machine: llvm.TargetMachine, a
     """Return an object file with a C function for each of `exports`, or raise `UnsafeCode`. One thread at a time."""
     while KERNELS:
         declare_kernel(*KERNELS.pop())
-    module, *others = (_compile_export(name, *export) for name, export in exports.items())
-    others.append(llvm.parse_assembly(system_assembly(machine.triple)))
-    for part in (module, *others):
-        part.triple, part.data_layout = machine.triple, str(machine.target_data)
-    for other in others:
-        module.link_in(other)
+    compiled = {name: _compile_export(*export) for name, export in exports.items()}
+    module = linked([function._library for function in compiled.values()])
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.link_in(llvm.parse_assembly(system_assembly(machine.triple)))
+    for name, function in compiled.items():
+        module.get_function(function.native_name).name = name
     # With all else private, LLVM sees whole call trees and drops the error paths that cannot be taken.
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and symbol.name not in exports:
             symbol.linkage = "internal"
-    for level in (1, 3):  # The first round finds which functions cannot fail, and the second tells their callers.
-        tuning = llvm.create_pipeline_tuning_options(speed_level=level)
-        tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = level == 3
-        builder = llvm.create_pass_builder(machine, tuning)
-        builder.getModulePassManager().run(module, builder)
+    _optimise(module, machine)
     audit(module, allowed)
     return bytes(machine.emit_object(module))
 
 
-def _compile_export(name: str, function: Callable[..., Any], annotations: Sequence[Any]) -> llvm.ModuleRef:
+def _optimise(module: llvm.ModuleRef, machine: llvm.TargetMachine) -> None:
+    """Run LLVM's full pipeline once. Before and after it, quick passes tell callers which functions cannot fail."""
+    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = True
+    _run_passes(module, machine, "sroa", "instruction_combine", "simplify_cfg", *PRUNING, "dead_arg_elimination")
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    _run_passes(module, machine, *PRUNING)
+
+
+def _run_passes(module: llvm.ModuleRef, machine: llvm.TargetMachine, *names: str) -> None:
+    manager = llvm.create_new_module_pass_manager()
+    for name in names:
+        getattr(manager, f"add_{name}_pass")()
+    manager.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+
+
+def _compile_export(function: Callable[..., Any], annotations: Sequence[Any]) -> Any:
     *arguments, result = map(numba_type, annotations)
     try:
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
-            compiled = numba.cfunc(result(*arguments), **OPTIONS)(function)
+            return numba.cfunc(result(*arguments), **OPTIONS)(function)
     except Exception as error:  # numba lets many kinds through, such as for a wrong number of arguments.
         raise UnsafeCode(_explain(error, function)) from error
-    module = llvm.parse_assembly(compiled.inspect_llvm())
-    module.get_function(compiled.native_name).name = name
-    return module
 
 
 def _explain(error: Exception, function: Callable[..., Any]) -> str:

@@ -10,9 +10,9 @@ from numba.core import cgutils
 
 from sordino.kernels.jit import lanes
 from sordino.kernels.jit.lanes import WIDTH
-from sordino.kernels.jit.language import Floats, Matrix
+from sordino.kernels.jit.numba_lowering import DATA, SHAPE, WORD
 from sordino.kernels.jit.numba_primitives import INT32, Emitter, emits, signature_of
-from sordino.kernels.jit.numba_structs import WORD, declare, numba_type
+from sordino.kernels.jit.numba_structs import declare, numba_type
 
 VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 FUSABLE = ("contract",)
@@ -62,16 +62,15 @@ def _splat(builder: Any, value: Any) -> Any:
     return _shuffle(builder, vector, vector, [0] * WIDTH)
 
 
-def _parts(context: Any, builder: Any, matrix: Any, index: Any) -> list[Any]:
+def _parts(builder: Any, matrix: Any, index: Any) -> list[Any]:
     """Return pointers to the real and the imaginary part at `index`."""
-    array = context.make_array(numba_type(Matrix))(context, builder, matrix)
-    real = builder.gep(array.data, [index])
-    return [real, builder.gep(real, [builder.extract_value(array.shape, 1)])]
+    real = builder.gep(builder.extract_value(matrix, DATA), [index])
+    return [real, builder.gep(real, [builder.extract_value(matrix, [SHAPE, 1])])]
 
 
-def _halves(context: Any, builder: Any, samples: Any, start: Any) -> list[Any]:
+def _halves(builder: Any, samples: Any, start: Any) -> list[Any]:
     """Return pointers to the two vectors from `start` on."""
-    first = builder.gep(context.make_array(numba_type(Floats))(context, builder, samples).data, [start])
+    first = builder.gep(builder.extract_value(samples, DATA), [start])
     return [first, builder.gep(first, [WORD(WIDTH)])]
 
 
@@ -102,23 +101,23 @@ def _multiply(builder: Any, a: Any, b: Any, c: Any, d: Any) -> list[Any]:
 
 @_emits(lanes.load)
 def _load(context: Any, builder: Any, matrix: Any, start: Any) -> Any:
-    return cgutils.pack_array(builder, _load_vectors(builder, _parts(context, builder, matrix, start)))
+    return cgutils.pack_array(builder, _load_vectors(builder, _parts(builder, matrix, start)))
 
 
 @_emits(lanes.store)
 def _store(context: Any, builder: Any, matrix: Any, start: Any, value: Any) -> None:
-    _store_vectors(builder, _parts(context, builder, matrix, start), cgutils.unpack_tuple(builder, value))
+    _store_vectors(builder, _parts(builder, matrix, start), cgutils.unpack_tuple(builder, value))
 
 
 @_emits(lanes.broadcast)
 def _broadcast(context: Any, builder: Any, matrix: Any, index: Any) -> Any:
-    pointers = _parts(context, builder, matrix, index)
+    pointers = _parts(builder, matrix, index)
     return cgutils.pack_array(builder, [_splat(builder, builder.load(pointer)) for pointer in pointers])
 
 
 @_emits(lanes.load_pairs)
 def _load_pairs(context: Any, builder: Any, samples: Any, start: Any) -> Any:
-    low, high = _load_vectors(builder, _halves(context, builder, samples, start))
+    low, high = _load_vectors(builder, _halves(builder, samples, start))
     return cgutils.pack_array(builder, [_shuffle(builder, low, high, range(part, 2 * WIDTH, 2)) for part in (0, 1)])
 
 
@@ -127,7 +126,7 @@ def _store_pairs(context: Any, builder: Any, samples: Any, start: Any, value: An
     real, imaginary = cgutils.unpack_tuple(builder, value)
     mask = [lane + part for lane in range(WIDTH) for part in (0, WIDTH)]
     vectors = [_shuffle(builder, real, imaginary, half) for half in (mask[:WIDTH], mask[WIDTH:])]
-    _store_vectors(builder, _halves(context, builder, samples, start), vectors)
+    _store_vectors(builder, _halves(builder, samples, start), vectors)
 
 
 @_emits(lanes.scale)

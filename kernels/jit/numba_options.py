@@ -3,63 +3,74 @@
 from types import SimpleNamespace
 from typing import Any
 
-from numba.core import codegen, compiler, compiler_machinery, errors, typed_passes
+import llvmlite.binding as llvm
+from numba.core import cgutils, codegen, compiler, typed_passes, untyped_passes
 
-from sordino.kernels.jit.numba_places import LowerWithPlaces
+from sordino.kernels.jit.numba_places import LowerWithPlaces, is_users
+from sordino.kernels.jit.numba_typing import InferTypes
 
-
-@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
-class InferTypesAllowingViews(typed_passes.NopythonTypeInference):  # type: ignore[misc]
-    """Without reference counts numba forbids returning an array. Ours are views of memory that the host keeps alive."""
-
-    _name = "sordino_type_inference"
-
-    def run_pass(self, state: Any) -> Any:
-        context = state.targetctx
-        state.targetctx = context.subtarget(enable_nrt=True)
-        try:
-            return super().run_pass(state)
-        except errors.NumbaError as error:
-            if place := getattr(error, "loc", None):  # Some messages lack it, such as that of an undefined name.
-                error.patch_message(f'{error}\nFile "{place.filename}", line {place.line}')
-            raise
-        finally:
-            state.targetctx = context
+# These serve closures, `with`, `raise`, array expressions, inlining in numba's own IR, and freeing. Our code has none.
+USERS_PASSES = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.RewriteDynamicRaises,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    typed_passes.InlineOverloads,
+    typed_passes.NopythonRewrites,
+    typed_passes.IRLegalization,
+    typed_passes.AnnotateTypes,
+)
 
 
 class UnbuiltLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """IR that numba only links. It would optimise and assemble each function again with each of its callers."""
+    """One function's IR, as it was written. numba would link, optimise and assemble it again with each caller."""
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)  # Only code that enters Python needs one.
 
-    def _optimize_functions(self, module: Any) -> None:
-        """numba would also build a pipeline for each function that is only declared."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                manager, builder = self._codegen._function_pass_manager()
-                manager.run(function, builder)
+    def add_ir_module(self, module: Any) -> None:
+        self._final_module.link_in(llvm.parse_assembly(cgutils.normalize_ir_text(str(module))))
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
     def get_pointer_to_function(self, name: str) -> int:
-        self._ensure_finalized()
         return 0
+
+    def _get_module_for_linking(self) -> llvm.ModuleRef:
+        """For a function that numba builds its own way, and that calls this one."""
+        module = linked([self])
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = "linkonce_odr"
+        return module
+
+
+def linked(libraries: list[UnbuiltLibrary]) -> llvm.ModuleRef:
+    """Return one module with the code of `libraries` and all that they call."""
+    module, reached = llvm.parse_assembly(""), list(libraries)
+    for library in reached:  # It grows meanwhile.
+        if isinstance(library, UnbuiltLibrary):
+            module.link_in(library._final_module, preserve=True)
+            reached += [callee for callee in dict.fromkeys(library._linking_libraries) if callee not in reached]
+    for library in reached:  # numba's own come last, since LLVM takes only what is wanted of them.
+        if not isinstance(library, UnbuiltLibrary):
+            module.link_in(library._get_module_for_linking(), preserve=True)
+    return module
 
 
 class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         self.state.library = UnbuiltLibrary(self.state.targetctx.codegen(), "sordino")
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        replacements = {
-            typed_passes.NopythonTypeInference: InferTypesAllowingViews,
-            typed_passes.NativeLowering: LowerWithPlaces,
-        }
-        manager.passes = [(replacements.get(step, step), about) for step, about in manager.passes]
+        replacements = {typed_passes.NopythonTypeInference: InferTypes, typed_passes.NativeLowering: LowerWithPlaces}
+        needless = () if is_users(self.state.func_id.filename) else USERS_PASSES
+        manager.passes = [
+            (replacements.get(step, step), about) for step, about in manager.passes if step not in needless
+        ]
         manager.finalize()
         return [manager]
 

@@ -1,5 +1,6 @@
 """Ties the faults of compiled code to lines of source: those that the audit finds, and indices out of bounds."""
 
+import functools
 import itertools
 import re
 from pathlib import Path
@@ -7,21 +8,23 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, compiler_machinery, lowering, typed_passes
+from numba.core import cgutils, compiler_machinery, typed_passes
 from numba.core.ir import Return
 
 from sordino.kernels.jit.audit import FAULTS, INDEX_FAULT, MARK
+from sordino.kernels.jit.numba_lowering import DirectLower
 
 PACKAGE = Path(__file__).resolve().parents[2]
 LIBRARIES = (PACKAGE / "kernels", PACKAGE / "rt", Path(numba.__file__).resolve().parent)
 _marks = itertools.count()
 
 
+@functools.cache
 def is_users(file: str) -> bool:
     return not any(map(Path(file).resolve().is_relative_to, LIBRARIES))
 
 
-class MarkingLower(lowering.Lower):  # type: ignore[misc]
+class MarkingLower(DirectLower):
     """Puts a call that names the line before each way in which a user's statement could be unsafe.
 
     Most are error paths that cannot be taken, and the optimiser drops them with their marks. The audit sees the rest.
@@ -30,6 +33,18 @@ class MarkingLower(lowering.Lower):  # type: ignore[misc]
     def pre_lower(self) -> None:
         super().pre_lower()
         self._is_users = is_users(self.func_ir.loc.filename)
+        if not self._is_users and self.has_long_loops():  # Users' code may need inlining to be proved safe.
+            self.function.attributes.add("noinline")
+
+    def lower_block(self, block: Any) -> None:
+        """numba prints each statement beforehand, in case it has to report an error in it."""
+        if self._is_users:
+            super().lower_block(block)
+            return
+        self.pre_block(block)
+        for statement in block.body:
+            self.loc = statement.loc
+            self.lower_inst(statement)
 
     def lower_inst(self, statement: Any) -> None:
         builder = self.builder

@@ -8,8 +8,8 @@ from numba import extending, types
 from numba.core import cgutils
 
 from sordino.kernels.jit import primitives
-from sordino.kernels.jit.language import Floats
-from sordino.kernels.jit.numba_structs import BYTES, WORD, declare, emit_array, numba_type
+from sordino.kernels.jit.numba_lowering import DATA, ITEMS, WORD, emit_array
+from sordino.kernels.jit.numba_structs import BYTES, declare, numba_type
 
 Emitter = Callable[..., Any]
 INT32 = ir.IntType(32)
@@ -39,7 +39,7 @@ def emits(function: Callable[..., Any], signature: Any = None) -> Callable[[Emit
 def _address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (value_type,), (value,) = signature.args, arguments
     if isinstance(value_type, types.Array):
-        value = context.make_array(value_type)(context, builder, value).data
+        value = builder.extract_value(value, DATA)
     return builder.ptrtoint(value, WORD)
 
 
@@ -65,9 +65,9 @@ for _view in (primitives.floats_at, primitives.doubles_at, primitives.ints_at, p
 
 @emits(primitives.copy)
 def _copy(context: Any, builder: Any, *arrays: Any) -> None:
-    source, target = (context.make_array(numba_type(Floats))(context, builder, array) for array in arrays)
-    count = builder.select(builder.icmp_signed("<", source.nitems, target.nitems), source.nitems, target.nitems)
-    cgutils.raw_memmove(builder, target.data, source.data, count, 4)
+    source, target = (builder.extract_value(array, DATA) for array in arrays)
+    sizes = [builder.extract_value(array, ITEMS) for array in arrays]
+    cgutils.raw_memmove(builder, target, source, builder.select(builder.icmp_signed("<", *sizes), *sizes), 4)
 
 
 @emits(primitives.load_acquire)

@@ -14,15 +14,12 @@ from numba.core import cgutils
 from numba.core.typing import templates
 
 from sordino.kernels.jit.language import Span
+from sordino.kernels.jit.numba_lowering import DATA, SHAPE, WORD, emit_array
 from sordino.kernels.jit.numba_options import CALLEE_OPTIONS
+from sordino.kernels.jit.numba_typing import StructType
 from sordino.kernels.jit.struct import ArrayField, NestedField, Struct
 
-WORD = ir.IntType(64)
 BYTES = ir.IntType(8).as_pointer()
-
-
-class StructType(types.Type):  # type: ignore[misc]
-    cls: type[Struct]
 
 
 class ListType(types.Type):  # type: ignore[misc]
@@ -78,18 +75,6 @@ def numba_type(annotation: Any) -> Any:
     return numba.from_dtype(np.dtype(annotation))
 
 
-def emit_array(context: Any, builder: Any, array_type: Any, address: Any, shape: list[Any]) -> Any:
-    """Emit a contiguous array that owns nothing, at a byte pointer."""
-    element = context.get_data_type(array_type.dtype)
-    strides = [WORD(context.get_abi_sizeof(element))]
-    for length in shape[:0:-1]:
-        strides.insert(0, builder.mul(strides[0], length))
-    array = context.make_array(array_type)(context, builder)
-    data = builder.bitcast(address, element.as_pointer())
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
-    return array._getvalue()
-
-
 def _word(builder: Any, address: Any, index: Any) -> Any:
     return builder.gep(builder.bitcast(address, WORD.as_pointer()), [index])
 
@@ -124,9 +109,9 @@ def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name:
     if isinstance(field, NestedField):
         raise numba.TypingError(f"{name} is a struct: set its fields one by one")
     if isinstance(field, ArrayField):
-        array = context.make_array(field_type)(context, builder, value)
-        distance = builder.sub(builder.ptrtoint(array.data, WORD), builder.ptrtoint(address, WORD))
-        for index, word in enumerate([distance, *cgutils.unpack_tuple(builder, array.shape)]):
+        data, shape = builder.extract_value(value, DATA), builder.extract_value(value, SHAPE)
+        distance = builder.sub(builder.ptrtoint(data, WORD), builder.ptrtoint(address, WORD))
+        for index, word in enumerate([distance, *cgutils.unpack_tuple(builder, shape)]):
             builder.store(word, _word(builder, address, WORD(index)))
     else:
         pointer = builder.bitcast(address, context.get_data_type(field_type).as_pointer())
