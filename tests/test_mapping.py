@@ -4,7 +4,19 @@ import numpy as np
 import pytest
 from helpers import RATE, noise
 
-from sordino import Chain, Gain, Highpass, Limiter, Mapping, UsageError, load_preset, save_preset
+from sordino import (
+    Chain,
+    Gain,
+    Graph,
+    Highpass,
+    Insert,
+    Limiter,
+    Mapping,
+    Parallel,
+    UsageError,
+    load_preset,
+    save_preset,
+)
 from sordino.rt.controllers.knobs import GRID_FRAMES
 from sordino.rt.engine.readings import value_of
 from sordino.rt.live.desk import Desk
@@ -31,6 +43,24 @@ def test_a_controller_sounds_like_set_at_its_frame_with_any_block_size(block_fra
         reference.set("gain.db", level_db)
         expected.append(reference.process(piece))
     np.testing.assert_array_equal(np.concatenate(output), np.concatenate(expected))
+
+
+@pytest.mark.parametrize("nest", [lambda chain: chain, Insert, Parallel, lambda chain: Parallel(Chain(Insert(chain)))])
+def test_a_nested_chain_keeps_its_mappings_under_the_new_names(nest, tmp_path):
+    chain = Chain(Gain(db=1), nest(Chain(Gain()).mapped("cc7=gain.db:-9..0", "cc64=bypass")))
+    assert chain.mappings == (Mapping(7, "gain2.db", range=(-9, 0)), Mapping(64, "bypass"))
+    assert [turned(chain.open(RATE), path, 0) for path in ("gain.db", "gain2.db")] == [1, -9]
+    assert chain.mapped("cc8=gain2.db").mappings[0].cc == 8
+    save_preset(chain, tmp_path / "nested.toml")
+    assert load_preset(tmp_path / "nested.toml").mappings == chain.mappings
+
+
+def test_add_chain_keeps_mappings_and_a_summed_output():
+    inner, outer = Graph(), Graph()
+    inner.output([inner.add(Gain(), inner.input), inner.input])
+    outer.output(outer.add_chain(inner.mapped("cc7=gain.db:-9..0"), outer.input, prefix="horn."))
+    assert outer.render([0.25], RATE) == [0.5]
+    assert turned(outer.open(RATE), "horn.gain.db", 0) == -9
 
 
 def test_curves():

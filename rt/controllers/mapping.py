@@ -49,6 +49,11 @@ class Mapping:
     def source(self) -> str:
         return f"ch{self.channel}:cc{self.cc}" if self.channel else f"cc{self.cc}"
 
+    def renamed(self, names: dict[str, str]) -> "Mapping":
+        """Return it for a graph in which the plugins have these new names."""
+        place, _, key = self.parameter.rpartition(".")
+        return dataclasses.replace(self, parameter=f"{names[place]}.{key}") if place in names else self
+
     def values(self, parameter: Parameter, rate_hz: float) -> Doubles:
         """Return what compiled code sees at each of the controller's positions."""
         scale = scale_of(parameter, rate_hz)

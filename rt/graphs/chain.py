@@ -20,7 +20,7 @@ class Chain(Graph):
     """`items` in a row: plugins, chains, `Parallel` and `Insert`. Iterating gives the plugins, however deep they lie.
 
     Each hears the events of the last one before it that sends any, or else the input's. The sound passes by a plugin
-    that has no audio output.
+    that has no audio output. A chain within it keeps its MIDI mappings, under the names that its plugins get here.
     """
 
     def __init__(self, *items: "Item") -> None:
@@ -34,20 +34,28 @@ class Chain(Graph):
             raise UsageError(f"a chain nests at most {MAX_NESTING} deep")
         for item in items:
             if isinstance(item, Chain):
-                audio, events = self._add_row(item.items, audio, events, depth + 1)
+                audio, events = self._add_nested(item, audio, events, depth + 1)
             else:
                 audio, events = self._add_insert(
                     item if isinstance(item, Insert) else Insert(item), audio, events, depth
                 )
         return audio, events
 
+    def _add_nested(self, chain: "Chain", audio: Port, events: Port, depth: int) -> tuple[Port, Port]:
+        first = len(self.steps)
+        ends = self._add_row(chain.items, audio, events, depth)
+        self._take_mappings(chain, list(self.steps)[first:])
+        return ends
+
     def _add_insert(self, insert: "Insert", audio: Port, events: Port, depth: int) -> tuple[Port, Port]:
         item, name, mix, bypass = insert.item, insert.name, insert.mix, insert.bypass
         if isinstance(item, Plugin):
             port = self.add(item, audio, events=events, name=name, mix=mix, bypass=bypass)
             return port if item.audio_outputs else audio, port if item.sends_events else events
-        rows = [branch.items for branch in item.branches] if isinstance(item, Parallel) else [(item,)]
-        ends = [self._add_row(row, audio, events, depth + 1) for row in rows]
+        if isinstance(item, Parallel):
+            ends = [self._add_nested(branch, audio, events, depth + 1) for branch in item.branches]
+        else:
+            ends = [self._add_row([item], audio, events, depth + 1)]
         audio = self.add(Group(), audio, [wet for wet, _ in ends], name=name, mix=mix, bypass=bypass)
         return audio, next((sent for _, sent in reversed(ends) if sent != events), events)
 

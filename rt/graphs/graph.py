@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sordino.rt.controllers.mapping import Mapping, checked, merged
 from sordino.rt.errors import UsageError
-from sordino.rt.graphs.wiring import Blend
+from sordino.rt.graphs.wiring import Blend, Group
 from sordino.rt.limits import MAX_PLUGINS
 from sordino.rt.parameters import look_up
 from sordino.rt.plugin import Plugin
@@ -95,7 +95,7 @@ class Graph:
         return Port(step)
 
     def add_chain(self, chain: "Graph", source: Port, *, events: Port = input, prefix: str = "") -> Port:
-        """Add the plugins of `chain`, with `prefix` before their names, and return its output."""
+        """Add the plugins of `chain`, with `prefix` before their names, and its mappings. Return its first output."""
         added: dict[Step | None, Step | None] = {}
 
         def moved(port: Port, origin: Port = source) -> Port:
@@ -105,7 +105,14 @@ class Graph:
             inputs = [tuple(map(moved, ports)) for ports in step.inputs]
             heard, name = moved(step.events, events), prefix + step.name
             added[step] = self.add(step.plugin, *inputs, events=heard, name=name, mix=step.mix, bypass=step.bypass).step
-        return moved(chain.outputs[0][0])
+        self._take_mappings(chain, [prefix + name for name in chain.steps])
+        ends = [*map(moved, chain.outputs[0])]
+        return ends[0] if len(ends) == 1 else self.add(Group(), source, ends)
+
+    def _take_mappings(self, graph: "Graph", names: Sequence[str]) -> None:
+        """`names` are those that the steps of `graph` have here, in order."""
+        new_names = dict(zip(graph.steps, names, strict=False))
+        self.mappings = merged(self.mappings, [mapping.renamed(new_names) for mapping in graph.mappings])
 
     def output(self, *sources: Source, events: Port = input) -> None:
         """Choose what comes out. Each source fills as many output channels as the input has."""
