@@ -65,7 +65,13 @@ class Stream:
 
     def render(self, audio: ArrayLike) -> Audio:
         """Process `audio` to its end and remove the delay."""
-        return np.concatenate(list(self.aligned([audio])))
+        delay_frames, output = self.latency_frames, self.process(audio)
+        tail = self.process(np.zeros((delay_frames, *np.shape(audio)[1:]), FLOAT32))
+        # The delay is removed in place, which NumPy does without a second array only in one dimension.
+        samples, kept = output.reshape(-1), max(output.size - tail.size, 0)
+        samples[:kept] = samples[tail.size :]
+        samples[kept:] = tail.reshape(-1)[max(tail.size - output.size, 0) :]
+        return output
 
     def set(self, parameter: str, value: float) -> None:
         """Glide a parameter, named like `gain.db`, or a plugin's `mix` or `bypass`, to `value`."""
