@@ -1,6 +1,7 @@
 """The command line's entry point: it hands each verb to `rt`, and turns how that ends into an exit status."""
 
 import argparse
+import gc
 import io
 import logging
 import os
@@ -21,6 +22,16 @@ class Teller(logging.Handler):
         tell(record.getMessage())
 
 
+def parse_own_arguments() -> argparse.Namespace:
+    """Parsing imports the verb. What that makes lives to the end, so the garbage collector need never search it."""
+    gc.disable()
+    try:
+        return parse(sys.argv[1:])
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def dispatch(options: argparse.Namespace) -> None:
     if options.version:
         from importlib.metadata import version
@@ -38,7 +49,7 @@ def main(argv: list[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     on_stop_signals(lambda number: sys.exit(KILLED_BY_SIGNAL + number))  # Unwinding removes any half-written file.
     try:
-        dispatch(parse(sys.argv[1:] if argv is None else argv))
+        dispatch(parse_own_arguments() if argv is None else parse(argv))
         sys.stdout.flush()
     except SordinoError as error:
         tell(str(error))

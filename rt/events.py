@@ -1,6 +1,6 @@
 """Event ports: MIDI messages stamped with the engine's frame clock."""
 
-from sordino.kernels.jit import Ints, Pointer, Struct, i32
+from sordino.kernels.jit import Arena, Ints, Pointer, Struct, i32
 from sordino.kernels.jit.primitives import address_of, load_acquire, store_release
 
 LOG_EVENTS = 4096  # A MIDI cable needs over two seconds to carry as many.
@@ -34,6 +34,9 @@ class EventLog(Struct):
     written: int  # First, so that the struct's address is this word's.
     frames: Ints
     messages: Ints
+
+    def layout(self, arena: Arena) -> None:
+        self.frames, self.messages = arena.ints(LOG_EVENTS), arena.ints(LOG_EVENTS)
 
     def append(self, frame: int, status: int, data1: int, data2: int, part: int) -> None:
         index = self.written % LOG_EVENTS

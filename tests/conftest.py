@@ -38,7 +38,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("--check-indices"):
-        from sordino.rt.compiled.native import on_bad_index
+        from sordino.rt.compiled.objects import on_bad_index
 
         stderr = os.dup(2)  # Nothing is being captured yet.
 

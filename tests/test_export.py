@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -111,6 +112,12 @@ def test_sox_denoises_as_we_do(denoiser):
     audio, raw = noisy_speech(), f"-t f32 -r {RATE} -c 1 -".split()
     theirs = piped(["sox", *raw, *raw, "ladspa", "-l", denoiser, "my_voice_mono"], audio)
     assert np.abs(theirs - Chain(Denoise(reduce=13)).render(audio, RATE)).max() < 1e-6
+
+
+def test_another_export_of_the_same_plugins_compiles_nothing(denoiser, tmp_path):
+    script = "import sys, sordino.host; sys.modules['numba'] = None; sys.exit(sordino.host.main())"
+    subprocess.run([sys.executable, "-c", script, "export", "denoise reduce=3", "-o", tmp_path / "a.so"], check=True)
+    assert (tmp_path / "a.so").exists()
 
 
 def test_it_needs_only_the_c_library_and_shows_one_symbol(denoiser):

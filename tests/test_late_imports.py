@@ -20,7 +20,7 @@ print(*sys.modules)
 @pytest.mark.parametrize(
     ("verbs", "unwanted"),
     [
-        (list(VERBS), ("sordino.rt.live", "numba", "scipy", "matplotlib", "rich")),
+        (list(VERBS), ("sordino.rt.live", "llvmlite", "numba", "scipy", "matplotlib", "rich")),
         (["run"], ("sordino.kernels.network", "sordino.kernels.noise", "sordino.kernels.pitch")),
     ],
 )

@@ -1,8 +1,10 @@
 """Real-time safety as a checked fact: what optimised code still calls outside itself."""
 
 import re
+from typing import TYPE_CHECKING
 
-import llvmlite.binding as llvm
+if TYPE_CHECKING:
+    from llvmlite.binding import ModuleRef
 
 CALL_BY_ADDRESS = "a function by its address"
 MARK = "sordino.mark."  # Then a serial number and, in hexadecimal, the user's line that a fault comes from.
@@ -25,7 +27,7 @@ class UnsafeCode(Exception):
     """Code that may not run on the audio thread. The message completes the sentence "it ..."."""
 
 
-def audit(module: llvm.ModuleRef, allowed: frozenset[str]) -> None:
+def audit(module: "ModuleRef", allowed: frozenset[str]) -> None:
     """Raise `UnsafeCode` unless `module` calls only itself, LLVM's intrinsics, libm and what is `allowed`."""
     calls = {function.name for function in module.functions if function.is_declaration}
     if re.search(r"\b(call|invoke) [^@\n]*?[%)][\w.\"]*\(", str(module)):

@@ -1,12 +1,16 @@
 # mypy: disable-error-code="empty-body"
 """Machine operations for compiled code: addresses, atomics, bit patterns, the clock."""
 
+from typing import Any
+
+import numpy as np
+
 from sordino.kernels.jit.language import Doubles, Floats, Ints, Matrix, f32, i32, primitive
 
 
-@primitive
-def address_of(value: object) -> int:
-    """Return where a struct, or an array's first element, lies."""
+def address_of(value: Any) -> int:
+    """Return where a struct, or an array's first element, lies. It alone works from Python too."""
+    return int(value.ctypes.data if isinstance(value, np.ndarray) else value.address)
 
 
 @primitive

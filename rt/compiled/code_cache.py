@@ -8,15 +8,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-import llvmlite
-import llvmlite.binding as llvm
 import platformdirs
 
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.atomic import whole_or_nothing
 
 PACKAGE = Path(__file__).parents[2]
-COMPILER = "sordino.kernels.jit.compiler", "sordino.rt.compiled.native"
+COMPILER = "sordino.kernels.jit.compiler", "sordino.rt.compiled.objects"
 DIGEST_BYTES = hashlib.sha256().digest_size
 IMPORT = re.compile(rb"^from (sordino[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
@@ -25,18 +23,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("SORDINO_CACHE") or platformdirs.user_cache_dir("sordino"))
 
 
-def host_cpu() -> tuple[str, str]:
-    """Return LLVM's name for this processor, and its features."""
-    try:
-        return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot list them on every system, and then the name implies them.
-        return llvm.get_host_cpu_name(), ""
-
-
-def code_path(name: str, modules: Iterable[str]) -> Path:
+def code_path(name: str, modules: Iterable[str], circumstances: str) -> Path:
     """Return where the code of our own `modules` belongs. Whatever they import may hold a constant that they read."""
-    digest = hashlib.sha256(f"{llvmlite.__version__} {llvm.get_process_triple()}".encode())
-    digest.update(" ".join(host_cpu()).encode())
+    digest = hashlib.sha256(circumstances.encode())
     reached, waiting = set(), {*modules, *COMPILER}
     while waiting:
         reached |= waiting
@@ -70,15 +59,10 @@ def _warn_of_unwritable(folder: Path) -> None:
 
 
 @functools.cache
-def _files() -> dict[str, Path]:
-    paths = [*PACKAGE.glob("kernels/**/*.py"), *PACKAGE.glob("rt/**/*.py"), *PACKAGE.glob("train/**/*.py")]
-    names = (".".join(("sordino", *path.relative_to(PACKAGE).with_suffix("").parts)) for path in paths)
-    return {name.removesuffix(".__init__"): path for name, path in zip(names, paths, strict=True)}
-
-
-@functools.cache
 def _source(module: str) -> bytes:
-    return _files()[module].read_bytes()
+    """A name that was imported from a package may be no module, and then has none."""
+    path = _path_of(module) / "__init__.py" if _is_package(module) else _path_of(module).with_suffix(".py")
+    return path.read_bytes() if path.exists() else b""
 
 
 @functools.cache
@@ -86,5 +70,16 @@ def _imports(module: str) -> set[str]:
     """Compiled code sees only a module's globals, and we import our own modules in no other form than `from`."""
     found = set()
     for package, names in IMPORT.findall(_source(module)):
-        found |= {package.decode(), *(f"{package.decode()}.{name}" for name in re.findall(r"\w+", names.decode()))}
-    return found & _files().keys()
+        found.add(package := package.decode())
+        if _is_package(package):
+            found |= {f"{package}.{name}" for name in re.findall(r"\w+", names.decode())}
+    return found
+
+
+def _is_package(module: str) -> bool:
+    return _path_of(module).is_dir()
+
+
+@functools.cache
+def _path_of(module: str) -> Path:
+    return PACKAGE.joinpath(*module.split(".")[1:])

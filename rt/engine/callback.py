@@ -1,6 +1,6 @@
 """The one callback. Devices, files and the Python interface all run their audio through `run_engine`."""
 
-from sordino.kernels.jit import Floats, Ints, Matrix, Pointer, Struct, f32, kernel
+from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Pointer, Struct, f32, kernel
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import (
     address_of,
@@ -79,6 +79,14 @@ class Engine(Struct):
     commands: Commands
     counters: Counters
     trace: Trace
+
+    def layout(self, arena: Arena, sources: int, sinks: int) -> None:
+        """For so many channels in and out. [main-thread]"""
+        self.inputs = arena.matrix(sources, BLOCK_FRAMES)
+        self.sources, self.sinks = arena.ints(sources), arena.ints(sinks)
+        self.commands.addresses, self.commands.words = arena.ints(COMMANDS), arena.ints(COMMANDS)
+        self.counters.recent_ns = arena.floats(TIMED_CALLBACKS)
+        self.events.layout(arena)
 
     def run_interleaved(self, source: int, sink: int, frames: int) -> None:
         """Run the callback on interleaved audio. With a `sink` of 0 the output goes nowhere. [audio-thread]"""

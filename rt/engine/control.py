@@ -12,9 +12,10 @@ import numpy as np
 
 from sordino.kernels.jit import Ints
 from sordino.rt.controllers.knob_board import KnobBoard
-from sordino.rt.engine.callback import COMMANDS, TIMED_CALLBACKS, Commands, Engine, load_engine
+from sordino.rt.engine.callback import COMMANDS, Commands, Engine, load_engine
 from sordino.rt.engine.fade import Fade
-from sordino.rt.engine.node import Instance, give_room, new_buffers
+from sordino.rt.engine.heap import HEAP
+from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Plan, Schedule
 from sordino.rt.engine.trace import FIRST_SLOT_NS, Trace
 from sordino.rt.errors import SordinoError, UsageError
@@ -61,16 +62,8 @@ class Controller:
             raise UsageError(f"audio has 1 to {MAX_CHANNELS} channels, not {channels}; arrays are (frames, channels)")
         self.is_live, self._posting = is_live, threading.RLock()
         self.library = load_engine()
-        self.engine = engine = Engine(
-            callback=self.library.addresses["run_engine"],
-            rate_hz=rate_hz,
-            inputs=new_buffers(channels),
-            sources=np.zeros(channels),
-            sinks=np.zeros(channels * len(graph.outputs)),
-        )
-        give_room(engine.events)
-        engine.commands.addresses, engine.commands.words = np.full((2, COMMANDS), 0, np.int64)
-        engine.counters.recent_ns = np.full(TIMED_CALLBACKS, 0, np.float32)
+        self.engine = engine = Engine(callback=self.library.addresses["run_engine"], rate_hz=rate_hz)
+        engine.layout(HEAP, channels, channels * len(graph.outputs))
         self.plan = Plan(graph, rate_hz, engine.inputs, engine.events, earlier)
         self._reachable: list[Plan] = []  # Those that the callback may be on during a switch.
         self._fades: list[Fade] = []  # Under way or waiting, in order.
@@ -180,7 +173,7 @@ class Controller:
         trace, columns = self.engine.trace, FIRST_SLOT_NS + len(self.plan.schedule.slots)
         with self._posting:
             assert not len(trace.words), "the callback is writing to the first trace"
-            trace.words = np.full(callbacks * columns, 0, np.int64)
+            trace.words = HEAP.ints(callbacks * columns)
             self._post(trace.address + Trace.fields["columns"].offset, columns)
             self._wait_until_done(self.engine.commands.posted)
 

@@ -2,21 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
 
-import numpy as np
-
-from sordino.kernels.jit import Ints, Matrix, Pointer, Struct
+from sordino.kernels.jit import Arena, Ints, Matrix, Pointer, Struct, kernel
 from sordino.kernels.jit.audit import UnsafeCode
 from sordino.kernels.jit.primitives import address_of, call, copy, floats_at
-from sordino.kernels.jit.struct import Field, ListField, NestedField, PointerField, allocate
+from sordino.kernels.jit.struct import Field, ListField, NestedField, PointerField
 from sordino.rt.compiled.native import Library, layout_bytes, load_methods
+from sordino.rt.engine.heap import HEAP
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.events import LOG_EVENTS, EventLog
 from sordino.rt.limits import BLOCK_FRAMES, MAX_GRAPH_BYTES
 from sordino.rt.plugin import Block, Plugin
 
 SAMPLE_BYTES = 4
+COMPILED = "layout", "init", "process", "work", "apply_work"
 
 
 class Node(Struct):
@@ -28,6 +26,28 @@ class Node(Struct):
     hop_inputs: Matrix
     hop_outputs: Matrix
     hop_filled: int
+    outputs: Matrix
+
+    def layout(self, arena: Arena, input_ports: int, output_ports: int) -> None:
+        """After the plugin's own. [main-thread]"""
+        state, block = self.state, self.block
+        inputs, outputs = input_ports * state.channels, output_ports * state.channels
+        self.hop_inputs = arena.matrix(inputs, state.hop_frames)
+        self.hop_outputs = arena.matrix(outputs, state.hop_frames)
+        self.outputs = arena.matrix(outputs, BLOCK_FRAMES)
+        block._inputs, block._outputs = arena.ints(inputs), arena.ints(outputs)
+        block._events_out.layout(arena)
+
+    def init(self, process: int, work: int, apply_work: int) -> None:
+        """Take the addresses of the plugin's code, or 0 for what it lacks. [main-thread]"""
+        state, block, job = self.state, self.block, self.block._job
+        self.process, job.work, job.apply_work, job.state = process, work, apply_work, address_of(state)
+        block._channels, block._hop_frames = state.channels, state.hop_frames
+        list_rows(self.hop_inputs, block._inputs)
+        list_rows(self.hop_outputs, block._outputs)
+
+    def latency_frames(self) -> int:
+        return self.state.latency_frames + self.state.hop_frames
 
     def run(self, inputs: Ints, outputs: Ints, start_frame: int, frames: int) -> None:
         """Process one block from and to the channel buffers at these addresses. [audio-thread]"""
@@ -60,38 +80,44 @@ class Node(Struct):
 class Hosted(Plugin):
     """The host's adapter for code that cannot be audited, such as an LV2 plugin's. Its `load` makes all its state."""
 
-    has_worker: ClassVar[bool] = False  # If so, `code` has `work` and `apply_work`, and needs no hop for them.
-
     @classmethod
     @abstractmethod
     def code(cls) -> Library:
-        """Return a library with `process`. All plugins of one format share it."""
+        """Return a library with `process`, and for a plugin with jobs `work` and `apply_work`. They need no hop."""
 
 
-def new_buffers(rows: int, frames: int = BLOCK_FRAMES) -> Matrix:
-    return allocate(SAMPLE_BYTES * rows * frames).view(np.float32).reshape(rows, frames)
+@kernel
+def list_rows(matrix: Matrix, addresses: Ints) -> None:
+    first, row_bytes = address_of(matrix), SAMPLE_BYTES * matrix.shape[1]
+    for row in range(len(addresses)):
+        addresses[row] = first + row * row_bytes
 
 
 def row_addresses(matrix: Matrix) -> Ints:
-    return np.arange(len(matrix), dtype=np.int64) * matrix.strides[0] + matrix.ctypes.data
+    list_rows(matrix, addresses := HEAP.ints(len(matrix)))
+    return addresses
 
 
-def give_room(log: EventLog) -> None:
-    log.frames, log.messages = np.full((2, LOG_EVENTS), 0, np.int64)
+def new_buffers(rows: int) -> Matrix:
+    return HEAP.matrix(rows, BLOCK_FRAMES)
+
+
+def compiled_methods(cls: type[Plugin]) -> list[str]:
+    """Return those that a plugin has of its own."""
+    return [name for name in COMPILED if getattr(cls, name) is not getattr(Plugin, name)]
 
 
 def load_plugin(cls: type[Plugin]) -> Library:
     """Compile and audit a plugin's methods, or raise `SordinoError` with the reason for refusing it."""
     if issubclass(cls, Hosted):
         return cls.code()
-    overridden = {name for name in ("layout", "init", "process", "work", "apply_work")
-                  if getattr(cls, name) is not getattr(Plugin, name)}  # fmt: skip
+    overridden = compiled_methods(cls)
     if "process" not in overridden or ("work" in overridden) != ("apply_work" in overridden):
         raise SordinoError(f"plugin {cls.name} is refused: it needs process(), and with work() also apply_work()")
     if pointer := next(_pointers_in(cls), None):
         raise SordinoError(f"plugin {cls.name} is refused: {pointer} is a pointer, and state must be one flat block")
     try:
-        return load_methods(cls, sorted(overridden))
+        return load_methods(cls, overridden)
     except UnsafeCode as fault:
         raise SordinoError(f"plugin {cls.name} is refused for the audio thread: it {fault}") from fault
 
@@ -131,28 +157,12 @@ class Instance:
                 "GiB of memory; use fewer channels, parts or plugins, or a lower rate"
             )
         self.state = header.grown(state_bytes)
-        if "work" in library.functions and not (header.hop_frames or isinstance(plugin, Hosted)):
+        if "work" in compiled_methods(type(plugin)) and not header.hop_frames:
             raise SordinoError(f"plugin {plugin.name} is refused: jobs need a hop, to take effect at a fixed frame")
         plugin.load(self.state)
         if "init" in library.functions:
             library.functions["init"](self.state.address)
-        self.latency_frames = self.state.latency_frames + self.state.hop_frames
-        self.node = self._new_node(library)
-        self.outputs = new_buffers(len(plugin.audio_outputs) * channels)
-
-    def _new_node(self, library: Library) -> Node:
-        state = self.state
-        node = Node(
-            state=state,
-            process=library.addresses["process"],
-            hop_inputs=new_buffers(len(state.audio_inputs) * state.channels, state.hop_frames),
-            hop_outputs=new_buffers(len(self.plugin.audio_outputs) * state.channels, state.hop_frames),
-        )
-        block, job = node.block, node.block._job
-        block._channels, block._hop_frames = state.channels, state.hop_frames
-        block._inputs, block._outputs = row_addresses(node.hop_inputs), row_addresses(node.hop_outputs)
-        give_room(block._events_out)
-        job.state = state.address
-        if not isinstance(state, Hosted) or state.has_worker:
-            job.work, job.apply_work = (library.addresses.get(name, 0) for name in ("work", "apply_work"))
-        return node
+        self.node = node = Node(state=self.state)
+        node.layout(HEAP, inputs, outputs)
+        node.init(*(library.addresses.get(name, 0) for name in ("process", "work", "apply_work")))
+        self.outputs, self.latency_frames = node.outputs, node.latency_frames()

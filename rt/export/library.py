@@ -8,8 +8,9 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from sordino.rt.compiled.unit import Unit
 from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
-from sordino.rt.engine.node import load_plugin
+from sordino.rt.engine.node import compiled_methods
 from sordino.rt.errors import UsageError
 from sordino.rt.export.controls import ControlPort, Hint, control_ports
 from sordino.rt.export.entry_points import ENTRY_POINTS, Descriptor
@@ -26,6 +27,7 @@ LAYOUTS = {"mono": ("",), "stereo": ("_left", "_right")}
 HARD_RT_CAPABLE = 0x4
 LAST_RESERVED_ID, LAST_ID = 1000, 0xFF_FFFF
 NO_HINT = Hint(0, 0, 0)
+HOST = Unit.of_functions(*ENTRY_POINTS, run_engine, allowed=ENGINE_CALLS)
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,7 @@ def export_ladspa(graph: Graph, path: str | os.PathLike[str], *, cpu: str = "por
     stages, toolchain = Stages(graph), Toolchain(cpu)
     with whole_or_nothing(target) as partial:
         writer = _Writer(stages, re.sub(r"[^A-Za-z0-9]+", "_", target.stem))
-        functions = {function.__name__: function for function in (*ENTRY_POINTS, run_engine)}
-        toolchain.compile("host", functions, None, frozenset(ENGINE_CALLS))
-        for cls, prefix in writer.prefixes.items():
-            methods = {name: getattr(cls, name) for name in load_plugin(cls).functions}
-            toolchain.compile(prefix, methods, cls, frozenset())
-        toolchain.link(str(writer.image), partial)
+        toolchain.link([HOST, *writer.units.values()], str(writer.image), partial)
     return Exported(tuple(writer.labels), writer.controls)
 
 
@@ -62,7 +59,8 @@ class _Writer:
 
     def __init__(self, stages: Stages, name: str) -> None:
         self.image, self.controls = Image(), tuple(control_ports(stages.stages))
-        self.prefixes = {type(stage.plugin): f"plugin{index}" for index, stage in enumerate(stages.stages)}
+        classes = dict.fromkeys(type(stage.plugin) for stage in stages.stages)
+        self.units = {cls: Unit.of_methods(cls, compiled_methods(cls)) for cls in classes}
         self.labels: list[str] = []
         self._stages = stages
         descriptors, refusals = [], []
@@ -87,7 +85,7 @@ class _Writer:
             ("latency", CONTROL | OUTPUT, NO_HINT),
             strict=True,
         )
-        has_jobs = any(cls.work is not Plugin.work for cls in self.prefixes)  # They run inline, so time is uneven.
+        has_jobs = any(cls.work is not Plugin.work for cls in self.units)  # They run inline, so time is uneven.
         return image.struct(
             Descriptor,
             unique_id=LAST_ID - zlib.crc32(label.encode()) % (LAST_ID - LAST_RESERVED_ID),
@@ -101,7 +99,7 @@ class _Writer:
             port_names=image.words([image.text(each) for each in names]),
             port_hints=image.blob(b"".join(struct.pack("iff", *hint) for hint in hints)),
             recipe=recipe,
-            **{function.__name__: image.function(f"host_{function.__name__}") for function in ENTRY_POINTS},
+            **{each.__name__: image.function(HOST.symbol_of(each.__name__)) for each in ENTRY_POINTS},
         )
 
     def _recipe(self, channels: int) -> Word:
@@ -114,7 +112,7 @@ class _Writer:
             signal_count=self._stages.signal_count,
             output=self._stages.output,
             only_rates_hz=rates_hz if len(rates_hz) < len(TRIED_RATES_HZ) else [],
-            run_engine=image.function("host_run_engine"),
+            run_engine=image.function(HOST.symbol_of("run_engine")),
             **{name: image.function(name) for name in ("calloc", "free", "memcpy", "memset")},
         )
 
@@ -123,7 +121,7 @@ class _Writer:
         return self.image.struct(Control, **values | {"is_switch": int(port.is_switch)})
 
     def _stage(self, stage: PlannedStage, rates_hz: list[int], channels: int) -> Word:
-        image, plugin, prefix = self.image, stage.plugin, self.prefixes[type(stage.plugin)]
+        image, plugin, unit = self.image, stage.plugin, self.units[type(stage.plugin)]
         patches = [
             image.struct(Patch, **loaded._asdict() | {"data": image.blob(loaded.data), "size_bytes": len(loaded.data)})
             for loaded in loaded_by(plugin, rates_hz, channels)
@@ -138,5 +136,5 @@ class _Writer:
             output_count=len(plugin.audio_outputs),
             has_blend=int(stage.blend is not None),
             peers=stage.peers,
-            **{name: image.function(f"{prefix}_{name}") for name in load_plugin(type(plugin)).functions},
+            **{name: image.function(unit.symbol_of(name)) for name in unit.functions},
         )

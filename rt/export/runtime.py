@@ -1,15 +1,15 @@
-"""The compiled code of an exported library: it builds an engine from a recipe, as Python does in the host."""
+"""The compiled code of an exported library: it wires an engine by a recipe, for the rate that its host names."""
 
-from sordino.kernels.jit import Arena, Doubles, Ints, Matrix, Pointer, Struct, kernel
+from sordino.kernels.jit import Arena, Doubles, Ints, Pointer, Struct, kernel
 from sordino.kernels.jit.primitives import address_of, call, doubles_at, floats_at, ints_at
 from sordino.kernels.jit.struct import CACHE_LINE_BYTES, WORD_BYTES
-from sordino.rt.engine.callback import TIMED_CALLBACKS, Engine
-from sordino.rt.engine.node import Node
+from sordino.rt.engine.callback import Engine
+from sordino.rt.engine.node import Node, list_rows
 from sordino.rt.engine.schedule import Schedule, Slot
-from sordino.rt.events import LOG_EVENTS, EventLog
+from sordino.rt.events import EventLog
 from sordino.rt.export.recipe import Control, Recipe, StageRecipe
 from sordino.rt.graphs.wiring import Blend, Delay
-from sordino.rt.limits import BLOCK_FRAMES, MAX_RATE_HZ
+from sordino.rt.limits import MAX_RATE_HZ
 
 LOWEST_RATE_HZ = 8_000
 DEFAULT_TOLERANCE = 1e-6  # Of a control's range. Hosts work a default out in float32, and may miss it by a rounding.
@@ -23,41 +23,20 @@ def point(struct: Struct, offset: int, address: int) -> None:
     ints_at(address_of(struct) + offset, 1)[0] = address
 
 
-@kernel
-def list_rows(matrix: Matrix, addresses: Ints) -> None:
-    for row in range(len(addresses)):
-        addresses[row] = address_of(matrix[row])
-
-
-@kernel
-def lay_out_log(log: EventLog, arena: Arena) -> None:
-    log.frames, log.messages = arena.ints(LOG_EVENTS), arena.ints(LOG_EVENTS)
-
-
 class Stage(Struct):
     """One plugin's node, slot and wet/dry mix. The plugin's header follows it in memory."""
 
     node: Node
     slot: Slot
     blend: Blend
-    outputs: Matrix
 
     def layout(self, arena: Arena, recipe: StageRecipe) -> None:
-        node, block, state = self.node, self.node.block, self.node.state
+        node = self.node
         if recipe.layout:
-            call(recipe.layout, address_of(state), address_of(arena))
-        inputs, outputs = len(recipe.inputs) * state.channels, recipe.output_count * state.channels
-        node.hop_inputs = arena.matrix(inputs, state.hop_frames)
-        node.hop_outputs = arena.matrix(outputs, state.hop_frames)
-        block._inputs, block._outputs = arena.ints(inputs), arena.ints(outputs)
-        self.slot.inputs, self.slot.outputs = arena.ints(inputs), arena.ints(outputs)
-        self.outputs = arena.matrix(outputs, BLOCK_FRAMES)
-        lay_out_log(block._events_out, arena)
-        blend = self.blend
-        blend.channels, blend.shares, blend.dry = state.channels, arena.floats(BLOCK_FRAMES), arena.floats(BLOCK_FRAMES)
-        if recipe.has_blend and inputs:
-            blend.latency_frames = state.latency_frames + state.hop_frames
-            blend.line.layout(arena, state.channels, blend.latency_frames)
+            call(recipe.layout, address_of(node.state), address_of(arena))
+        node.layout(arena, len(recipe.inputs), recipe.output_count)
+        self.slot.inputs, self.slot.outputs = arena.ints(len(node.hop_inputs)), arena.ints(len(node.outputs))
+        self.blend.lay_out_around(arena, node, recipe.has_blend != 0 and len(recipe.inputs) > 0)
 
     def load(self, recipe: StageRecipe, memcpy: int) -> bool:
         """Repeat what `Plugin.load` did. Return False if an array has another size at this rate."""
@@ -73,17 +52,13 @@ class Stage(Struct):
         return True
 
     def init(self, recipe: StageRecipe, events: EventLog) -> None:
-        node, block, state = self.node, self.node.block, self.node.state
+        node, slot = self.node, self.slot
         if recipe.init:
-            call(recipe.init, address_of(state))
-        node.process, self.slot.node, self.slot.events = recipe.process, node, events
-        self.slot.blend = blend = self.blend
-        blend.wet_share.init(blend.mix * (1 - blend.bypass), state.rate_hz)
-        block._channels, block._hop_frames = state.channels, state.hop_frames
-        block._job.state, block._job.work, block._job.apply_work = address_of(state), recipe.work, recipe.apply_work
-        list_rows(node.hop_inputs, block._inputs)
-        list_rows(node.hop_outputs, block._outputs)
-        list_rows(self.outputs, self.slot.outputs)
+            call(recipe.init, address_of(node.state))
+        node.init(recipe.process, recipe.work, recipe.apply_work)
+        self.blend.init()
+        slot.node, slot.blend, slot.events = node, self.blend, events
+        list_rows(node.outputs, slot.outputs)
 
 
 class Running(Struct):
@@ -110,10 +85,7 @@ class Running(Struct):
         recipe, arena, engine, channels = self.recipe, self.arena, self.engine, self.recipe.channels
         call(recipe.memset, address_of(engine), 0, ENGINE_BYTES)
         arena.start = arena.end = start
-        engine.inputs = arena.matrix(channels, BLOCK_FRAMES)
-        engine.sources, engine.sinks = arena.ints(channels), arena.ints(channels)
-        engine.counters.recent_ns = arena.floats(TIMED_CALLBACKS)
-        lay_out_log(engine.events, arena)
+        engine.layout(arena, channels, channels)
         self.buffers, self.slot_table = arena.ints(recipe.signal_count * channels), arena.ints(1 + len(self.stages))
         self.schedule.outputs = arena.ints(channels)
         for index in range(len(self.stages)):
@@ -135,7 +107,7 @@ class Running(Struct):
             set_parameter(state, DELAY_FRAMES, self.longest_lag(recipe.peers) - arrival_frames)
         stage.layout(self.arena, recipe)
         for output in range(recipe.output_count):
-            self.lags[recipe.first_output + output] = arrival_frames + state.latency_frames + state.hop_frames
+            self.lags[recipe.first_output + output] = arrival_frames + stage.node.latency_frames()
 
     def longest_lag(self, signals: Ints) -> int:
         longest = 0

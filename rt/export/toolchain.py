@@ -5,15 +5,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import llvmlite.binding as llvm
 
-from sordino.kernels.jit import Struct
-from sordino.rt.compiled.code_cache import host_cpu
-from sordino.rt.compiled.native import object_code
+from sordino.rt.compiled.objects import cached_object_code, host_cpu, new_machine
+from sordino.rt.compiled.unit import Unit
 from sordino.rt.errors import SordinoError
 from sordino.rt.parameters import look_up
 
@@ -29,28 +27,17 @@ class Toolchain:
             raise SordinoError("export makes libraries for 64-bit Linux, and works only there")
         if not shutil.which("cc"):
             raise SordinoError("export needs `cc` to link the library; install it, as with `apt install gcc libc6-dev`")
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        model = host_cpu() if is_native else (PORTABLE_CPU, "")
-        self._machine = llvm.Target.from_default_triple().create_target_machine(
-            *model, opt=3, reloc="pic", codemodel="small"
-        )
-        self._objects: list[bytes] = []
+        cpu, features = host_cpu() if is_native else (PORTABLE_CPU, "")
+        self._options = {"cpu": cpu, "features": features, "reloc": "pic", "codemodel": "small"}
 
-    def compile(
-        self, prefix: str, functions: dict[str, Callable[..., Any]], owner: type[Struct] | None, allowed: frozenset[str]
-    ) -> None:
-        """Add a C function `PREFIX_NAME` for each of `functions`."""
-        named = {f"{prefix}_{name}": function for name, function in functions.items()}
-        self._objects.append(object_code(named, owner, self._machine, allowed))
-
-    def link(self, assembly: str, target: Path) -> None:
-        """Join the compiled code and `assembly`. Only the entry is visible, so that two libraries never mix."""
-        module = llvm.parse_assembly(assembly)
-        module.triple = self._machine.triple
-        data = self._machine.emit_object(module)
+    def link(self, units: Iterable[Unit], assembly: str, target: Path) -> None:
+        """Join the code of `units` and `assembly`. Only the entry is visible, so that two libraries never mix."""
+        codes = [cached_object_code(unit, **self._options) for unit in units]
+        machine, module = new_machine(**self._options), llvm.parse_assembly(assembly)
+        module.triple = machine.triple
+        data = machine.emit_object(module)
         with tempfile.TemporaryDirectory() as folder:
-            objects = {f"{index}.o": code for index, code in enumerate([data, *self._objects])}
+            objects = {f"{index}.o": code for index, code in enumerate([data, *codes])}
             for name, code in objects.items():
                 Path(folder, name).write_bytes(code)
             Path(folder, "visible").write_text(f"{{ global: {ENTRY_NAME}; local: *; }};")

@@ -4,13 +4,12 @@ import functools
 from collections.abc import Collection
 from typing import ClassVar
 
-import numpy as np
-
 from sordino.kernels.effects.delay import DelayLine
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena, Floats, Ints, f32
 from sordino.kernels.jit.primitives import copy, floats_at
-from sordino.rt.engine.node import Instance, new_buffers
+from sordino.rt.engine.heap import HEAP
+from sordino.rt.engine.node import Instance, Node
 from sordino.rt.errors import UsageError
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.parameters import number, switch
@@ -93,14 +92,9 @@ class Blend(Plugin):
     @classmethod
     def around(cls, instance: Instance, mix: float, bypass: float) -> "Blend":
         """Return the running state for a plugin. [main-thread]"""
-        blend, state = cls(mix=mix, bypass=bypass), instance.state
-        blend.rate_hz, blend.channels = state.rate_hz, state.channels
-        blend.wet_share.init(0.0 if bypass else mix, state.rate_hz)
-        blend.shares, blend.dry = new_buffers(2, BLOCK_FRAMES)
-        if state.audio_inputs:
-            blend.latency_frames = instance.latency_frames
-            blend.line.rings = new_buffers(state.channels, instance.latency_frames)
-            blend.line.positions = np.full(state.channels, 0, np.int64)
+        blend = cls(mix=mix, bypass=bypass)
+        blend.lay_out_around(HEAP, instance.node, bool(instance.plugin.audio_inputs))
+        blend.init()
         return blend
 
     @classmethod
@@ -110,6 +104,16 @@ class Blend(Plugin):
         blend = cls()
         blend.wet_share.value = 1
         return blend
+
+    def lay_out_around(self, arena: Arena, node: Node, may_be_dry: bool) -> None:
+        self.rate_hz, self.channels = node.state.rate_hz, node.state.channels
+        self.shares, self.dry = arena.floats(BLOCK_FRAMES), arena.floats(BLOCK_FRAMES)
+        if may_be_dry:
+            self.latency_frames = node.latency_frames()
+            self.line.layout(arena, self.channels, self.latency_frames)
+
+    def init(self) -> None:
+        self.wet_share.init(self.mix * (1 - self.bypass), self.rate_hz)
 
     def is_needed(self) -> bool:
         """A delay is kept filled, so that the dry sound is there the moment it is asked for."""

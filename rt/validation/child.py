@@ -5,7 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
-from sordino.rt.compiled.native import on_bad_index
+from sordino.rt.compiled.objects import on_bad_index
 from sordino.rt.engine.node import Hosted
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.expendable import crash_quietly, end_after

@@ -3,7 +3,7 @@
 from sordino.kernels.jit import Struct, kernel
 from sordino.rt.compiled.native import Library, load_methods
 from sordino.rt.engine.callback import Engine
-from sordino.rt.engine.node import give_room
+from sordino.rt.engine.heap import HEAP
 from sordino.rt.events import EVENTS_LOST, Event, EventLog, EventReader
 from sordino.rt.music.midi_interpreter import NOTE_OFF, SYSTEM, SYSTEM_RESET
 
@@ -109,7 +109,7 @@ def midi_bytes(status: int) -> int:
 
 def new_inbox() -> Inbox:
     inbox = Inbox()
-    give_room(inbox.log)
+    inbox.log.layout(HEAP)
     inbox.reader.log = inbox.log
     return inbox
 
