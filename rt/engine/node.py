@@ -98,8 +98,8 @@ def row_addresses(matrix: Matrix) -> Ints:
     return addresses
 
 
-def new_buffers(rows: int) -> Matrix:
-    return HEAP.matrix(rows, BLOCK_FRAMES)
+def new_buffers(rows: int, frames: int = BLOCK_FRAMES) -> Matrix:
+    return HEAP.matrix(rows, frames)
 
 
 def compiled_methods(cls: type[Plugin]) -> list[str]:
