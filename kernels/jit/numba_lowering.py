@@ -4,6 +4,7 @@ numba copies an array's descriptor through the stack at each use. The optimiser 
 parsing and removing it would be a third of the time to compile.
 """
 
+import functools
 import operator
 from typing import Any
 
@@ -57,6 +58,12 @@ def _parts_of(index: Any) -> list[Any]:
     return (list(index) if isinstance(index, types.BaseTuple) else None) or [index]
 
 
+@functools.cache
+def _resolved(typing: Any, operation: Any, operand_types: Any) -> tuple[Any, Any]:
+    function = typing.resolve_value_type(operation)
+    return function, function.get_call_type(typing, operand_types, {})
+
+
 class DirectLower(lowering.Lower):  # type: ignore[misc]
     def has_long_loops(self) -> bool:
         """If so, a call costs nothing beside the work, while LLVM would optimise it anew within each caller."""
@@ -89,9 +96,7 @@ class DirectLower(lowering.Lower):  # type: ignore[misc]
         if operation in (operator.pow, operator.ipow) or not all(map(is_number, signature.args)):
             return super().lower_binop(result, expression, operation)
         operands = [*map(self._load_as, (expression.lhs, expression.rhs), signature.args)]
-        typing = self.context.typing_context
-        function = typing.resolve_value_type(operation)
-        emit = self.context.get_function(function, function.get_call_type(typing, signature.args, {}))
+        emit = self.context.get_function(*_resolved(self.context.typing_context, operation, signature.args))
         value = emit(self.builder, operands)
         return self.context.cast(self.builder, value, signature.return_type, result)
 

@@ -1,7 +1,7 @@
 """How numba is asked to compile the dialect."""
 
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import llvmlite.binding as llvm
 from numba.core import cgutils, codegen, compiler, typed_passes, untyped_passes
@@ -63,16 +63,21 @@ def linked(libraries: list[UnbuiltLibrary]) -> llvm.ModuleRef:
 
 
 class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
+    _managers: ClassVar[dict[bool, Any]] = {}  # For users' code, and for ours.
+
     def define_pipelines(self) -> list[Any]:
         self.state.library = UnbuiltLibrary(self.state.targetctx.codegen(), "sordino")
+        for_users = is_users(self.state.func_id.filename)
+        if for_users not in self._managers:
+            self._managers[for_users] = self._manager_without(() if for_users else USERS_PASSES)
+        return [self._managers[for_users]]
+
+    def _manager_without(self, needless: tuple[type, ...]) -> Any:
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        replacements = {typed_passes.NopythonTypeInference: InferTypes, typed_passes.NativeLowering: LowerWithPlaces}
-        needless = () if is_users(self.state.func_id.filename) else USERS_PASSES
-        manager.passes = [
-            (replacements.get(step, step), about) for step, about in manager.passes if step not in needless
-        ]
+        ours = {typed_passes.NopythonTypeInference: InferTypes, typed_passes.NativeLowering: LowerWithPlaces}
+        manager.passes = [(ours.get(step, step), about) for step, about in manager.passes if step not in needless]
         manager.finalize()
-        return [manager]
+        return manager
 
 
 # No reference counts, no exception for a division by zero, and no reordering of sums: results keep their bits.

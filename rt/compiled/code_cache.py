@@ -49,7 +49,8 @@ def write_code(path: Path, code: bytes) -> None:
         with whole_or_nothing(path) as temporary:
             temporary.write_bytes(code + hashlib.sha256(code).digest())
     except (OSError, SordinoError):
-        _warn_of_unwritable(cache_folder())
+        if read_code(path) is None:  # Windows cannot replace an entry that another process has made, and is reading.
+            _warn_of_unwritable(cache_folder())
 
 
 @functools.cache
