@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sordino.kernels.adapt.gaussians import Array
+from sordino.kernels.spectral.mel import mel_position
 
 FRAME_S, HOP_S = 0.025, 0.01
 LOW_HZ, HIGH_HZ = 100.0, 3700.0  # The same at every rate, so a model suits any recording from 8 kHz up.
@@ -60,7 +61,6 @@ def deltas(values: Array) -> Array:
 def _analysis(rate_hz: float) -> tuple[Array, int, Array]:
     window = np.hamming(round(FRAME_S * rate_hz))
     fft_size = 1 << len(window).bit_length()
-    bins_mel = np.log1p(np.arange(0, HIGH_HZ, rate_hz / fft_size) / 700)
-    edges_mel, width_mel = np.linspace(np.log1p(LOW_HZ / 700), np.log1p(HIGH_HZ / 700), BANDS + 2, retstep=True)
-    triangles = np.maximum(1 - np.abs(bins_mel[:, None] - edges_mel[1:-1]) / width_mel, 0)
+    positions = [mel_position(hz, LOW_HZ, HIGH_HZ, BANDS) for hz in np.arange(0, HIGH_HZ, rate_hz / fft_size)]
+    triangles = np.maximum(1 - np.abs(np.subtract.outer(positions, np.arange(BANDS))), 0)
     return window, fft_size, triangles / (triangles.sum(axis=0) * (window**2).sum() * rate_hz / 8000)

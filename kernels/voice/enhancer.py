@@ -9,7 +9,7 @@ from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.vectors import clamp, dot, fill
 from sordino.kernels.voice.environment import Environment
-from sordino.kernels.voice.features import MEL_BANDS, MelFeatures, mel_position
+from sordino.kernels.voice.features import MEL_BANDS, MelFeatures, band_at
 from sordino.kernels.voice.mixture import TEMPERATURE, TRACKER_VARIANCE, NoisyMixture
 
 RULE_WEIGHT, MODEL_WEIGHT = f32(0.85), 0.33  # In the log prior SNR. Mel bands do not resolve harmonics; the rule does.
@@ -45,7 +45,7 @@ class VoiceEnhancer(Enhancer):
         self.environment.init(self.update_s)
         last = self.features.count - 1
         for k in range(bands.fine_count):
-            position = min(max(mel_position(k * bands.bin_hz), 0.0), last)
+            position = min(max(band_at(k * bands.bin_hz), 0.0), last)
             self.lower_bands[k] = min(int(position), last - 1)
             self.upper_shares[k] = position - self.lower_bands[k]
 

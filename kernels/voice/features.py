@@ -8,20 +8,19 @@ import math
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32, kernel
 from sordino.kernels.noise.enhancer import Enhancer
 from sordino.kernels.spectral.bands import Bands
+from sordino.kernels.spectral.mel import mel_position
 from sordino.kernels.vectors import dot, total
 
 MEL_BANDS = 32
-LOWEST_HZ, HIGHEST_HZ, MEL_KNEE_HZ = 50.0, 7300.0, 700.0
+LOWEST_HZ, HIGHEST_HZ = 50.0, 7300.0
 WINDOW_SPREAD_HZ = 55.0  # Bins closer than this are nearly one measurement.
 LEAST_SNR = 2.0  # Until speech is heard, it is expected this far over the noise.
 SNR_SLACK = 4.0  # The remembered SNR overrules the remembered level only when the whole input is turned down.
 
 
 @kernel
-def mel_position(hz: float) -> float:
-    """Return a frequency in bands: band b peaks at b, and reaches one band to each side."""
-    span = math.log((HIGHEST_HZ + MEL_KNEE_HZ) / (LOWEST_HZ + MEL_KNEE_HZ))
-    return (MEL_BANDS + 1) * math.log((hz + MEL_KNEE_HZ) / (LOWEST_HZ + MEL_KNEE_HZ)) / span - 1
+def band_at(hz: float) -> float:
+    return mel_position(hz, LOWEST_HZ, HIGHEST_HZ, MEL_BANDS)
 
 
 class MelFeatures(Struct):
@@ -44,11 +43,11 @@ class MelFeatures(Struct):
         self.widths = arena.ints(MEL_BANDS)
 
     def init(self, bands: Bands) -> None:
-        self.count = min(int(mel_position((bands.fine_count - 1) * bands.bin_hz)), MEL_BANDS)
+        self.count = min(int(band_at((bands.fine_count - 1) * bands.bin_hz)), MEL_BANDS)
         for band in range(self.count):
             weights, width = self.weights[band], 0
             for k in range(bands.fine_count):
-                weight = 1 - abs(mel_position(k * bands.bin_hz) - band)
+                weight = 1 - abs(band_at(k * bands.bin_hz) - band)
                 if weight > 0:
                     weights[width] = weight
                     self.first_bins[band] = k - width
