@@ -28,7 +28,8 @@ from sordino.rt.cli.parser import parse
 from sordino.rt.engine.readings import value_of
 from sordino.rt.io.arrays import ArchiveFormat
 from sordino.rt.words.commands import Commands
-from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance, utterances_in
+from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance
+from sordino.rt.words.passages import passages_in
 from sordino.rt.words.recognition import LIVE_CONFIDENCE, Decoder
 
 FROZEN_MODEL, FROZEN_VOICE = ROOT / "tests/frozen_words_1.npz", ROOT / "tests/frozen_words_voice_1.npz"
@@ -125,7 +126,7 @@ def test_block_sizes_do_not_move_the_cuts():
 def test_unbroken_talk_is_cut_in_flat_memory():
     talk = spaced(sounds(SAID), 0.2)
     tracemalloc.start()
-    lengths = [len(each.samples) for each in utterances_in(iter([talk[3200:]] * 30), 16_000)]
+    lengths = [len(each.samples) for each in passages_in(iter([talk[3200:]] * 30), 16_000)]
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert max(lengths) <= LONGEST_S * 16_000

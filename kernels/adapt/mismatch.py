@@ -52,11 +52,13 @@ class Mismatch:
         """Return the compensated Gaussians, and the Jacobian at the mean of each."""
         clean_means = self.streams(clean.means)
         static, jacobians = self(clean_means[:, 0], environment.channel, environment.noise)
-        transposed = jacobians.mT
+        transposed = np.ascontiguousarray(jacobians.mT)  # NumPy multiplies stacks of strided matrices slowly.
         means = clean_means @ transposed
         means[:, 0] = static
-        variances = self.streams(clean.variances) @ transposed**2
-        variances += self.streams(environment.noise_variances) @ (np.eye(self.cepstra) - transposed) ** 2
+        # Squared entry by entry, I - J differs from J only on the diagonal, so one product serves speech and noise.
+        noise_variances = self.streams(environment.noise_variances)
+        variances = (self.streams(clean.variances) + noise_variances) @ np.square(transposed, out=transposed)
+        variances += noise_variances * (1 - 2 * jacobians.diagonal(axis1=1, axis2=2)[:, None])
         return Gaussians(means.reshape(clean.means.shape), variances.reshape(clean.means.shape)), jacobians
 
     def streams(self, features: Array) -> Array:

@@ -1,27 +1,26 @@
-"""Where utterances begin and end in a stream of any length."""
+"""Where utterances begin and end in live sound."""
 
-import itertools
-from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sordino.kernels.jit import Doubles, Floats
-from sordino.rt.words.sources import start_of
 
 STEP_S = 0.02
 BAND_EDGES_HZ = np.array([150, 350, 550, 800, 1100, 1500, 2000, 2600, 3200, 3800])
 LEAST_POWER = 1e-10  # That of white noise at -100 dBFS.
 FLOOR_STEPS, FLOOR_QUANTILE = 150, 0.25  # Even fluent speech leaves each band alone for a quarter of 3 s.
+FLOOR_HELD_STEPS = 5  # Finding the floor at every step would cost more than all the rest.
 SMOOTHED_STEPS = 3
 START_DB, GO_ON_DB = 6.0, 4.5  # Over the floor. Steady noise reads about 1.5 dB.
 RANGE = 10 ** (-14 / 10)  # Sound this far under an utterance's peak is its background, however restless.
+RISE_SHARE = 0.5  # So is sound that rises over the floor by less than this share of the peak's decibels.
 FEWEST_LOUD_STEPS = 2
 PAUSE_STEPS = 15  # Longer than the closure of a stop within a word. It stays with the utterance, to show the noise.
 LEAD_STEPS = 15
 MARGINS_S = (LEAD_STEPS + PAUSE_STEPS) * STEP_S
-BACKGROUND_DB, FORGETTING_DB_PER_S = 25, 0.2  # In a recording, what is so far under the talker is somebody else.
 LONGEST_S = 10
 LONGEST_STEPS = round(LONGEST_S / STEP_S)
 
@@ -41,6 +40,9 @@ class _Step(NamedTuple):
     power: float
     rise_db: float
 
+    def is_loud_beside(self, peak: "_Step") -> bool:
+        return self.power > RANGE * peak.power and self.rise_db > max(GO_ON_DB, RISE_SHARE * peak.rise_db)
+
 
 class Endpointer:
     """Cuts out what rises above the noise floor, with some noise at both ends. The size of blocks does not matter.
@@ -50,40 +52,33 @@ class Endpointer:
 
     def __init__(self, rate_hz: int) -> None:
         self._rate_hz, self._step_frames = rate_hz, round(STEP_S * rate_hz)
-        window = np.hanning(self._step_frames + 2)[1:-1]
-        self._window = window / np.linalg.norm(window)
-        self._edges = np.round(BAND_EDGES_HZ * STEP_S).astype(int)
-        self._widths = np.diff(self._edges)
-        self._powers = np.zeros((FLOOR_STEPS, len(self._widths)))  # A ring.
-        self._known_steps = self._steps = 0
-        self._recent: deque[Doubles] = deque(maxlen=SMOOTHED_STEPS)
+        self._recent: Doubles = np.zeros((0, len(BAND_EDGES_HZ) - 1))  # The last few steps' band powers ...
+        self._history = self._recent  # ... and the smoothed ones of a few seconds.
+        self._steps = 0
         self._unused: Floats = np.zeros(0, np.float32)
         self._held: list[_Step] = []
-        self._peak, self._quiet_steps = 0.0, 0  # Of the utterance under way, if the peak is not zero.
-
-    def preview(self, samples: Floats) -> None:
-        """Learn the floor from what is about to be fed, so that a word at the very start is not taken for noise."""
-        for powers in self._band_powers(_in_steps(samples, self._step_frames)[:FLOOR_STEPS]):
-            self._remember(powers)
-        self._recent.clear()
+        self._peak: _Step | None = None  # Of the utterance under way.
+        self._quiet_steps = 0
 
     def feed(self, samples: Floats) -> Iterator[Utterance]:
         """Yield the utterances that have ended."""
         samples = np.concatenate([self._unused, samples])
         steps = _in_steps(samples, self._step_frames)
         self._unused = samples[steps.size :]
-        for step, powers in zip(steps, self._band_powers(steps), strict=True):
-            smoothed = self._remember(powers)
-            yield from self._take(_Step(step, float(smoothed @ self._widths), self._rise_db(smoothed)))
+        if len(steps):
+            powers = self._smoothed(step_powers(samples, self._rate_hz))
+            rises_db = 10 * np.log10((powers / self._floors(powers)).mean(axis=1))
+            for step in map(_Step, steps, powers.sum(axis=1).tolist(), rises_db.tolist()):
+                yield from self._take(step)
 
     def finish(self) -> Iterator[Utterance]:
         yield from self._cut(len(self._held))
 
     def _take(self, step: _Step) -> Iterator[Utterance]:
-        is_loud = step.rise_db > GO_ON_DB and step.power > RANGE * self._peak
-        if is_loud and step.power > self._peak:
-            yield from self._part_from_fainter(RANGE * step.power)
-            self._peak = step.power
+        is_loud = step.is_loud_beside(self._peak or step)
+        if is_loud and (not self._peak or step.power > self._peak.power):
+            yield from self._part_from_fainter(step)
+            self._peak = step
         self._steps += 1
         self._held.append(step)
         self._quiet_steps = 0 if is_loud else self._quiet_steps + 1
@@ -91,17 +86,17 @@ class Endpointer:
             del self._held[:-LEAD_STEPS]
         elif self._quiet_steps == PAUSE_STEPS:
             yield from self._cut(len(self._held), keep_steps=LEAD_STEPS)
-            self._peak = 0.0
+            self._peak = None
         elif len(self._held) >= LONGEST_STEPS:
             yield from self._cut(min(range(LONGEST_STEPS // 2, LONGEST_STEPS), key=lambda at: self._held[at].power))
 
-    def _part_from_fainter(self, least_power: float) -> Iterator[Utterance]:
+    def _part_from_fainter(self, peak: _Step) -> Iterator[Utterance]:
         """Cut at the last stretch that a new peak shows to have been a pause."""
         faint_steps = 0
         for at in reversed(range(1, len(self._held))):
-            faint_steps = faint_steps + 1 if self._held[at].power < least_power else 0
+            faint_steps = 0 if self._held[at].is_loud_beside(peak) else faint_steps + 1
             if faint_steps == PAUSE_STEPS:
-                yield from self._cut(at, is_wanted=any(step.power >= least_power for step in self._held[:at]))
+                yield from self._cut(at, is_wanted=any(step.is_loud_beside(peak) for step in self._held[:at]))
                 return
 
     def _cut(self, steps: int, *, keep_steps: int = 0, is_wanted: bool = True) -> Iterator[Utterance]:
@@ -111,40 +106,27 @@ class Endpointer:
             yield Utterance(start_frame / self._rate_hz, np.concatenate([step.samples for step in held]))
         del self._held[: max(steps - keep_steps, 0)]
 
-    def _band_powers(self, steps: Floats) -> Doubles:
-        spectra = np.abs(np.fft.rfft(steps * self._window)[:, : self._edges[-1]]) ** 2
-        return np.asarray(np.add.reduceat(spectra, self._edges[:-1], axis=1) / self._widths + LEAST_POWER)
+    def _smoothed(self, powers: Doubles) -> Doubles:
+        powers = np.concatenate([self._recent if len(self._recent) else powers[[0] * (SMOOTHED_STEPS - 1)], powers])
+        self._recent = powers[1 - SMOOTHED_STEPS :]
+        return np.asarray(sliding_window_view(powers, SMOOTHED_STEPS, axis=0).mean(axis=2))
 
-    def _remember(self, powers: Doubles) -> Doubles:
-        self._recent.append(powers)
-        smoothed: Doubles = np.add.reduce(self._recent) / len(self._recent)
-        self._powers[self._known_steps % FLOOR_STEPS] = smoothed
-        self._known_steps += 1
-        return smoothed
-
-    def _rise_db(self, powers: Doubles) -> float:
-        known = self._powers[: self._known_steps]
-        rank = int(FLOOR_QUANTILE * len(known))
-        return float(10 * np.log10((powers / np.partition(known, rank, axis=0)[rank]).mean()))
+    def _floors(self, powers: Doubles) -> Doubles:
+        """Remember these steps, and return the floor under each."""
+        known = np.concatenate([self._history, powers])
+        ages = (self._steps + np.arange(len(powers))) % FLOOR_HELD_STEPS
+        ends, held = np.unique(np.arange(len(self._history), len(known)) + 1 - ages, return_inverse=True)
+        self._history = known[-FLOOR_STEPS - FLOOR_HELD_STEPS :]
+        spans = (np.sort(known[max(end - FLOOR_STEPS, 0) : end], axis=0) for end in ends)
+        return np.array([span[int(FLOOR_QUANTILE * len(span))] for span in spans])[held]
 
 
-def utterances_in(blocks: Iterator[Floats], rate_hz: int) -> Iterator[Utterance]:
-    """Yield a recording's utterances. A short one is a single utterance, since it may have no pause to measure."""
-    start = start_of(blocks, LONGEST_S * rate_hz)
-    if len(start) <= LONGEST_S * rate_hz:
-        yield from [Utterance(0.0, start)] if start.any() else []
-        return
-    endpointer = Endpointer(rate_hz)
-    endpointer.preview(start)
-    first = list(endpointer.feed(start))
-    later = (utterance for block in blocks for utterance in endpointer.feed(block))
-    loudest_db, since_s = max((each.peak_db(rate_hz) for each in first), default=-np.inf), 0.0
-    for utterance in itertools.chain(first, later, endpointer.finish()):
-        peak_db = utterance.peak_db(rate_hz)
-        loudest_db = max(peak_db, loudest_db - FORGETTING_DB_PER_S * (utterance.start_s - since_s))
-        since_s = utterance.start_s
-        if peak_db > loudest_db - BACKGROUND_DB:
-            yield utterance
+def step_powers(samples: Floats, rate_hz: int) -> Doubles:
+    """Return the power in each band of each whole step, on a scale that suits only comparisons."""
+    steps, edges = _in_steps(samples, round(STEP_S * rate_hz)), np.round(BAND_EDGES_HZ * STEP_S).astype(int)
+    window = np.hanning(steps.shape[1] + 2)[1:-1]
+    spectra = np.abs(np.fft.rfft(steps * (window / np.linalg.norm(window)))[:, : edges[-1]]) ** 2
+    return np.asarray(np.add.reduceat(spectra + LEAST_POWER, edges[:-1], axis=1))
 
 
 def _in_steps(samples: Floats, step_frames: int) -> Floats:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from sordino.kernels.jit import Floats
 from sordino.rt.voice.enrolment import enrol_voice
 from sordino.rt.voice.profile import DENOISER, WORDS, Profile
-from sordino.rt.words.endpoints import utterances_in
 from sordino.rt.words.model import WordModel
+from sordino.rt.words.passages import passages_in
 from sordino.rt.words.recogniser import SPEAKER_SCHEMES, enrol
 from sordino.rt.words.sources import RATE_HZ, Recording, files_of, mono_blocks, path_of, start_of
 from sordino.rt.words.stored import words_part
@@ -47,4 +47,4 @@ def first_minutes(recordings: Iterable[Recording], rate_hz: float | None = None)
 
 def utterances_of(takes: Sequence[Floats], words: WordModel) -> list[Floats]:
     streams = (mono_blocks(take, RATE_HZ, words.rate_hz) for take in takes)
-    return [each.samples for blocks in streams for each in utterances_in(blocks, words.rate_hz)]
+    return [each.samples for blocks in streams for each in passages_in(blocks, words.rate_hz)]

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sordino.kernels.adapt.features import FEATURES
+from sordino.kernels.adapt.features import CEPSTRA, FEATURES, HOP_S, STREAMS
 from sordino.kernels.adapt.gaussians import Array, Gaussians, log_sum, posteriors_of
 from sordino.rt.errors import UsageError
 from sordino.rt.words.hearing import training_frames
 from sordino.rt.words.search import align
 
 MIXTURES = 2
-FRAMES_PER_STATE, LEAST_STATES, MOST_STATES = 3.0, 4, 60
+FRAMES_PER_STATE, LEAST_STATES, MOST_STATES = 2.2, 4, 60
 SPEEDS = (1.0, 0.93, 1.07)  # Each clip is also heard as from a longer and a shorter vocal tract.
 ROUNDS, SPLIT_ROUND = 7, 3
 PRIOR_FRAMES = 20.0  # Of the pooled variance in each Gaussian's own, so that a few clips do not make it narrow.
 VARIANCE_FLOOR = 1.0  # As a share of the pooled variance. High, for voices that the clips do not hold.
+# The last five cepstra tell more of the speaker than of the word, so the variances of words are widened there.
+WIDENING = np.tile(np.where(np.arange(CEPSTRA) < 8, 1.0, 2.5), STREAMS)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class WordModel:
     @property
     def first_states(self) -> Array:
         return np.asarray(1 + np.cumsum(self.state_counts) - self.state_counts)
+
+    @property
+    def longest_word_s(self) -> float:
+        """How long it usually took in training."""
+        return HOP_S * float(np.add.reduceat(1 / (1 - self.stay), self.first_states).max())
 
 
 class _Examples:
@@ -118,6 +125,7 @@ def _mixtures(by_state: list[Array], shares: list[Array]) -> tuple[Array, Array,
     scatter = squares - counts * means**2
     pooled = scatter[1:].sum(axis=(0, 1)) / counts[1:].sum() + 1e-4
     variances = np.maximum((scatter + PRIOR_FRAMES * pooled) / (counts + PRIOR_FRAMES), VARIANCE_FLOOR * pooled)
+    variances[1:] *= WIDENING
     return means, variances, (counts / counts.sum(axis=1, keepdims=True))[..., 0]
 
 

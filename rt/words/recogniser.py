@@ -24,8 +24,9 @@ from sordino.rt.words.search import decode
 SPEAKER_SCHEMES = ("mllr", "vts-mllr", "joint")
 SCHEMES = ("none", "vts", *SPEAKER_SCHEMES)
 MISMATCH = Mismatch(exponent=0.5)  # Magnitudes add: it stands in for the cross term of speech and noise.
-PASSES, STEPS = 2, 2  # New decodings of an utterance, and steps of the noise estimate before each.
-CHANNEL_PRECISION = np.array([0.5, 2.0, *[8.0] * (CEPSTRA - 2)])  # Or else a channel could turn one word into another.
+PASSES, STEPS = 2, 2  # Decodings of an utterance, and steps of the noise estimate before each.
+FIRST_TEMPERATURE = 5.0  # Softens the first guess at each frame's state, which rests on a poor guess at the noise.
+CHANNEL_PRECISION = np.array([0.25, 1, *[4] * (CEPSTRA - 2)])  # Or else a channel could turn one word into another.
 ENROLMENT_PRIORS = (500.0, 150.0, 50.0, 50.0)  # In frames. Stiff at first, while the labels are at their worst.
 WORD_COST = 30.0
 STRAY_COST = 7.0  # For each frame that is put down to some other sound: between words ...
@@ -152,10 +153,11 @@ class Alignment:
         self.environment = first_environment(frames, MISMATCH)
         # Any other sound: one Gaussian as broad as the whole utterance, and no narrower than a state.
         spread = np.maximum(frames.var(axis=0), model.variances.mean(axis=(0, 1)))
-        self.stray = Gaussians(frames.mean(axis=0)[None], spread[None]).log_densities(frames)
+        self.stray = Gaussians(frames.mean(axis=0)[None], spread[None]).log_densities(frames).astype(np.float32)
         self.adopt(voice)
-        self._decode()
-        for _ in range(PASSES if self.is_compensated else 0):
+        if self.is_compensated:
+            self._guess_states()
+        for _ in range(PASSES if self.is_compensated else 1):
             self.refine()
 
     def adopt(self, voice: SpeakerTransform) -> None:
@@ -193,18 +195,28 @@ class Alignment:
                 words.append(HeardWord(word, float(span[0] * HOP_S), float(span[1] * HOP_S), confidence))
         return Recognition(tuple(words), self.log_likelihood)
 
-    def _decode(self) -> None:
-        model, gaussians, times = self.model, self.clean, np.arange(len(self.frames))
+    def _densities(self) -> Array:
+        """Return each frame's weighted log density under each adapted Gaussian, (frames, states, mixtures)."""
+        model, gaussians = self.model, self.clean
         if self.is_compensated:
             gaussians = MISMATCH.compensate(gaussians, self.environment)
         if self.voice.scheme == "vts-mllr":
             gaussians = transformed(gaussians, self.voice.transform, model.is_speech)
-        densities = gaussians.log_densities(self.frames).reshape(len(times), *model.weights.shape)
-        densities += np.log(model.weights)
-        modelled = log_sum(np.ascontiguousarray(densities.transpose(2, 0, 1), np.float32), axis=0)
+        densities = gaussians.log_densities(self.frames).reshape(len(self.frames), *model.weights.shape)
+        return np.asarray(np.add(densities, np.log(model.weights), dtype=np.float32))
+
+    def _guess_states(self) -> None:
+        """Share each frame out among all states. A channel that was fitted to one string of words would confirm it."""
+        densities = self._densities() / FIRST_TEMPERATURE
+        densities[:, 0] += np.log(len(self.model.stay) / 2)  # Silence is a third of everything.
+        self.moments = Moments.of(self.frames, posteriors_of(densities.reshape(len(densities), -1)).astype(float))
+
+    def _decode(self) -> None:
+        densities, times = self._densities(), np.arange(len(self.frames))
+        modelled = log_sum(np.ascontiguousarray(densities.transpose(2, 0, 1)), axis=0)
         self.scores = np.maximum(modelled, self.stray - MASKED_COST)
         self.scores[:, :1] = np.maximum(modelled[:, :1], self.stray - STRAY_COST)
-        self.path = decode(self.scores, model.first_states, model.stay, WORD_COST)
-        posteriors = np.zeros_like(densities)
+        self.path = decode(self.scores, self.model.first_states, self.model.stay, WORD_COST)
+        posteriors = np.zeros(densities.shape)
         posteriors[times, self.path] = posteriors_of(densities[times, self.path])
         self.moments = Moments.of(self.frames, posteriors.reshape(len(times), -1))

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sordino.kernels.adapt.features import HOP_S
 from sordino.rt.errors import UsageError
 from sordino.rt.parameters import look_up
 from sordino.rt.voice.profile import Profile
-from sordino.rt.words.endpoints import MARGINS_S, Utterance, utterances_in
-from sordino.rt.words.model import FRAMES_PER_STATE, WordModel
+from sordino.rt.words.endpoints import MARGINS_S, Utterance
+from sordino.rt.words.model import WordModel
+from sordino.rt.words.passages import passages_in
 from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, WORD_COST, HeardWord, recognise
 from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
 from sordino.rt.words.verification import certainty_of
 
 LIVE_CONFIDENCE = 0.5
-RECORDED_WORD_COST = 100.0  # Keeps clatter out of a transcript. Live, such a stray word rightly vetoes a command.
+RECORDED_WORD_COST = 120.0  # Keeps clatter out of a transcript. Live, such a stray word rightly vetoes a command.
 FAINTEST_DB = -45  # In dBFS. The recogniser ignores level, and would obey a voice from across the room.
 SLOWEST = 2.5  # A command may take so many times as long as the longest word did in training.
 SLACK_S = 0.3  # Of other sound around a command, such as a breath or the room's echo.
@@ -35,8 +35,8 @@ class Decoder:
 
     def words_in(self, recording: Recording, rate_hz: float | None = None) -> Iterator[HeardWord]:
         blocks = mono_blocks(recording, rate_hz, self.model.rate_hz)
-        for utterance in utterances_in(blocks, self.model.rate_hz):
-            yield from self.sure(self.decode(utterance, RECORDED_WORD_COST))
+        for passage in passages_in(blocks, self.model.rate_hz):
+            yield from self.sure(self.decode(passage, RECORDED_WORD_COST))
 
     def decode(self, utterance: Utterance, word_cost: float = WORD_COST) -> list[HeardWord]:
         words = recognise(self.model, utterance.samples, self.scheme, self.speaker, word_cost).words
@@ -48,7 +48,7 @@ class Decoder:
 
     def may_be_command(self, utterance: Utterance) -> bool:
         """Tell, without decoding, whether a sound is near and short enough to be one word."""
-        longest_s = SLOWEST * HOP_S * FRAMES_PER_STATE * int(self.model.state_counts.max())
+        longest_s = SLOWEST * self.model.longest_word_s
         return self._sound_s(utterance) <= longest_s + SLACK_S and utterance.peak_db(self.model.rate_hz) > FAINTEST_DB
 
     def command_in(self, utterance: Utterance, words: list[HeardWord]) -> HeardWord | None:

@@ -11,8 +11,8 @@ from sordino.rt.words.recogniser import MISMATCH, Alignment, SpeakerTransform
 
 # The doubt for each nat by which another state fits better, for each nat under the fit that a state expects, and for
 # the squared log of each state's duration against its usual one.
-RIVAL_DOUBT, MISFIT_DOUBT, TIMING_DOUBT = 0.45, 0.3, 5.0
-EVEN_DOUBT = 5.5
+RIVAL_DOUBT, MISFIT_DOUBT, TIMING_DOUBT = 0.75, 0.15, 5.0
+EVEN_DOUBT = 4.1
 
 
 def certainty_of(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> float:
