@@ -33,14 +33,6 @@ def clear(values: Doubles) -> None:
 
 
 @kernel
-def add_multiple(target: Doubles, values: Doubles, real_factor: float, imaginary_factor: float) -> None:
-    """Factors of opposite sign add a multiple of the conjugate."""
-    for lane in range(LANES):
-        value = get(values, lane)
-        put(target, lane, get(target, lane) + complex(real_factor * value.real, imaginary_factor * value.imag))
-
-
-@kernel
 def add_product(target: Doubles, first: Doubles, second: Doubles) -> None:
     for lane in range(LANES):
         put(target, lane, get(target, lane) + get(first, lane) * get(second, lane))

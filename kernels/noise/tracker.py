@@ -2,13 +2,22 @@
 
 from typing import ClassVar
 
-from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
+from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
 from sordino.kernels.jit.primitives import copy
-from sordino.kernels.vectors import dot, largest
+from sordino.kernels.vectors import dot
 
 LEAST_POWER = f32(1e-20)  # The only absolute level, at -200 dBFS: it keeps every ratio finite.
 SEED_S = 0.064  # For this long the estimate is the mean of the spectra so far.
 CORRELATED_STEPS = 64
+
+
+@kernel
+def is_silent(power: Floats) -> bool:
+    """In any sound the first bin settles it."""
+    for k in range(len(power)):  # noqa: SIM110, since numba compiles no generator.
+        if power[k] > LEAST_POWER:
+            return False
+    return True
 
 
 class Framing(Struct):
@@ -70,7 +79,7 @@ class Tracker(Struct):
 
     def follow(self, power: Floats, spectra: Matrix) -> None:
         """The owner calls this in place of `update`. Digital silence leaves the estimate as it is. [audio-thread]"""
-        if largest(power, f32(0)) <= LEAST_POWER:
+        if is_silent(power):
             return
         noise, is_seeding = self.noise, self.steps * self.step_s < SEED_S
         self.steps += 1
