@@ -1,4 +1,4 @@
-"""Plugins from users' `.py` files."""
+"""Plugins, and other classes, from users' `.py` files."""
 
 import contextlib
 import functools
@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from sordino.kernels.jit.struct import Field
 from sordino.rt.errors import SordinoError, UsageError
@@ -17,6 +17,7 @@ from sordino.rt.limits import MAX_PLUGIN_FILE_BYTES
 from sordino.rt.parameters import Parameter
 from sordino.rt.plugin import Plugin
 
+Base = TypeVar("Base")
 PYTHON_METHODS = ("__init__", "check", "load")
 HOST_NAMES = {"address", "keep_alive", "name", "reference"}  # Those that `dir` does not find in a base class.
 
@@ -38,9 +39,8 @@ def read_source(path: Path) -> bytes:
         raise SordinoError(f"{path}: {error.strerror}") from error
 
 
-@functools.cache
-def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
-    """Not by `import`, whose bytecode goes stale when a file is saved twice in a second."""
+def classes_in_source(path: Path, source: bytes, base: type[Base]) -> list[type[Base]]:
+    """Run the file's text. Not by `import`, whose bytecode goes stale when a file is saved twice in a second."""
     if b"\0" in source:
         raise SordinoError(f"{path}: is not UTF-8 text; save it as that")
     module = ModuleType(f"plugin_file_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}")
@@ -48,8 +48,13 @@ def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
     sys.modules[module.__name__] = module  # Annotations in quotes are looked up there.
     with _blaming(path):
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    classes = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, Plugin)]
-    own = [cls for cls in dict.fromkeys(classes) if cls.__module__ == module.__name__]
+    classes = [each for each in vars(module).values() if isinstance(each, type) and issubclass(each, base)]
+    return [cls for cls in dict.fromkeys(classes) if cls.__module__ == module.__name__]
+
+
+@functools.cache
+def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
+    own = classes_in_source(path, source, Plugin)
     for cls in own:
         _refuse_taken_names(path, cls)
         for name in vars(cls).keys() & PYTHON_METHODS:

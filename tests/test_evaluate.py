@@ -3,6 +3,7 @@
 import csv
 import math
 import sys
+from dataclasses import astuple
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ def test_the_measures_match_plain_numpy(frames, bins):
     error = 10 * np.log10(smoothed(powers) / estimates)[:, 1:-1]
     tiles = [error[t : t + 15, k : k + 10].var() for t in range(0, frames - 14, 15) for k in range(0, bins - 11, 10)]
     expected = np.abs(error).mean(), np.maximum(-error, 0).mean(), np.maximum(error, 0).mean(), np.mean(tiles)
-    assert errors_of(estimates, reference_of(powers)) == pytest.approx(expected, abs=1e-3)
+    assert astuple(errors_of(estimates, reference_of(powers)))[:4] == pytest.approx(expected, abs=1e-3)
 
 
 def test_white_noise_gives_the_known_errors():
@@ -130,6 +131,7 @@ def test_the_verb_writes_tables_and_plots(tmp_path):
     assert (result.returncode, messages(result)) == (0, [])
     with (tmp_path / "out/results.csv").open() as results, (tmp_path / "out/summary.csv").open() as summary:
         rows, (spp, hold) = list(csv.DictReader(results)), csv.DictReader(summary)
+    assert ",".join(rows[0]) == "tracker,noise,snr_db,mean_db,over_db,under_db,variance_db2,pesq,stoi"
     assert [row["noise"] for row in rows[::4]] == ["white", "modulated", "'=hum $x^$"]
     assert float(spp["mean_db"]) == pytest.approx(np.mean([float(row["mean_db"]) for row in rows[::2]]), abs=1e-3)
     assert f"{float(spp['mean_db']):.2f}" in result.stdout
@@ -166,7 +168,7 @@ def test_the_verb_says_what_it_needs():
         ({"frame_size": 8}, "from 64 to 800"),
         ({"trackers": []}, "no trackers"),
         ({"trackers": "sp"}, "did you mean spp"),
-        ({"trackers": "missing.py"}, "cannot be loaded"),
+        ({"trackers": "missing.py"}, "missing.py: no such"),
         ({"trackers": lambda powers: powers.T}, "shape"),
         ({"trackers": lambda powers: -powers}, "negative"),
         ({"trackers": lambda powers: powers * np.nan}, "NaN"),
@@ -181,3 +183,6 @@ def test_a_file_must_define_a_tracker(tmp_path):
     (tmp_path / "empty.py").write_text("from sordino import Tracker")
     with pytest.raises(UsageError, match="defines no subclass"):
         evaluate(tmp_path / "empty.py")
+    (tmp_path / "quits.py").write_text("import sys\nsys.exit()")
+    with pytest.raises(SordinoError, match="py, line 2: SystemExit"):
+        evaluate(tmp_path / "quits.py")

@@ -1,7 +1,6 @@
 """The trackers under test, behind one call: built-in ones, users' classes and files, and plain functions."""
 
 import os
-import runpy
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -16,6 +15,7 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.evaluation.material import unused_name
 from sordino.rt.evaluation.mixture import Mixture, Setup
 from sordino.rt.noise.running import NoiseTracker, tracker_class, tracker_name
+from sordino.rt.plugin_file import classes_in_source, read_source
 
 Function: TypeAlias = Callable[[Matrix], ArrayLike]  # From a periodogram, shaped (frames, bins), to its noise.
 Choice: TypeAlias = str | os.PathLike[str] | type[Tracker] | Function
@@ -75,12 +75,6 @@ def _methods(choice: Choice) -> list[type[Tracker] | Function]:
 
 
 def _trackers_in(path: Path) -> list[type[Tracker]]:
-    module = "user_tracker"
-    try:
-        defined = runpy.run_path(str(path), run_name=module).values()
-    except Exception as error:
-        raise SordinoError(f"{path}: cannot be loaded ({type(error).__name__}: {error})") from error
-    classes = [each for each in defined if isinstance(each, type) and each.__module__ == module]
-    if trackers := [cls for cls in classes if issubclass(cls, Tracker)]:
+    if trackers := classes_in_source(path, read_source(path), Tracker):
         return trackers
     raise UsageError(f"{path}: defines no subclass of sordino.Tracker")

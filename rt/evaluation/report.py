@@ -1,36 +1,39 @@
 """What an evaluation found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from statistics import fmean
 from typing import NamedTuple
 
 from sordino.kernels.jit import Floats
 
 
-class Result(NamedTuple):
-    """One tracker in one noise at one SNR. PESQ and STOI are None where they were not scored."""
+@dataclass(frozen=True)
+class Scores:
+    mean_db: float  # The sum of the next two.
+    over_db: float  # An estimate that is too high damages the speech ...
+    under_db: float  # ... and one that is too low leaves noise.
+    variance_db2: float
+    pesq: float | None = None  # None where it was not scored.
+    stoi: float | None = None
+
+
+MEASURES = tuple(field.name for field in fields(Scores))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Scores):
+    """One tracker in one noise at one SNR."""
 
     tracker: str
     noise: str
     snr_db: float
-    mean_db: float
-    over_db: float
-    under_db: float
-    variance_db2: float
-    pesq: float | None
-    stoi: float | None
 
 
-class Summary(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Summary(Scores):
     """One tracker over all noises and SNRs. A step that it did not follow takes an infinite time."""
 
     tracker: str
-    mean_db: float
-    over_db: float
-    under_db: float
-    variance_db2: float
-    pesq: float | None
-    stoi: float | None
     rise_s: float
     fall_s: float
     cost_us: float  # For each spectrum, of which it takes ...

@@ -5,8 +5,9 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,10 @@ from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.errors import UsageError
 from sordino.rt.evaluation.candidates import Candidate, Choices, candidates_of
 from sordino.rt.evaluation.material import Source, Sources, load_noises, load_speech
-from sordino.rt.evaluation.measures import Errors, errors_of, reference_of
+from sordino.rt.evaluation.measures import errors_of, reference_of
 from sordino.rt.evaluation.mixture import Mixture, Setup, Signal
 from sordino.rt.evaluation.quality import QUALITY_SNRS_DB, Excerpt, can_score_quality
-from sordino.rt.evaluation.report import Evaluation, Result, Summary, Trace, mean_of
+from sordino.rt.evaluation.report import MEASURES, Evaluation, Result, Summary, Trace, mean_of
 from sordino.rt.evaluation.speed import Steps, cost_of
 
 log = logging.getLogger("sordino")
@@ -134,11 +135,10 @@ def _score(setup: Setup, speech: Signal, candidates: list[Candidate], condition:
     results = []
     for candidate in candidates:
         estimates = candidate.estimate(mixture)
-        scores = excerpt.enhanced(estimates) if excerpt and unprocessed else None
-        pesq, stoi = scores or (None, None)
-        results.append(
-            Result(candidate.name, name, snr_db, *errors_of(estimates[first:], reference[first:]), pesq, stoi)
-        )
+        scores = asdict(errors_of(estimates[first:], reference[first:]))
+        if excerpt and unprocessed and (quality := excerpt.enhanced(estimates)):
+            scores["pesq"], scores["stoi"] = quality
+        results.append(Result(tracker=candidate.name, noise=name, snr_db=snr_db, **scores))
         trace.estimates[candidate.name] = estimates[hops, k]
     return Outcome(results, trace, unprocessed)
 
@@ -147,6 +147,8 @@ def _summary(
     candidate: Candidate, results: list[Result], step_times_s: tuple[float, float], speech: Floats, setup: Setup
 ) -> Summary:
     own = [result for result in results if result.tracker == candidate.name]
-    errors = Errors(*(fmean(getattr(result, measure) for result in own) for measure in Errors._fields))
-    cost = cost_of(candidate, speech, setup)
-    return Summary(candidate.name, *errors, mean_of(own, "pesq"), mean_of(own, "stoi"), *step_times_s, *cost)
+    means: dict[str, Any] = {measure: mean_of(own, measure) for measure in MEASURES}
+    (rise_s, fall_s), (cost_us, frames_per_s) = step_times_s, cost_of(candidate, speech, setup)
+    return Summary(
+        tracker=candidate.name, rise_s=rise_s, fall_s=fall_s, cost_us=cost_us, frames_per_s=frames_per_s, **means
+    )

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from sordino.rt.evaluation.report import Evaluation, Result, Summary, mean_of
+from sordino.rt.evaluation.report import MEASURES, Evaluation, Scores, Summary, mean_of
 from sordino.rt.evaluation.speed import HOLD_S, STEP_DB, WITHIN_DB
 from sordino.rt.ui.messages import printable
 from sordino.rt.ui.reports.listings import table
@@ -58,20 +58,20 @@ def evaluation_text(evaluation: Evaluation) -> str:
 
 
 def write_results(evaluation: Evaluation, path: Path) -> None:
-    _write_csv(Result._fields, evaluation.results, path)
+    _write_csv(("tracker", "noise", "snr_db", *MEASURES), evaluation.results, path)
 
 
 def write_summaries(evaluation: Evaluation, path: Path) -> None:
-    _write_csv(Summary._fields, ranked(evaluation), path)
+    _write_csv(("tracker", *MEASURES, "rise_s", "fall_s", "cost_us", "frames_per_s"), ranked(evaluation), path)
 
 
 def _quality_cells(pesq: float | None, stoi: float | None) -> list[str]:
     return ["", ""] if pesq is None or stoi is None else [f"{pesq:.2f}", f"{stoi:.3f}"]
 
 
-def _write_csv(header: Sequence[str], rows: Sequence[Sequence[str | float | None]], path: Path) -> None:
+def _write_csv(columns: Sequence[str], rows: Sequence[Scores], path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([header, *(map(_cell, row) for row in rows)])
+        csv.writer(file).writerows([columns, *([_cell(getattr(row, name)) for name in columns] for row in rows)])
 
 
 def _cell(value: str | float | None) -> str:
