@@ -24,6 +24,7 @@ from .spoken_digits import Clip, read_clips, word_errors
 
 KNOWN, TRAINING_TAKES = "01234", 10
 SLOT_S, ONSET_S = 2.5, 1.0  # A word is said in each slot.
+ON_TIME_S = 0.5  # A command that starts further from the onset came from the noise.
 CONFIDENCES = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9])
 NOISES = {"quiet": ("office", 35), "car at 10 dB": ("car", 10), "cafe at 10 dB": ("cafe", 10)}
 OTHER_SOUNDS = {"read speech": "speech/clean", "noises": "speech/noise", "piano": "music/piano"}
@@ -67,7 +68,8 @@ def main() -> None:
             noise = heard(data / f"speech/noise/{noise_name}.flac")
             audio = session(known, noise, snr_db)
             for word in commands(decoder, audio):
-                is_right = word.word == known[int(word.start_s / SLOT_S)].word
+                slot, start_s = divmod(word.start_s, SLOT_S)
+                is_right = word.word == known[int(slot)].word and abs(start_s - ONSET_S) < ON_TIME_S
                 counts[f"{'obeyed' if is_right else 'mistaken'}, {name}"].append(word.confidence)
             words = [each.word for each in decoder.words_in(audio, RATE_HZ)]
             errors[name] += word_errors([clip.word for clip in known], words)

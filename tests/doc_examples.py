@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+import soundfile
 from helpers import ROOT, build_library
+from made_up_words import say, spaced
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCKS = [
@@ -27,5 +29,17 @@ def _with_the_clap_probe(request):
     request.getfixturevalue("monkeypatch").setenv("CLAP_PATH", str(Path.cwd()))
 
 
+def _with_spoken_words(request):
+    vowels = {"louder": "aie", "stop": "uoa"}
+    for word in vowels:
+        Path("words", word).mkdir(parents=True)
+        for take in range(4):
+            soundfile.write(f"words/{word}/{take}.wav", say(vowels[word], take), 16_000)
+    Path("takes/one.flac").unlink()
+    soundfile.write(
+        "takes/one.wav", spaced([say(vowels[word], 9) for word in ("louder", "louder", "stop")], 0.3), 16_000
+    )
+
+
 # Each is called in the examples' folder, with pytest's `request`, before any example of its page runs.
-SCENES = {"clap.md": _with_the_clap_probe}
+SCENES = {"clap.md": _with_the_clap_probe, "words.md": _with_spoken_words}

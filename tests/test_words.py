@@ -123,15 +123,31 @@ def test_block_sizes_do_not_move_the_cuts():
     assert cuts(1) == cuts(777)
 
 
-def test_unbroken_talk_is_cut_in_flat_memory():
-    talk = spaced(sounds(SAID), 0.2)
+@pytest.mark.parametrize("pause_s", [0, 0.6])
+def test_talk_is_cut_in_flat_memory_and_none_is_lost(pause_s):
+    talk = spaced(sounds(SAID), pause_s)
     tracemalloc.start()
-    lengths = [len(each.samples) for each in passages_in(iter([talk[3200:]] * 30), 16_000)]
+    spans = [(round(16_000 * each.start_s), len(each.samples)) for each in passages_in(iter([talk] * 30), 16_000)]
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert max(lengths) <= LONGEST_S * 16_000
-    assert sum(lengths) > 29 * len(talk[3200:])
+    starts, lengths = np.transpose(spans)
+    assert lengths.max() <= (4 if pause_s else LONGEST_S) * 16_000
+    assert [*starts, 30 * len(talk)] == [0, *np.cumsum(lengths)]
     assert peak_bytes < 30 * talk.nbytes
+
+
+def test_a_distant_voice_is_left_out_of_a_recording(model):
+    near, far = spaced(sounds(SAID[:2]), 1, noise_level=0), 0.02 * spaced(sounds(SAID * 2), 1, noise_level=0)
+    assert [each.word for each in recognize(far, 16_000, words=model)] == SAID * 2
+    assert [each.word for each in recognize(np.concatenate([far[:64_000], near, far]), 16_000, words=model)] == SAID[:2]
+
+
+def test_restless_noise_does_not_join_a_command(model):
+    audio = spaced(sounds(["café"] * 3), 2, noise_level=0)
+    audio += noise(len(audio)) / noise(len(audio)).std() * np.where(np.arange(len(audio)) % 4800 < 1600, 0.035, 0.012)
+    decoder = Decoder(model, None, None, 0)
+    commands = [decoder.command_in(each, decoder.decode(each)) for each in Endpointer(16_000).feed(audio)]
+    assert [each.word for each in commands if each] == ["café"] * 3
 
 
 def test_a_profile_fits_only_its_own_model(taught, model, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 from sordino.kernels.adapt.gaussians import Array, Gaussians, Moments
 from sordino.kernels.adapt.mismatch import Environment, Mismatch
 
-QUIET_SHARE, LEAST_QUIET_FRAMES = 0.3, 5
+QUIET_SHARE, LEAST_QUIET_FRAMES = 0.15, 5
 LEAST_VARIANCE = 1e-3
 DAMPING = 0.3  # Holds what is hidden in place: the noise at a high SNR, and the channel at a low one.
 HALVINGS = 5

@@ -12,7 +12,6 @@ STEP_S = 0.02
 BAND_EDGES_HZ = np.array([150, 350, 550, 800, 1100, 1500, 2000, 2600, 3200, 3800])
 LEAST_POWER = 1e-10  # That of white noise at -100 dBFS.
 FLOOR_STEPS, FLOOR_QUANTILE = 150, 0.25  # Even fluent speech leaves each band alone for a quarter of 3 s.
-FLOOR_HELD_STEPS = 5  # Finding the floor at every step would cost more than all the rest.
 SMOOTHED_STEPS = 3
 START_DB, GO_ON_DB = 6.0, 4.5  # Over the floor. Steady noise reads about 1.5 dB.
 RANGE = 10 ** (-14 / 10)  # Sound this far under an utterance's peak is its background, however restless.
@@ -114,11 +113,9 @@ class Endpointer:
     def _floors(self, powers: Doubles) -> Doubles:
         """Remember these steps, and return the floor under each."""
         known = np.concatenate([self._history, powers])
-        ages = (self._steps + np.arange(len(powers))) % FLOOR_HELD_STEPS
-        ends, held = np.unique(np.arange(len(self._history), len(known)) + 1 - ages, return_inverse=True)
-        self._history = known[-FLOOR_STEPS - FLOOR_HELD_STEPS :]
-        spans = (np.sort(known[max(end - FLOOR_STEPS, 0) : end], axis=0) for end in ends)
-        return np.array([span[int(FLOOR_QUANTILE * len(span))] for span in spans])[held]
+        spans = [known[max(end - FLOOR_STEPS, 0) : end] for end in range(len(self._history) + 1, len(known) + 1)]
+        self._history = spans[-1]
+        return np.array([np.sort(span, axis=0)[int(FLOOR_QUANTILE * len(span))] for span in spans])
 
 
 def step_powers(samples: Floats, rate_hz: int) -> Doubles:

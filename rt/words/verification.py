@@ -9,10 +9,13 @@ from sordino.rt.words.hearing import utterance_frames
 from sordino.rt.words.model import WordModel
 from sordino.rt.words.recogniser import MISMATCH, Alignment, SpeakerTransform
 
-# The doubt for each nat by which another state fits better, for each nat under the fit that a state expects, and for
-# the squared log of each state's duration against its usual one.
-RIVAL_DOUBT, MISFIT_DOUBT, TIMING_DOUBT = 0.75, 0.15, 5.0
-EVEN_DOUBT = 4.1
+# The weights of a logistic regression that told taught words from other words and sounds. They count each nat ...
+MARGIN_SUPPORT = 1.1  # ... by which the word fits better than a stray sound, ...
+RIVAL_DOUBT = 0.4  # ... by which another state fits better still, ...
+MISFIT_DOUBT = 0.16  # ... and under the fit that the state expects.
+TIMING_DOUBT = 5.0  # For the squared log of a state's duration against its usual one.
+EVEN_SUPPORT = 8.2
+MOST_MARGIN = 11.0  # Or a clear voice would make up for a wrong vowel.
 
 
 def certainty_of(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> float:
@@ -31,6 +34,7 @@ def certainty_of(model: WordModel, samples: Floats, speaker: SpeakerTransform | 
     chosen = heard.scores[times, heard.path[times]]
     rivalry = heard.scores[times].max(axis=1) - chosen
     misfit = -entropies.mean(axis=1)[heard.path[times]] - chosen
+    margin = min((np.bincount(places, chosen - heard.stray[times, 0]) / frames).mean(), MOST_MARGIN)
     doubts = np.bincount(places, RIVAL_DOUBT * rivalry + MISFIT_DOUBT * misfit) / frames
     doubts += TIMING_DOUBT * np.log(frames * (1 - model.stay[states])) ** 2
-    return float(0.5 - 0.5 * np.tanh((doubts.mean() - EVEN_DOUBT) / 2))
+    return float(0.5 + 0.5 * np.tanh((MARGIN_SUPPORT * margin - doubts.mean() - EVEN_SUPPORT) / 2))
