@@ -46,6 +46,8 @@ class Number(Parameter):
         return f"{self.low:g} to {self.high:g} {self.unit}".strip()
 
     def encode(self, label: str, value: object) -> float:
+        if isinstance(value, int) and value.bit_length() > 1000:  # Too large for a float.
+            value = np.inf if value > 0 else -np.inf
         if not (isinstance(value, numbers.Real) and self.low <= float(value) <= self.high):
             shown = f"{float(value):g}" if isinstance(value, numbers.Real) else repr(value)
             raise UsageError(f"{label} must be a number from {self.range_text}, not {shown}")

@@ -155,3 +155,8 @@ def test_a_port_that_does_not_exist_is_refused():
             graph.output(port)
         with pytest.raises(UsageError, match="has no"):
             graph.add(Gain(), [gain, port])
+
+
+def test_a_number_too_large_for_a_float_is_out_of_range():
+    with pytest.raises(UsageError, match="must be a number from"):
+        Gain(db=10**400)

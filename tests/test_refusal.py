@@ -70,6 +70,11 @@ class Sleeps(Plugin):
         usleep(1)
 
 
+class IndexesTooDeep(Plugin):
+    def process(self, block):
+        block.output(0)[0, 1] = 0
+
+
 class Misspells(Plugin):
     def process(self, block):
         block.outptu(0)
@@ -89,6 +94,7 @@ class DoesNothing(Plugin):
         (Prints, "takes the GIL"),
         (Raises, "raise an exception"),
         (Sleeps, "by its address"),
+        (IndexesTooDeep, r"does not compile: there is no setitem\(array\(float32, 1d.*test_refusal.py, line \d+"),
         (Misspells, r"does not compile: .*outptu.*test_refusal.py, line \d+"),
         (DoesNothing, "needs process"),
     ],

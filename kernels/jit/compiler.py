@@ -92,4 +92,6 @@ def _explain(error: Exception, function: Callable[..., Any]) -> str:
     # numba nests a callee's error within each caller's, and every level opens with the same phrase.
     innermost = re.split(r"Failed in \w+ mode pipeline .*\n", text)[-1]
     cause = next((line for line in innermost.splitlines() if line.strip() and "Resolution failure" not in line), text)
+    if call := re.match(r"\s*No implementation of .*\s+>>> (.+)", innermost):
+        cause = f"there is no {call[1]}"
     return f"does not compile: {cause.strip()}{place}"
