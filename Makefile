@@ -11,13 +11,14 @@ test: .venv/installed-test
 	$(BIN)/python -m compileall -q kernels rt
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-# mypy finds a package by its folder's name, so it gets a link called sordino.
+# mypy finds a package by its folder's name, so it gets a link called sordino. It also finds calls that a system lacks.
+mypy = "$(CURDIR)/$(BIN)/mypy" --config-file sordino/pyproject.toml --platform $(1) --cache-dir "$(CURDIR)/.mypy_cache/$(1)" \
+	sordino/__init__.pyi sordino/host.py sordino/kernels sordino/rt
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	links=$$(mktemp -d) && ln -s "$(CURDIR)" "$$links/sordino" && cd "$$links" && \
-	"$(CURDIR)/$(BIN)/mypy" --config-file sordino/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" \
-		sordino/__init__.pyi sordino/host.py sordino/kernels sordino/rt sordino/bench sordino/train; \
+	$(call mypy,linux) sordino/bench sordino/train && $(call mypy,darwin) && $(call mypy,win32); \
 	status=$$?; rm -r "$$links"; exit $$status
 
 # DATA is a folder of speech, ENSEMBLES one of music, and SOUND_FONTS two files. docs/benchmarks.md describes them.
@@ -36,6 +37,7 @@ bench: .venv/installed-bench
 	$(if $(SOUND_FONTS),$(BIN)/python -m bench.rendered $(SOUND_FONTS))
 	$(if $(SOUND_FONTS),$(BIN)/python -m bench.poster $(firstword $(SOUND_FONTS)))
 	$(if $(SOAK_MINUTES),$(BIN)/python -m bench.soak $(SOAK_MINUTES))
+	$(BIN)/python -m bench.systems
 	$(BIN)/python -m bench.everything
 
 $(BIN)/pip:

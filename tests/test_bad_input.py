@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import resource
 import shlex
 import shutil
 import signal
@@ -189,6 +188,7 @@ def test_what_would_not_fit_in_memory_is_refused(call, command, monkeypatch):
 
 @pytest.mark.parametrize("verb", WRITERS)
 def test_a_full_disk_keeps_the_earlier_result(call, verb, monkeypatch):
+    resource = pytest.importorskip("resource")
     assert call(*VERBS[verb])[0] == 0
     limits, main = resource.getrlimit(resource.RLIMIT_FSIZE), host.main
 

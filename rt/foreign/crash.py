@@ -38,7 +38,8 @@ def crash_guard(suspects: Sequence[str], wind_up: Callable[[str], bool]) -> Iter
 
     `wind_up` returns whether it has asked the main thread to leave the `with` block, which is then waited for.
     """
-    libc, faults = c_library(), (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
+    libc = c_library()
+    faults = [signal.Signals[f"SIG{name}"] for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT")]
     read, alarm, pause = (ctypes.cast(each, ctypes.c_void_p) for each in (libc.read, libc.alarm, libc.pause))
     wait = load_functions(await_fault, allowed=[CALL_BY_ADDRESS]).functions["await_fault"]
     (reading_end, writing_end), first_byte, has_left = os.pipe(), ctypes.create_string_buffer(1), threading.Event()
@@ -52,7 +53,7 @@ def crash_guard(suspects: Sequence[str], wind_up: Callable[[str], bool]) -> Iter
             finally:
                 abandon_all()
                 os._exit(1)
-        signal.alarm(0)
+        libc.alarm(0)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

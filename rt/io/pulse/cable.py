@@ -103,7 +103,7 @@ class Cable:
         self._open(name, pipe)
 
     def _start_node(self) -> None:
-        os.mkfifo(self._folder / SOURCE)
+        os.mkfifo(self._folder / SOURCE)  # type: ignore[attr-defined, unused-ignore]  # Windows has none.
         self._open(SOURCE, self.pipe)
         properties = PROPERTIES[SOURCE].replace("device.", "node.")
         properties += f" node.name={SOURCE} node.latency={self._block_frames}/{self._rate_hz}"
