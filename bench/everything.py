@@ -16,6 +16,7 @@ from sordino.rt.latency.jack_server import dummy_jack_server
 
 from .everything_jobs import ON_AUDIO, WITHOUT_AUDIO, Job, Material, Work
 from .speed import RATE_HZ, run
+from .tables import header, row
 
 TINY_S, USUAL_S, LARGE_S = 3, 8, 80  # `evaluate` takes no less than 3 s.
 CASES = [(seconds, RATE_HZ, 1) for seconds in (TINY_S, USUAL_S, LARGE_S)] + [
@@ -61,14 +62,9 @@ def peer_cost_of(work: Work, material: Material) -> Cost:
     return best_cost_of(work, material)
 
 
-def line(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
 def heading(*cells: str) -> None:
     print()
-    line(*cells)
-    print("|---" * len(cells) + "|")
+    header(*cells)
 
 
 def time_on_audio(jobs: list[Job], materials: list[Material]) -> dict[str, list[Cost]]:
@@ -79,17 +75,17 @@ def time_on_audio(jobs: list[Job], materials: list[Material]) -> dict[str, list[
     for job in jobs:
         cost_of(job.work, materials[0])  # This one may compile.
         costs[job.name] = [best_cost_of(job.work, material) for material in materials]
-        line(f"`{job.name}`", *costs[job.name])
+        row(f"`{job.name}`", *costs[job.name])
         if job.peer:
             name = "RNNoise" if "denoise" in job.name else "pedalboard"
-            line(f"{name}, in memory", *(peer_cost_of(job.peer, material) for material in materials))
+            row(f"{name}, in memory", *(peer_cost_of(job.peer, material) for material in materials))
     return costs
 
 
 def time_others(jobs: list[Job], material: Material) -> None:
     heading("with no input", "elapsed ms / CPU ms / MB")
     for job in jobs:
-        line(f"`{job.name}`", min(cost_of(job.work, material) for _ in range(2)))
+        row(f"`{job.name}`", min(cost_of(job.work, material) for _ in range(2)))
 
 
 def check(requirement: str, figures: dict[str, float], most: float) -> bool:
@@ -97,7 +93,7 @@ def check(requirement: str, figures: dict[str, float], most: float) -> bool:
     ranked = sorted(figures, key=figures.__getitem__, reverse=True)
     missing = [name for name in ranked if figures[name] > most]
     worst = ", ".join(f"`{name}` {figures[name]:.2f}" for name in missing or ranked[:1])
-    line(requirement, most, worst, "**missed**" if missing else "met" if ranked else "not run")
+    row(requirement, most, worst, "**missed**" if missing else "met" if ranked else "not run")
     return not missing
 
 
