@@ -9,6 +9,7 @@ MAX_PLUGIN_FILE_BYTES = 4 << 20
 MAX_MAPPINGS = 512
 MAX_PRESET_BYTES = 8 << 20  # Foreign plugins' state can hold samples.
 MAX_PARTS = 64
+MAX_OFFLINE_HOURS = 6  # For the methods that go over a recording several times.
 MAX_DEVICE_BLOCK_FRAMES = 16_384
 
 BLOCK_FRAMES = 1024  # The size of every buffer in a graph. The engine slices a longer device block.

@@ -2,7 +2,10 @@
 
 import io
 import re
+import shutil
+import tracemalloc
 from pathlib import Path
+from types import SimpleNamespace
 
 import mido
 import numpy as np
@@ -170,6 +173,48 @@ def test_notes_that_do_not_fit_are_an_error_that_leaves_nothing(method):
     assert everything() == before
     with pytest.raises(SordinoError, match="follow=True"):
         separate(audio, RATE, wrong, offline=bool(method))
+
+
+@pytest.mark.parametrize("method", [[], ["--offline"]])
+def test_notes_an_octave_high_are_an_error_for_all_parts_and_a_remark_for_one(method):
+    slow = retimed(lambda times_s: 2 * times_s)
+    soundfile.write("in.wav", sum(perform(slow, RATE).values()), RATE)
+    write_score(slow, "in.mid")
+    with pytest.raises(SordinoError, match="octave above the audio; use --transpose 0"):
+        run_verb(parse(["separate", *FILES, "-o", "stems", "--transpose", "12", *method]))
+    slow.notes["pitch"][slow.notes["part"] == 2] += 12
+    write_score(slow, "in.mid")
+    (line,) = messages(sordino("separate", *FILES, "-o", "stems", *method))
+    assert f" {STEMS[2]}: heard an octave below" in line
+
+
+def test_offline_keeps_neither_the_recording_nor_its_stems_in_memory():
+    def peak_bytes(repeats):
+        soundfile.write("in.wav", np.tile(MIXTURE, repeats), RATE)
+        tracemalloc.start()
+        try:
+            run_verb(parse(["separate", *FILES, "-o", "stems", "--offline", "--on", "horn=limiter"]))
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak_bytes(1)  # Imports and compiles.
+    assert peak_bytes(4) - peak_bytes(1) < MIXTURE.nbytes
+    assert len(list(Path("stems").iterdir())) == len(STEMS)
+
+
+def test_offline_refuses_a_day_of_audio_and_a_full_disk_before_it_starts(monkeypatch):
+    with Path("day.raw").open("wb") as file:
+        file.truncate(24 * 3600 * 8000 * 2)  # A sparse file.
+    before = set(Path().iterdir())
+    result = sordino(
+        "separate", "day.raw", "--raw", "s16le", "--rate", "8000", "--midi", "in.mid", "-o", "stems", "--offline"
+    )
+    assert (result.returncode, "up to 6 hours" in messages(result)[0]) == (2, True)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=5 * MIXTURE.nbytes))
+    with pytest.raises(SordinoError, match=r"stems: has .* free"):
+        run_verb(parse(["separate", *FILES, "-o", "stems", "--offline"]))
+    assert set(Path().iterdir()) == before
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ from helpers import ROOT, in_blocks, level_db, noise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sordino import Chain, Graph, UsageError
+from sordino import Chain, Graph, UsageError, separate
 from sordino.kernels.harmonic.kalman import CONDITIONING, MISFIT_S, SINUSOIDS, STATES, SinusoidFilter
 from sordino.kernels.harmonic.notes import POLYPHONY
 from sordino.kernels.harmonic.timbre import piano_inharmonicity
 from sordino.kernels.jit import Floats, f32
 from sordino.rt.io.midi.reader import read_score
-from sordino.rt.music.offline import backwards, separate_offline
+from sordino.rt.music.offline import backwards
 from sordino.rt.music.score import BEND, NOTE, Score
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins.score_player import ScorePlayer
@@ -267,7 +267,7 @@ def test_dense_chords_are_never_called_a_misfit():
 
 def test_offline_beats_live_and_sums_to_the_input():
     stems, score = trio()
-    outputs = separate_offline(stems.sum(0)[:, None], RATE, score).audio.T
+    outputs = np.array(list(separate(stems.sum(0), RATE, score, offline=True).values()))
     assert sdr(stems, outputs) > sdr(stems, separated(stems.sum(0), score)) + 0.5
     np.testing.assert_allclose(outputs.sum(0), stems.sum(0), atol=1e-6)
 

@@ -1,6 +1,7 @@
 """The plugin, the function and the verb `transcribe`."""
 
 import io
+import itertools
 import pickle
 import signal
 import subprocess
@@ -11,11 +12,12 @@ import numpy as np
 import pretty_midi
 import pytest
 import soundfile
-from helpers import SORDINO, messages, sordino
+from helpers import SORDINO, messages, noise, sordino
 from matplotlib.image import imread
 
 from sordino import Chain, Transcribe, UsageError, read_score, transcribe
 from sordino.rt.io.midi.writer import write_score
+from sordino.rt.music.length_limit import within_offline_limit
 from sordino.rt.music.note_book import score_of
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_synthesis import resynthesise
@@ -54,6 +56,27 @@ def test_velocity_follows_the_level_of_each_note(offline):
     note = AUDIO[: RATE * 7 // 10]
     usual, soft, loud = transcribe(np.r_[note / 2, note / 6, note], RATE, offline=offline).notes["velocity"].astype(int)
     assert soft + 5 < usual < loud - 5
+
+
+def test_only_the_method_that_keeps_the_recording_limits_its_length():
+    with Path("day.raw").open("wb") as file:
+        file.truncate(24 * 3600 * 8000 * 2)  # A sparse file.
+    options = "--raw", "s16le", "--rate", "8000", "--offline", "--method", "berg-kirkpatrick"
+    (line,) = messages(sordino("transcribe", "day.raw", "-o", "out.mid", *options))
+    assert "day.raw: this offline method takes up to 6 hours" in line
+    with pytest.raises(UsageError, match="6 hours"):  # As from a pipe.
+        list(within_offline_limit(itertools.repeat(AUDIO), RATE))
+
+
+def test_a_note_after_talk_is_sent_later_but_keeps_its_time():
+    syllables = noise(2 * RATE, level=0.03) * np.tile(np.repeat([1, 0.03], RATE // 8), 8)
+    audio = np.r_[syllables, AUDIO].astype(np.float32)
+    assert_is_what_was_played(transcribe(audio, RATE), (2.2, 2.7, 3.2))
+    stream = Chain(Transcribe()).open(RATE)
+    stream.process(audio)
+    sent_s = [frame / RATE for frame, message in stream.receive() if message[0] == 0x90]
+    assert sent_s[0] > 2.27
+    assert sent_s[2] < 3.27
 
 
 def test_the_sound_passes_at_once_and_notes_follow_their_strikes_closely():

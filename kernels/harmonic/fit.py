@@ -2,12 +2,13 @@
 
 It asks if each note's partials stand out in the spectrum, not how much of the sound the notes explain, so MIDI for only
 some of the players still fits. Music in the same key has many of those partials by chance: notes from a few seconds
-ago measure how many.
+ago measure how many. Notes that are an octave too high have all their partials too, but so has the octave below them.
 """
 
 from sordino.kernels.harmonic.atoms import Atoms
 from sordino.kernels.harmonic.notes import Notes
-from sordino.kernels.jit import Arena, Doubles, Floats, Struct, f32, kernel
+from sordino.kernels.harmonic.strays import is_near_a_partial
+from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct, f32, kernel
 from sordino.kernels.vectors import largest
 
 LEAST_JUDGED_S = 10.0
@@ -21,6 +22,8 @@ DETUNING, SURROUNDINGS, PROMINENCE = 0.015, 0.12, 3.0
 # Shares of notes found. True MIDI has passed one of these on every recording tried; most wrong MIDI fails both.
 FITS_ANYWAY, LEAD_OVER_CHANCE = 0.6, 0.17
 LEAST_LOOKS, PLAINLY_WRONG = 80, 0.35
+LOWEST_HALVED_HZ = 150.0  # The window does not resolve the partials of a lower note's octave below.
+OCTAVE_HIGH = 0.62  # Players who are not in the MIDI have supplied up to 0.57 of those partials.
 
 
 @kernel
@@ -56,8 +59,11 @@ class FitJudge(Struct):
     loudest: float
     turn: int
     stale_hz: Doubles
+    looks_below: Ints  # By part: at the odd partials of the octave below, where no note has one ...
+    found_below: Ints  # ... and how many of them were there.
 
-    def layout(self, arena: Arena) -> None:
+    def layout(self, arena: Arena, parts: int) -> None:
+        self.looks_below, self.found_below = arena.ints(parts), arena.ints(parts)
         self.stale_hz = arena.doubles(STALE_FRAMES)
 
     def update(self, atoms: Atoms, notes: Notes) -> None:
@@ -80,6 +86,7 @@ class FitJudge(Struct):
             hz = notes.written_hz[note] * min(max(notes.timbres.tuning(notes.parts[note]), 1 - TUNING), 1 + TUNING)
             if notes.is_played(note) and AGES_S[0] < notes.ages_s[note] < AGES_S[1] and hz < highest_hz:
                 self.look_for(atoms, hz)
+                self.look_below(atoms, notes, notes.parts[note], hz)
                 break
 
     def look_for(self, atoms: Atoms, hz: float) -> None:
@@ -88,6 +95,28 @@ class FitJudge(Struct):
         self.found_by_chance += self.looks >= STALE_FRAMES and is_present(atoms, self.stale_hz[place])
         self.stale_hz[place] = hz
         self.looks += 1
+
+    def look_below(self, atoms: Atoms, notes: Notes, part: int, hz: float) -> None:
+        if hz < LOWEST_HALVED_HZ:
+            return
+        for number in (1, 3):
+            if not is_near_a_partial(notes, number * hz / 2):
+                self.looks_below[part] += 1
+                self.found_below[part] += has_peak(atoms.magnitudes, number * hz / 2 / atoms.bin_hz)
+
+    def is_octave_high(self, part: int) -> bool:
+        looks = self.looks_below[part]
+        return bool(
+            self.judged_s >= LEAST_JUDGED_S and looks >= LEAST_LOOKS and self.found_below[part] > OCTAVE_HIGH * looks
+        )
+
+    def are_all_octave_high(self) -> bool:
+        """One part proves nothing, since a player who is not in the MIDI may double it."""
+        judged = high = 0
+        for part in range(len(self.looks_below)):
+            judged += bool(self.looks_below[part] >= LEAST_LOOKS)
+            high += self.is_octave_high(part)
+        return high == judged > 1
 
     def misfits(self) -> bool:
         if self.judged_s < LEAST_JUDGED_S or self.looks < LEAST_LOOKS:

@@ -72,7 +72,7 @@ class Separator(Struct):
         parts += 1  # For the strays.
         self.notes.layout(arena, parts)
         self.atoms.layout(arena, rate_hz)
-        self.judge.layout(arena)
+        self.judge.layout(arena, parts)
         self.tracker.layout(arena, channels, step, self.lag_hops)
         self.placement.layout(arena, parts, channels)
         self.masks.layout(arena, parts, len(self.atoms.magnitudes))
@@ -140,9 +140,7 @@ class Separator(Struct):
         self.power += (power - self.power) * self.hop_s / POWER_S
         # At first the mean knows nothing, and the very first note may be rising through it.
         power = max(self.mean_power, NOTE_SHARE * self.power if self.level_frames < YOUNG_FRAMES else 0.0)
-        self.notes.level = max(
-            2 * NOTE_SHARE * power, LEAST_LEVEL
-        )  # A sinusoid's squared amplitude is twice its power.
+        self.notes.level = max(2 * NOTE_SHARE * power, LEAST_LEVEL)  # A squared amplitude is twice the power.
 
     def work_on_frame(self) -> None:
         """Do a frame's work in three stages, a third of a frame apart, so that no callback gets all of it.

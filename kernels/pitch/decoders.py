@@ -14,6 +14,8 @@ REARM_CHANCE = f32(0.4)
 SHORTEST_HOPS = 6
 RELEASE_CHANCE = f32(0.25)
 RELEASE_HOPS = 3
+TRIAL_HOPS, PROVEN_CHANCE = 6, f32(0.6)  # A syllable or a burst of noise may start like a note, but is not held.
+PAUSE_HOPS, OPENING_CHANCE = 100, f32(0.9)  # After so long with no key down, a less likely strike is put on trial.
 USUAL_TOUCH = f32(68 / 127)  # A recording's level says nothing, so the mean note is given this velocity.
 REMEMBERED_NOTES = 200
 
@@ -73,33 +75,48 @@ class KeyTracker(Struct):
     held_hops: Ints  # 0 for a key that is up.
     faint_hops: Ints
     is_spent: Ints  # The key was struck, and its chance has not fallen since.
+    trial_hops: Ints  # Until a strike that is in doubt is sent or dropped.
+    touches: Floats
+    busy_hops: int  # Until there has been a pause.
     mean_touch: f32
     notes: int
 
     def layout(self, arena: Arena) -> None:
         self.released, self.velocities, self.ages_hops = arena.ints(KEYS), arena.ints(KEYS), arena.floats(KEYS)
         self.held_hops, self.faint_hops, self.is_spent = arena.ints(KEYS), arena.ints(KEYS), arena.ints(KEYS)
+        self.trial_hops, self.touches = arena.ints(KEYS), arena.floats(KEYS)
 
-    def step(self, live: Matrix) -> None:
-        """Take one hop's live outputs. [audio-thread]"""
+    def step(self, live: Matrix, is_wary: bool) -> None:
+        """Take one hop's live outputs. While it `is_wary`, a note must first prove that it lasts. [audio-thread]"""
         released, velocities, held_hops, faint_hops = self.released, self.velocities, self.held_hops, self.faint_hops
         is_spent, struck, ages, held = self.is_spent, live[wiring.STRUCK], live[wiring.AGE], live[wiring.HELD]
+        self.busy_hops = max(self.busy_hops - 1, 0)
         for key in range(KEYS):
             is_spent[key] = is_spent[key] and struck[key] > REARM_CHANCE
             is_young = 0 < held_hops[key] < SHORTEST_HOPS
             age = clamp(ages[key], f32(0), f32(1))
             needed = FIRST_STRIKE_CHANCE + age * (LAST_STRIKE_CHANCE - FIRST_STRIKE_CHANCE)
-            strikes = struck[key] > needed and not is_spent[key] and not is_young
+            strikes = False
+            if self.trial_hops[key]:
+                self.trial_hops[key] -= 1
+                self.ages_hops[key] += f32(1)
+                strikes = self.trial_hops[key] == 0 and held[key] > PROVEN_CHANCE
+            elif struck[key] > needed and not is_spent[key] and not is_young:
+                self.ages_hops[key], self.touches[key] = wiring.STRUCK_HOPS * age, live[wiring.VELOCITY, key]
+                strikes = not is_wary and (self.busy_hops > 0 or struck[key] > OPENING_CHANCE)
+                is_spent[key], self.trial_hops[key] = 1, 0 if strikes else TRIAL_HOPS
             faint_hops[key] = faint_hops[key] + 1 if max(held[key], struck[key]) < RELEASE_CHANCE else 0
             released[key] = held_hops[key] > 0 and not is_young and (strikes or faint_hops[key] >= RELEASE_HOPS)
             held_hops[key] = held_hops[key] + 1 if held_hops[key] and not released[key] else 0
             velocities[key] = 0
             if strikes:
-                is_spent[key] = held_hops[key] = 1
-                velocities[key] = self.velocity_of(live[wiring.VELOCITY, key])
-                self.ages_hops[key] = wiring.STRUCK_HOPS * age
+                held_hops[key], velocities[key] = 1, self.velocity_of(self.touches[key])
+            if held_hops[key]:
+                self.busy_hops = PAUSE_HOPS
 
     def velocity_of(self, touch: f32) -> int:
+        """Compare a touch with those before it."""
+        excess = touch - self.mean_touch if self.notes else f32(0)
         self.notes = min(self.notes + 1, REMEMBERED_NOTES)
         self.mean_touch += (touch - self.mean_touch) / f32(self.notes)
-        return midi_velocity(USUAL_TOUCH + touch - self.mean_touch)
+        return midi_velocity(USUAL_TOUCH + excess)

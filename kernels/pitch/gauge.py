@@ -11,6 +11,7 @@ from sordino.kernels.pitch.features import (
     BANDS,
     BANDS_PER_KEY,
     BANDS_PER_NEPER,
+    FLOOR,
     KEYS,
     LOG_SCALE,
     MEDIUM,
@@ -20,39 +21,56 @@ from sordino.kernels.pitch.features import (
 )
 from sordino.kernels.pitch.wiring import LATE_LAG_HOPS
 from sordino.kernels.spectral.fastmath import fast_exp, fast_log
-from sordino.kernels.vectors import clamp
+from sordino.kernels.vectors import clamp, largest
 
 PARTIAL_BANDS = (1 + BANDS_PER_NEPER * np.log(np.arange(1, 5))).astype(np.float32)  # Those of the lowest key.
 WINDOW_LAG_HOPS = 3  # From the middle of the medium window to its end.
 ATTACK_HOPS = 5  # By then the attack fills that window.
-VELOCITY_PER_DB = 2 / 127
-VELOCITY_PER_NEPER = f32(VELOCITY_PER_DB * 10 / math.log(10))
-VELOCITY_PER_KEY = f32(VELOCITY_PER_DB * 0.6)  # The same touch gives a higher key weaker partials.
+TREBLE_BAND = 200  # 1.3 kHz. A harder blow is brighter, which tells more than its level does.
+LEAST_TREBLE = f32(1e-3)  # Of the planes' floor, and well over the error of undoing their logarithm.
+PER_DB = 10 / math.log(10) / 127  # A step of velocity for each decibel, where levels are natural logarithms of power.
+PER_TREBLE, PER_PARTIALS = f32(1.0 * PER_DB), f32(0.4 * PER_DB)
+PER_KEY = f32(0.55 / 127)  # The same touch gives a higher key weaker partials.
+
+
+@kernel
+def power_of(value: f32) -> f32:
+    """Undo a plane's logarithm. The unit is its floor, which hangs from the running peak."""
+    return fast_exp(value / LOG_SCALE) - f32(1)
+
+
+@kernel
+def treble_level(plane: Floats) -> f32:
+    """Return the treble's mean log power. Its floor hangs from this hop's peak, so a dull note shows its level too."""
+    floor, level = FLOOR * power_of(largest(plane, f32(0))) + LEAST_TREBLE, f32(0)
+    for value in plane[TREBLE_BAND:]:
+        level += fast_log(power_of(value) + floor)
+    return level / f32(BANDS - TREBLE_BAND)
 
 
 @kernel
 def measure_touch(plane: Floats, peak: f32, touch: Floats) -> None:
-    """Give each key the mean level of its first partials, on the scale of the network's velocity."""
-    log_peak = fast_log(peak)
+    """Weigh the level of the treble, and that of each key's first partials, on the scale of the network's velocity."""
+    shared = PER_TREBLE * treble_level(plane) + (PER_TREBLE + PER_PARTIALS) * fast_log(peak)
     for key in range(KEYS):
         level, partials = f32(0), 0
         for place in PARTIAL_BANDS:
             band = BANDS_PER_KEY * key + int(place + f32(0.5))
             if band < BANDS:
                 level, partials = level + plane[band], partials + 1
-        touch[key] = VELOCITY_PER_NEPER * (level / (LOG_SCALE * f32(partials)) + log_peak) + VELOCITY_PER_KEY * f32(key)
+        touch[key] = shared + PER_PARTIALS * level / (LOG_SCALE * f32(partials)) + PER_KEY * f32(key)
 
 
 @kernel
 def measured_detune(sharp: Floats, key: int, guess: f32) -> f32:
     """Move `guess` to the centre of the power around its first partials."""
-    moment, total = f32(0), f32(1e-9)
+    moment, weight = f32(0), f32(1e-9)
     for partial_band in PARTIAL_BANDS:
         place = partial_band + f32(BANDS_PER_KEY) * (f32(key) + guess)
         for band in range(max(int(place) - 1, 0), min(int(place) + 3, BANDS)):
-            power = fast_exp(sharp[band] / LOG_SCALE) - f32(1)
-            moment, total = moment + power * (f32(band) - place), total + power
-    return guess + moment / (f32(BANDS_PER_KEY) * total)
+            power = power_of(sharp[band])
+            moment, weight = moment + power * (f32(band) - place), weight + power
+    return guess + moment / (f32(BANDS_PER_KEY) * weight)
 
 
 class Gauge(Struct):

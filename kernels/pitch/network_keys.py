@@ -3,12 +3,15 @@
 from sordino.kernels.jit import Arena, Floats, Ints, Struct
 from sordino.kernels.pitch.decoders import KeyTracker
 from sordino.kernels.pitch.network import NoteNetwork
+from sordino.kernels.pitch.talk import TalkSensor
+from sordino.kernels.pitch.wiring import HELD
 
 
 class NetworkKeys(Struct):
     """The three arrays are the tracker's."""
 
     network: NoteNetwork
+    talk: TalkSensor
     tracker: KeyTracker
     hop_frames: int
     released: Ints
@@ -24,7 +27,9 @@ class NetworkKeys(Struct):
 
     def init(self) -> None:
         self.network.init()
+        self.talk.init()
 
     def hear(self, samples: Floats) -> None:
         """Take one hop of one channel. [audio-thread]"""
-        self.tracker.step(self.network.hear(samples))
+        live = self.network.hear(samples)
+        self.tracker.step(live, self.talk.hears_talk(self.network.features, live[HELD]))

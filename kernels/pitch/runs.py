@@ -49,6 +49,12 @@ class PitchRun(Struct):
     detune: Matrix
     results: Matrix  # For each hop, its pitches, and then what was there before.
 
+    def layout(self, arena: Arena) -> None:
+        self.picker.layout(arena)
+
+    def init(self) -> None:
+        self.picker.voice_sum = self.picker.hop_sum = 0
+
     def run(self) -> None:
         for hop in range(len(self.results)):
             count = self.picker.pick(self.sounding[hop], self.detune[hop])

@@ -13,11 +13,12 @@ from sordino.rt.files import names_a_folder
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.midi.reader import read_score
+from sordino.rt.music.findings import MisfitError, OctaveError, remarks_on_notes
 from sordino.rt.music.midi_interpreter import PORT_CHANNELS
 from sordino.rt.music.mix import Mix
 from sordino.rt.music.part_names import safe_part_names
 from sordino.rt.music.score import Score
-from sordino.rt.music.separation import VOICES_LATENCY_MS, Method, MisfitError, remarks_on_notes, separation_graph
+from sordino.rt.music.separation import VOICES_LATENCY_MS, Method, separation_graph
 from sordino.rt.music.stem_files import leaving_no_empty, stem_paths
 from sordino.rt.music.voices import voice_names
 from sordino.rt.plugin import Plugin
@@ -69,6 +70,13 @@ def run(options: argparse.Namespace) -> None:
         Separate.parameters["latency_ms"].encode("--latency", options.latency)
     try:
         (_run_live if options.source is None else _run_file)(options)
+    except OctaveError:
+        if options.midi is None:
+            raise SordinoError("the port's notes are an octave above the audio; send them an octave lower") from None
+        lower = (options.transpose or 0) - 12
+        raise SordinoError(
+            f"{options.midi}: its notes are an octave above the audio; use --transpose {lower}"
+        ) from None
     except MisfitError:
         if options.midi is None:
             raise SordinoError(
@@ -183,7 +191,7 @@ def _run_live(options: argparse.Namespace) -> None:
         try:
             show_until_stopped(live, PartsPanel(live, mix, score))
         finally:  # A take cannot be made again, so its alignment is kept however it ends.
-            tell(*remarks_on_notes(live.controller))
+            tell(*remarks_on_notes(live.controller, mix.stems))
             if alignment and score:
                 from sordino.rt.io.midi.writer import write_score
 

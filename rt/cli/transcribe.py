@@ -65,7 +65,15 @@ def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         piano_file = options.save_piano and stack.enter_context(reserved(options.save_piano, PIANO_FILE, inputs))
         sound = options.resynthesize and stack.enter_context(reserved(options.resynthesize, AUDIO_FILE, inputs))
-        write_notes(hear, options.source, options.target, raw=raw_format(options), plot=options.plot, inputs=inputs)
+        write_notes(
+            hear,
+            options.source,
+            options.target,
+            raw=raw_format(options),
+            plot=options.plot,
+            inputs=inputs,
+            require_length=transcriber.require_length,
+        )
         piano = transcriber.piano or Piano.starting()
         if piano_file:
             piano.save(piano_file)

@@ -7,13 +7,17 @@ from numpy.typing import NDArray
 
 from sordino.kernels.jit import Floats
 from sordino.kernels.pitch import wiring
-from sordino.kernels.pitch.features import KEYS
+from sordino.kernels.pitch.features import KEYS, hop_frames_at
 from sordino.kernels.pitch.network import NoteNetwork
 from sordino.kernels.pitch.runs import NetworkRun
 from sordino.rt.compiled.native import new_run
 from sordino.rt.io.weights import fill_fields
 
 PIANO, ENSEMBLE = (Path(__file__).with_name("models") / f"{kind}.npz" for kind in ("piano", "ensemble"))
+
+
+def hop_s_at(rate_hz: float) -> float:
+    return hop_frames_at(rate_hz) / rate_hz
 
 
 def load_weights(network: NoteNetwork, path: Path) -> None:

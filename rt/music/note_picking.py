@@ -1,6 +1,7 @@
-"""Notes and pitches from a whole recording's late outputs."""
+"""Notes and pitches from the network's late outputs, which look further ahead than a live run can."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,13 @@ from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.decoders import RELEASE_CHANCE, SHORTEST_HOPS, USUAL_TOUCH, midi_velocity
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.pitch.runs import PitchRun
-from sordino.rt.compiled.native import load_methods
+from sordino.kernels.pitch.voices import MOST_PITCHES
+from sordino.rt.compiled.native import new_run
 from sordino.rt.music.note_network import Listener
 
 ONSET_CHANCE = 0.5
 ONSET_REACH_HOPS = 4  # An onset is the likeliest within so many hops on either side.
-MOST_PITCHES = 24
+Late = NDArray[np.float32]  # Shaped (hops, outputs, keys).
 
 
 class HeardNote(NamedTuple):
@@ -28,42 +30,57 @@ class HeardNote(NamedTuple):
     velocity: int
 
 
-def late_outputs(weights: Path, blocks: Iterable[Floats], rate_hz: float) -> tuple[NDArray[np.float16], float]:
-    """Return (hops, outputs, keys), where row n describes the time of n hops, and a hop's length in seconds."""
-    listener = Listener(weights, rate_hz)
-    parts = [listener.hear(block)[1].astype(np.float16) for block in blocks]
-    parts.append(listener.hear(np.zeros(wiring.LATE_LAG_HOPS * listener.hop_frames, np.float32))[1].astype(np.float16))
-    return np.concatenate(parts)[wiring.LATE_LAG_HOPS - 1 :], listener.hop_frames / rate_hz
+def late_outputs(weights: Path, blocks: Iterable[Floats], rate_hz: float) -> Iterator[Late]:
+    """Yield runs of hops, of which the nth describes the time of n hops."""
+    listener, early_hops = Listener(weights, rate_hz), wiring.LATE_LAG_HOPS - 1
+    for block in itertools.chain(blocks, [np.zeros(wiring.LATE_LAG_HOPS * listener.hop_frames, np.float32)]):
+        late = listener.hear(block)[1]
+        yield late[early_hops:]
+        early_hops = max(early_hops - len(late), 0)
 
 
-def pick_pitches(sounding: Matrix, detune: Matrix) -> Matrix:
-    """Turn (hops, keys) of either into a row a hop: its pitches as rising MIDI numbers, and then zeros."""
-    run = PitchRun(sounding=sounding, detune=detune, results=np.zeros((len(sounding), MOST_PITCHES)))
-    run.picker.pitches = np.zeros(KEYS, np.float32)
-    load_methods(PitchRun, ["run"]).functions["run"](run.address)
-    return run.results
+def pick_pitches(runs: Iterable[Late]) -> Iterator[Matrix]:
+    """Yield a row a hop: its pitches as rising MIDI numbers, and then zeros."""
+    state, library = new_run(PitchRun)
+    for late in runs:
+        state.sounding, state.detune = late[:, wiring.LATE_SOUNDING], late[:, wiring.LATE_DETUNE]
+        state.results = rows = np.zeros((len(late), MOST_PITCHES), np.float32)
+        library.functions["run"](state.address)
+        yield rows
 
 
-def pick_notes(late: NDArray[np.float16], hop_s: float) -> list[HeardNote]:
+def pick_notes(runs: Iterable[Late], hop_s: float) -> list[HeardNote]:
     """Return the notes in order of time. Each lasts until its key falls silent or is struck again."""
-    notes = []
-    for key in range(KEYS):
-        outputs = late[:, :, key].T.astype(np.float32)
-        starts = _peaks(outputs[wiring.LATE_ONSET])
-        silent = np.r_[np.flatnonzero(outputs[wiring.LATE_SOUNDING] < RELEASE_CHANCE), len(late)]
-        ends = silent[np.searchsorted(silent, np.minimum(starts + SHORTEST_HOPS, len(late)))]
-        ends[:-1] = np.minimum(ends[:-1], starts[1:])
-        notes += [
-            (start * hop_s, end * hop_s, LOWEST_KEY + key, outputs[wiring.LATE_VELOCITY, start])
-            for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
-        ]
+    notes: list[tuple[int, int, int, float]] = []  # Start and end in hops, key and touch.
+    sounding: dict[int, tuple[int, float]] = {}
+    hop = 0
+    for late, is_onset in _with_onsets(runs):
+        is_silent = late[:, wiring.LATE_SOUNDING] < RELEASE_CHANCE
+        for outputs, silent, onsets in zip(late, is_silent, is_onset, strict=True):
+            for key, (start, touch) in list(sounding.items()):
+                if onsets[key] or (silent[key] and hop >= start + SHORTEST_HOPS):
+                    notes.append((start, hop, key, touch))
+                    del sounding[key]
+            sounding |= {key: (hop, float(outputs[wiring.LATE_VELOCITY, key])) for key in onsets.nonzero()[0].tolist()}
+            hop += 1
+    notes += [(start, hop, key, touch) for key, (start, touch) in sounding.items()]
     shift = USUAL_TOUCH - sum(touch for *_, touch in notes) / max(len(notes), 1)
-    return sorted(HeardNote(start, end, key, midi_velocity(touch + shift)) for start, end, key, touch in notes)
+    return sorted(
+        HeardNote(start * hop_s, end * hop_s, LOWEST_KEY + key, midi_velocity(touch + shift))
+        for start, end, key, touch in notes
+    )
 
 
-def _peaks(chances: Floats) -> NDArray[np.intp]:
-    smooth = np.convolve(np.pad(chances, 1, "edge"), np.full(3, 1 / 3), "valid")
-    likely = np.flatnonzero(smooth > ONSET_CHANCE)
-    around = sliding_window_view(np.pad(smooth, ONSET_REACH_HOPS), 2 * ONSET_REACH_HOPS + 1)[likely]
-    peaks: NDArray[np.intp] = likely[around.argmax(axis=1) == ONSET_REACH_HOPS]
-    return peaks
+def _with_onsets(runs: Iterable[Late]) -> Iterator[tuple[Late, NDArray[np.bool_]]]:
+    """Yield the hops again, and for each hop and key whether a note begins."""
+    margin = ONSET_REACH_HOPS + 1
+    recent = silence = np.zeros((margin, wiring.LATE_OUTPUTS, KEYS), np.float32)
+    for late in itertools.chain(runs, [silence]):
+        recent = np.concatenate([recent[-2 * margin :], late])
+        if len(recent) > 2 * margin:
+            chances = recent[:, wiring.LATE_ONSET]
+            around = sliding_window_view((chances[:-2] + chances[1:-1] + chances[2:]) / 3, 2 * margin - 1, axis=0)
+            is_onset = around[..., ONSET_REACH_HOPS] > ONSET_CHANCE
+            likely = is_onset.nonzero()
+            is_onset[likely] = around[likely].argmax(axis=1) == ONSET_REACH_HOPS
+            yield recent[margin:-margin], is_onset

@@ -4,8 +4,7 @@ A first pass mostly learns each part's timbre, tuning and place. Two more, one b
 from that knowledge and are averaged: going backwards, a note is known before its onset, so the errors differ.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,42 +12,34 @@ from sordino.kernels.jit import Struct
 from sordino.kernels.jit.struct import ArrayField
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.music.score import BEND, Score, key_of
+from sordino.rt.music.spool import Spool
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import LONGEST_DELAY_MS, Separate
-from sordino.rt.stream import Audio, Stream
+from sordino.rt.stream import Stream
 
-STEP_FRAMES = 65_536
 RING_S, DRUM_RING_S = 0.04, 0.1  # How long a note outlasts its end, and a drum its stroke.
-
-
-class Separation(NamedTuple):
-    audio: Audio  # Shaped (frames, outputs * channels): each part's channels, then the residual's.
-    misfits: bool
-    dropped_notes: int
+PASSES = (False, 0.15), (True, 0.4), (False, 0.45)  # Whether each runs backwards, and its weight.
 
 
 def separate_offline(
-    audio: Audio, rate_hz: float, score: Score, on_progress: Callable[[float], None] | None = None
-) -> Separation:
-    """Split `audio`, shaped (frames, channels). `on_progress` is told the share that is done."""
-    frames, channels = audio.shape
-    result = np.zeros((frames, (len(score.parts) + 1) * channels), np.float32)
-    passes = (score, 1, 0.15), (backwards(score, frames / rate_hz), -1, 0.4), (score, 1, 0.45)
-    earlier: Separate | None = None
-    for number, (notes, direction, weight) in enumerate(passes):
-        stream = _open(notes, rate_hz, channels)
-        state = stream.controller.state_of(Separate)
+    audio: Spool, rate_hz: float, score: Score, stems: Sequence[Spool], on_progress: Callable[[int], None]
+) -> Iterator[Separate]:
+    """Split `audio` into `stems`, one for each part and the residual. Yield the separator's state after each pass."""
+    frames, earlier = audio.frames, None
+    for number, (is_backwards, weight) in enumerate(PASSES):
+        stream = _open(backwards(score, frames / rate_hz) if is_backwards else score, rate_hz, audio.channels)
+        state, done = stream.controller.state_of(Separate), 0
         if earlier:
             _copy_arrays(earlier.separator.notes.timbres, state.separator.notes.timbres)
             _copy_arrays(earlier.separator.placement, state.separator.placement)
-        source, target, done = audio[::direction], result[::direction], 0
-        for block in stream.aligned(source[start : start + STEP_FRAMES] for start in range(0, frames, STEP_FRAMES)):
-            target[done : done + len(block)] += np.float32(weight) * block
+        for block in stream.aligned(audio.blocks(backwards=is_backwards)):
+            start, in_order = (frames - done - len(block), block[::-1]) if is_backwards else (done, block)
+            for stem, share in zip(stems, np.hsplit(np.float32(weight) * in_order, len(stems)), strict=True):
+                stem.write(start, stem.read(start, start + len(block)) + share)
             done += len(block)
-            if on_progress:
-                on_progress((number + done / frames) / len(passes))
+            on_progress((number * frames + done) // len(PASSES))
+        yield state
         earlier = state
-    return Separation(result, state.misfits(), state.dropped_notes)
 
 
 def backwards(score: Score, length_s: float) -> Score:

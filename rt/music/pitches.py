@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sordino.kernels.jit import Matrix, Struct
-from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.voices import MOST_PITCHES
 from sordino.rt.engine.callback import load_engine
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.music.note_network import ENSEMBLE
+from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_pitches
 from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, Pitch, require_rate
 from sordino.rt.stream import Audio, Stream
@@ -48,12 +47,9 @@ def in_pieces(blocks: Iterable[ArrayLike], rate_hz: float) -> Iterator[ArrayLike
         yield from (block[start : start + step] for start in range(0, max(len(block), 1), step))
 
 
-def hear_late(blocks: Iterable[Audio], rate_hz: float) -> tuple[Matrix, float]:
-    """Return a row for each hop of a whole recording, by the network's late outputs, and a hop's seconds."""
-    mono = ((block / block.shape[1]).sum(axis=1) for block in blocks)
-    late, hop_s = late_outputs(ENSEMBLE, mono, rate_hz)
-    sounding, detune = (late[:, row].astype(np.float32) for row in (wiring.LATE_SOUNDING, wiring.LATE_DETUNE))
-    return pick_pitches(sounding, detune), hop_s
+def hear_late(blocks: Iterable[Audio], rate_hz: float) -> Iterator[Matrix]:
+    """Yield a row for each hop, by the network's late outputs."""
+    return pick_pitches(late_outputs(ENSEMBLE, ((block / block.shape[1]).sum(axis=1) for block in blocks), rate_hz))
 
 
 class History:
@@ -95,7 +91,7 @@ class Grid:
 
 
 class PitchTracker:
-    """One pass over a recording. Only the offline network holds what it has heard in memory."""
+    """One pass over a recording, in flat memory."""
 
     def __init__(self, method: str, offline: bool, rate_hz: float, channels: int) -> None:
         plugin = Pitch(method=method)
@@ -114,14 +110,14 @@ class PitchTracker:
         """Yield rows, 10 ms apart from the start of the recording to its end."""
         stream, pieces = self.stream, self._counted(blocks)
         if self._is_late:
-            cleaned = (block.reshape(-1, stream.channels) for block in stream.aligned(pieces))
-            rows, hop_s = hear_late(cleaned, stream.rate_hz)
-            yield Grid(hop_s).take(np.vstack([rows, np.zeros(MOST_PITCHES, np.float32)]), self.seconds)
-            return
-        history = History(stream.controller.state_of(Pitch))
-        grid = Grid(history.hop_s)
-        for _ in stream.aligned(pieces):
-            yield grid.take(history.new_rows(), self.seconds)
+            runs = hear_late((block.reshape(-1, stream.channels) for block in stream.aligned(pieces)), stream.rate_hz)
+            hop_s = hop_s_at(stream.rate_hz)
+        else:
+            history = History(stream.controller.state_of(Pitch))
+            runs, hop_s = (history.new_rows() for _ in stream.aligned(pieces)), history.hop_s
+        grid = Grid(hop_s)
+        for rows in runs:
+            yield grid.take(rows, self.seconds)
         yield grid.take(np.zeros((1, MOST_PITCHES), np.float32), self.seconds)  # The last row may lie in half a hop.
 
     def _counted(self, blocks: Iterable[ArrayLike]) -> Iterator[ArrayLike]:

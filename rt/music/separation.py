@@ -2,22 +2,33 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Matrix
-from sordino.kernels.pitch.features import hop_frames_at
-from sordino.rt.engine.control import Controller
-from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain import Chain, Item
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES
 from sordino.rt.io.midi.reader import read_score
+from sordino.rt.music.findings import (
+    NO_PITCH,
+    check_fit,
+    remarks_on_dropped,
+    remarks_on_fit,
+    remarks_on_notes,
+    require_fit,
+)
+from sordino.rt.music.length_limit import require_offline_length, within_offline_limit
 from sordino.rt.music.mix import Mix
+from sordino.rt.music.note_network import hop_s_at
+from sordino.rt.music.offline import separate_offline
 from sordino.rt.music.pitches import History, hear_late, in_pieces
 from sordino.rt.music.score import Score
+from sordino.rt.music.spool import open_spool
 from sordino.rt.music.voices import score_of_voices, voice_names
 from sordino.rt.plugin import Plugin
 from sordino.rt.plugins.follower import Follower
@@ -30,16 +41,7 @@ from sordino.rt.stream import Audio
 
 LATENCY_MS = float(Separate.parameters["latency_ms"].default)
 VOICES_LATENCY_MS = 72.0  # Lets the pitches arrive in time.
-UNMET_S = 5  # A shorter run may simply have ended before the music began.
-NO_PITCH = "no pitch was heard, so all is in the residual"
 Progress = Callable[[int], None]  # Hears how many of the recording's frames are done.
-
-
-class MisfitError(SordinoError):
-    """The notes plainly are not what the audio plays."""
-
-    def __init__(self) -> None:
-        super().__init__("the notes do not fit the audio; pass follow=True, or move them with Score.fitted")
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,17 @@ def separate(
         score, parts = None, voice_names(voices)
     else:
         raise UsageError("give either midi, which can be followed, or a number of voices")
-    samples = np.asarray(audio)
+    samples = np.atleast_1d(audio)
     mix, channels = Mix(parts, effects=(on or {}).items()), samples.shape[1] if samples.ndim > 1 else 1
     separator = Separator(score, mix, Method(follow, offline, latency_ms), rate_hz, channels)
-    _, *stems = zip(*separator.split([samples]), strict=True)
-    return {name: np.concatenate(blocks).reshape(samples.shape) for name, blocks in zip(mix.stems, stems, strict=True)}
+    if offline:
+        require_offline_length(len(samples), rate_hz)
+    stems, done = {name: np.empty(samples.shape, np.float32) for name in mix.stems}, 0
+    for remix, *blocks in separator.split(in_pieces([samples], rate_hz)):
+        for stem, block in zip(stems.values(), blocks, strict=True):
+            stem.reshape(-1, channels)[done : done + len(block)] = block
+        done += len(remix)
+    return stems
 
 
 def separation_graph(notes: Plugin | None, mix: Mix, latency_ms: float | None) -> Graph:
@@ -108,40 +116,25 @@ def separation_graph(notes: Plugin | None, mix: Mix, latency_ms: float | None) -
     return graph
 
 
-def check_fit(controller: Controller) -> None:
-    """Raise `MisfitError` once a running separation has found that its notes are not what is played."""
-    listens = {Follower.name, Pitch.name} & set(controller.plan.instances)
-    if not listens and controller.state_of(Separate).misfits():
-        raise MisfitError
-
-
-def remarks_on_notes(controller: Controller) -> list[str]:
-    """Return what the user should know about a separation that has run."""
-    state = controller.state_of(Separate)
-    remarks = _remarks_on(state.dropped_notes)
-    if Pitch.name in controller.plan.instances:
-        remarks += [NO_PITCH] * (state.heard_s == 0)
-    elif state.heard_s == 0 and controller.statistics.seconds > UNMET_S:
-        remarks.append("no note met any sound, so all is in the residual; check the MIDI and where it starts")
-    elif Follower.name in controller.plan.instances and state.misfits():
-        remarks.append("the score could not be followed, so the parts are unreliable; check that it is this piece's")
-    return remarks
-
-
-def _remarks_on(dropped: int) -> list[str]:
-    return [f"too many notes sounded at once, so {dropped} of them were not separated"] if dropped else []
-
-
 class Separator:
-    """One pass over a recording. Only the offline method holds all of it in memory.
+    """Splits one recording, in memory that does not grow with it unless the offline method has no `scratch` folder.
 
     With no `score` the parts are voices, and `played` knows their notes only if it `keeps_notes`.
     """
 
     def __init__(
-        self, score: Score | None, mix: Mix, method: Method, rate_hz: float, channels: int, *, keeps_notes: bool = False
+        self,
+        score: Score | None,
+        mix: Mix,
+        method: Method,
+        rate_hz: float,
+        channels: int,
+        *,
+        keeps_notes: bool = False,
+        scratch: Path | None = None,
     ) -> None:
-        self._score, self._mix, self._method, self._keeps_notes = score, mix, method, keeps_notes
+        self._score, self._mix, self._method = score, mix, method
+        self._keeps_notes, self._scratch = keeps_notes, scratch
         self._heard: list[Matrix] = []
         self.remarks: list[str] = []
         if method.offline:  # The engine only cleans the input, and follows it.
@@ -160,8 +153,7 @@ class Separator:
     def played(self) -> Score:
         """Return the notes at their times in the recording, once it is split."""
         if self._score is None:
-            hop_s = hop_frames_at(self.stream.rate_hz) / self.stream.rate_hz
-            return score_of_voices(np.concatenate(self._heard), hop_s, len(self._mix.stems) - 1)
+            return score_of_voices(np.concatenate(self._heard), hop_s_at(self.stream.rate_hz), len(self._mix.stems) - 1)
         if self._method.follow:
             return self.stream.controller.state_of(Follower).alignment(self._score)
         return self._score
@@ -175,29 +167,29 @@ class Separator:
             check_fit(self.stream.controller)
             on_progress(frames_done := frames_done + len(block))
             yield self._ports_of(block)
-        self.remarks += remarks_on_notes(self.stream.controller)
+        self.remarks += remarks_on_notes(self.stream.controller, self._mix.stems)
 
     def _split_offline(self, blocks: Iterable[ArrayLike], on_progress: Progress) -> Iterator[list[Audio]]:
-        from sordino.rt.music.offline import separate_offline
-
         rate_hz, channels = self.stream.rate_hz, self.stream.channels
-        cleaned = (block.reshape(-1, channels) for block in self.stream.aligned(blocks))
-        audio = np.concatenate([np.zeros((0, channels), np.float32), *cleaned])
-        if self._score is None:
-            require_rate(rate_hz)
-            self._heard = [hear_late(np.array_split(audio, audio.size // BLOCK_SAMPLES + 1), rate_hz)[0]]
-            self.remarks += [NO_PITCH] * (not self._heard[0].any())
-        result = separate_offline(audio, rate_hz, self.played(), lambda share: on_progress(round(share * len(audio))))
-        if result.misfits and self._score and not self._method.follow:
-            raise MisfitError
-        self.remarks += _remarks_on(result.dropped_notes)
-        for name, stem in zip(self._mix.stems, np.hsplit(result.audio, len(self._mix.stems)), strict=True):
-            if name in self._mix.effects:
-                stem[:] = self._mix.effects[name].render(stem, rate_hz)
-        faders = [Chain(Gain(db=db)).open(rate_hz, channels) for db in self._mix.faders_db().values()]
-        for block in np.array_split(result.audio, audio.size // BLOCK_SAMPLES + 1):
-            stems = self._ports_of(block)
-            yield [np.sum([fader.process(stem) for fader, stem in zip(faders, stems, strict=True)], axis=0), *stems]
+        with ExitStack() as stack:
+            audio = stack.enter_context(open_spool(self._scratch, channels))
+            stems = [stack.enter_context(open_spool(self._scratch, channels)) for _ in self._mix.stems]
+            audio.fill(within_offline_limit(self.stream.aligned(blocks), rate_hz))
+            if self._score is None:
+                require_rate(rate_hz)
+                self._heard = list(hear_late(audio.blocks(), rate_hz))
+                self.remarks += [NO_PITCH] * (not any(rows.any() for rows in self._heard))
+            for state in separate_offline(audio, rate_hz, self.played(), stems, on_progress):
+                if self._score and not self._method.follow:
+                    require_fit(state)
+            self.remarks += remarks_on_dropped(state)
+            self.remarks += remarks_on_fit(state, self._mix.stems) if self._score else []
+            for name, stem in zip(self._mix.stems, stems, strict=True):
+                if name in self._mix.effects:
+                    stem.fill(self._mix.effects[name].open(rate_hz, channels).aligned(stem.blocks()))
+            faders = [Chain(Gain(db=db)).open(rate_hz, channels) for db in self._mix.faders_db().values()]
+            for parts in zip(*(stem.blocks() for stem in stems), strict=True):
+                yield [np.sum([fader.process(part) for fader, part in zip(faders, parts, strict=True)], axis=0), *parts]
 
     def _ports_of(self, block: Audio) -> list[Audio]:
-        return [np.ascontiguousarray(port) for port in np.hsplit(block, block.shape[1] // self.stream.channels)]
+        return np.hsplit(block, block.shape[1] // self.stream.channels)

@@ -13,8 +13,9 @@ from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.writer import open_writer
+from sordino.rt.music.length_limit import require_offline_length, within_offline_limit
 from sordino.rt.music.note_book import NoteRun, score_of
-from sordino.rt.music.note_network import PIANO
+from sordino.rt.music.note_network import PIANO, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_notes
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_learning import transcribe_piano
@@ -41,6 +42,11 @@ class Transcriber:
         self.plugin, self._is_offline = Transcribe(method=method, piano=piano, gate_db=gate_db), offline
         self.piano = self.plugin.starting_piano
 
+    def require_length(self, frames: int, rate_hz: float) -> None:
+        """Refuse at once what `hear` would refuse only on reaching the limit."""
+        if self._is_offline and self.plugin.starting_piano:
+            require_offline_length(frames, rate_hz)
+
     def hear(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
         if self._is_offline:
             return self._hear_whole(blocks, format)
@@ -65,9 +71,10 @@ class Transcriber:
                 yield samples
 
         if self.plugin.starting_piano:
-            notes, self.piano = transcribe_piano(mono(), format.rate_hz, self.plugin.starting_piano)
+            limited = within_offline_limit(mono(), format.rate_hz)
+            notes, self.piano = transcribe_piano(limited, format.rate_hz, self.plugin.starting_piano)
         else:
-            notes = pick_notes(*late_outputs(PIANO, mono(), format.rate_hz))
+            notes = pick_notes(late_outputs(PIANO, mono(), format.rate_hz), hop_s_at(format.rate_hz))
         slots = [int(note.start_s * format.rate_hz / slot_frames) for note in notes]
         loud = [note for note, slot in zip(notes, slots, strict=True) if loud_slots & {slot, slot + 1}]
         return score_of((note.start_s, note.end_s, 0, note.key, note.velocity) for note in loud)
@@ -93,6 +100,7 @@ def transcribe(
     frames = samples[:, None] if samples.ndim == 1 else samples
     blocks = np.split(frames, range(ARRAY_BLOCK_FRAMES, len(frames), ARRAY_BLOCK_FRAMES))
     transcriber = Transcriber(offline=offline, method=method, piano=piano, gate_db=gate_db)
+    transcriber.require_length(len(frames), rate_hz)
     return transcriber.hear(blocks, AudioFormat(rate_hz, frames.shape[1], "FLOAT"))
 
 

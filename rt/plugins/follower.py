@@ -16,8 +16,9 @@ from sordino.kernels.harmonic.follow_chords import (
 from sordino.kernels.harmonic.follow_cursor import Cursor
 from sordino.kernels.harmonic.follow_filter import ChordFilter
 from sordino.kernels.harmonic.follow_spectrum import HOP_S, BandMeter, PitchEvidence
-from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct
+from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct, f32
 from sordino.kernels.units import PITCHES
+from sordino.kernels.vectors import add_scaled
 from sordino.rt.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.music.score import Score
 from sordino.rt.plugin import Block, Plugin
@@ -182,9 +183,7 @@ class Follower(Plugin):
             mono = self.mono[: min(hop - self.heard_frames % hop, block.frames - done)]
             mono[:] = 0
             for channel in range(self.channels):
-                samples = block.input(channel)[done:]
-                for frame in range(len(mono)):
-                    mono[frame] += samples[frame]
+                add_scaled(mono, block.input(channel)[done : done + len(mono)], f32(1))
             self.meter.push(mono)
             done += len(mono)
             self.heard_frames += len(mono)

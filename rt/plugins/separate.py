@@ -55,7 +55,11 @@ class Separate(Plugin):
 
     def misfits(self) -> bool:
         """Say whether the notes have plainly not been the ones played."""
-        return self.separator.judge.misfits()
+        return self.separator.judge.misfits() or self.separator.judge.are_all_octave_high()
+
+    def parts_an_octave_high(self) -> list[int]:
+        """Return the numbers of the parts that have sounded an octave below their notes."""
+        return [part for part in range(self.part_count) if self.separator.judge.is_octave_high(part)]
 
     def check(self) -> None:
         if self.rate_hz < LOWEST_RATE_HZ:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from sordino.rt.live.run import Live
 from sordino.rt.live.tap import Tap
+from sordino.rt.music.findings import check_fit
 from sordino.rt.music.mix import Mix
 from sordino.rt.music.score import Score
-from sordino.rt.music.separation import check_fit
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.gain import LOUDEST_DB, SILENT_DB
 from sordino.rt.plugins.score_player import ScorePlayer

@@ -1,6 +1,7 @@
 """Audio files to MIDI files as the command line shows them: with progress, remarks and a picture."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -21,24 +22,39 @@ from sordino.rt.ui.runs.chains import PICTURE, reserved
 from sordino.rt.ui.runs.folders import write_each
 
 Hearing = Callable[[Iterable[Block], AudioFormat], Score]
+LengthCheck = Callable[[int, float], None]
 
 
 def write_notes(
-    hear: Hearing, source: Path, target: Path, *, raw: AudioFormat | None, plot: Path | None, inputs: Sequence[Path]
+    hear: Hearing,
+    source: Path,
+    target: Path,
+    *,
+    raw: AudioFormat | None,
+    plot: Path | None,
+    inputs: Sequence[Path],
+    require_length: LengthCheck = lambda frames, rate_hz: None,
 ) -> None:
     """Write what `hear` finds in a file, a pipe or a folder. No output may replace one of `inputs`."""
+    write = functools.partial(_write_file, hear, require_length, raw, plot, inputs)
     if source == PIPE or not source.is_dir():
         if PIPE not in (source, target) and target.is_dir():
             target /= source.with_suffix(".mid").name
-        _write_file(hear, source, target, raw, plot, inputs)
+        write(source, target)
     elif plot or raw:
         raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
     else:
-        write_each(source, target, ".mid", lambda path, result: _write_file(hear, path, result, None, None, inputs))
+        write_each(source, target, ".mid", write)
 
 
 def _write_file(
-    hear: Hearing, source: Path, target: Path, raw: AudioFormat | None, plot: Path | None, inputs: Sequence[Path]
+    hear: Hearing,
+    require_length: LengthCheck,
+    raw: AudioFormat | None,
+    plot: Path | None,
+    inputs: Sequence[Path],
+    source: Path,
+    target: Path,
 ) -> None:
     refuse_overwriting(target, [source, *inputs])
     spectrogram, bad_samples = pitch_spectrogram(), 0
@@ -61,6 +77,7 @@ def _write_file(
                 yield block
 
         with blaming(source):
+            require_length(reader.frames or 0, reader.format.rate_hz)
             score = hear(watched_blocks(), reader.format)
         save(score)
         if picture:

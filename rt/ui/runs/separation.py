@@ -1,17 +1,21 @@
 """A file's separation as the command line shows it: with progress, remarks and a picture."""
 
 import contextlib
+import os
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from sordino.rt.files import blaming, open_result, remarks_on_samples
-from sordino.rt.io.atomic import refuse_overwriting
+from sordino.rt.io.atomic import is_special, refuse_overwriting
 from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.music.length_limit import require_offline_length
 from sordino.rt.music.mix import Mix
 from sordino.rt.music.score import Score
 from sordino.rt.music.separation import Method, Separator
+from sordino.rt.music.spool import require_room
 from sordino.rt.music.stem_files import leaving_no_empty, open_stems, stem_paths
 from sordino.rt.sink import write_all
 from sordino.rt.ui.messages import tell
@@ -50,10 +54,11 @@ def separate_file(
         picture = outputs.plot and enter(reserved(outputs.plot, PICTURE, inputs))
         alignment = outputs.alignment and enter(reserved(outputs.alignment, MIDI_FILE, inputs))
         reader = enter(open_reader(source, raw=raw))
+        rate_hz, channels, scratch = reader.format.rate_hz, reader.format.channels, _scratch_folder(outputs)
         with blaming(source):
-            separator = Separator(
-                score, mix, method, reader.format.rate_hz, reader.format.channels, keeps_notes=bool(picture)
-            )
+            separator = Separator(score, mix, method, rate_hz, channels, keeps_notes=bool(picture), scratch=scratch)
+            if method.offline:
+                require_offline_length(reader.frames or 0, rate_hz)
         writers = enter(open_stems(paths, reader.format, source, source_is_raw=is_raw))
         bar = enter(ProgressBar(source.name))
 
@@ -63,6 +68,8 @@ def separate_file(
 
         def remix_blocks() -> Iterator[Block]:
             """Write and watch the stems on the way."""
+            if method.offline:  # The input and the stems are spooled, and then the outputs are written.
+                require_room(scratch, (reader.frames or 0) * channels * (1 + len(mix.stems) + max(len(paths), 1)))
             for remix, *stems in separator.split(reader.blocks(), show_progress):
                 for writer, stem in zip(writers, stems, strict=False):
                     writer.write(stem)
@@ -86,3 +93,10 @@ def separate_file(
             draw_stems(spectrograms, separator.played(), source.name, picture)
     remarks += remarks_on_samples(separator.stream.statistics, source, outputs.remix or paths[0].parent)
     tell(*reader.notes, *separator.remarks, *remarks, *result.notes)
+
+
+def _scratch_folder(outputs: Outputs) -> Path:
+    """Prefer the outputs' own disk, since the system's temporary folder may lie in memory."""
+    if outputs.remix and outputs.remix != PIPE and not is_special(outputs.remix):
+        return Path(os.path.realpath(outputs.remix)).parent
+    return outputs.folder or Path(tempfile.gettempdir())

@@ -1,0 +1,60 @@
+"""What a separation finds out about its notes, as errors and remarks for the user."""
+
+from collections.abc import Sequence
+
+from sordino.rt.engine.control import Controller
+from sordino.rt.errors import SordinoError
+from sordino.rt.plugins.follower import Follower
+from sordino.rt.plugins.pitch import Pitch
+from sordino.rt.plugins.separate import Separate
+
+UNMET_S = 5  # A shorter run may simply have ended before the music began.
+NO_PITCH = "no pitch was heard, so all is in the residual"
+
+
+class MisfitError(SordinoError):
+    """The notes plainly are not what the audio plays."""
+
+
+class OctaveError(MisfitError):
+    """All parts are played an octave below their notes."""
+
+
+def require_fit(state: Separate) -> None:
+    if state.separator.judge.are_all_octave_high():
+        raise OctaveError("the notes are an octave above the audio; move them with Score.fitted(transpose=-12)")
+    if state.misfits():
+        raise MisfitError("the notes do not fit the audio; pass follow=True, or move them with Score.fitted")
+
+
+def check_fit(controller: Controller) -> None:
+    """Raise `MisfitError` once a running separation has found that its notes are not what is played."""
+    if not {Follower.name, Pitch.name} & set(controller.plan.instances):
+        require_fit(controller.state_of(Separate))
+
+
+def remarks_on_notes(controller: Controller, stems: Sequence[str]) -> list[str]:
+    """Return what the user should know about a separation that has run."""
+    state = controller.state_of(Separate)
+    remarks = remarks_on_dropped(state)
+    if Pitch.name in controller.plan.instances:
+        remarks += [NO_PITCH] * (state.heard_s == 0)
+    elif state.heard_s == 0 and controller.statistics.seconds > UNMET_S:
+        remarks.append("no note met any sound, so all is in the residual; check the MIDI and where it starts")
+    elif Follower.name in controller.plan.instances or not state.misfits():  # Otherwise there has been an error.
+        remarks += remarks_on_fit(state, stems)
+    return remarks
+
+
+def remarks_on_fit(state: Separate, stems: Sequence[str]) -> list[str]:
+    """For a run that a misfit does not stop."""
+    if high := ", ".join(stems[part] for part in state.parts_an_octave_high()):
+        return [f"{high}: heard an octave below the notes; unless another player doubles them, lower them in the MIDI"]
+    if state.misfits():
+        return ["the score could not be followed, so the parts are unreliable; check that it is this piece's"]
+    return []
+
+
+def remarks_on_dropped(state: Separate) -> list[str]:
+    dropped = state.dropped_notes
+    return [f"too many notes sounded at once, so {dropped} of them were not separated"] if dropped else []
