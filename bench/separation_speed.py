@@ -92,15 +92,20 @@ def callbacks() -> None:
 def command_line(folder: Path) -> None:
     loop = loop_of(quartet(), QUARTET_S)
 
-    def separate(seconds: int) -> tuple[float, float, float]:
+    def separate(seconds: int, *options: str) -> tuple[float, float, float]:
         write_score(repeated(quartet(), QUARTET_S, seconds), folder / "in.mid")
         source = write(folder / "in.wav", loop, seconds)
-        return run("separate", source, "--midi", folder / "in.mid", "-o", folder / "stems", cache=folder / "cache")
+        return run(
+            "separate", source, "--midi", folder / "in.mid", "-o", folder / "stems", *options, cache=folder / "cache"
+        )
 
     row("a one-second file, first run ever", f"{separate(1)[0]:.1f} s")
     row("a one-second file, later", f"{min(separate(1) for _ in range(5))[0]:.2f} s")
     minute_mb, (wall_s, _, long_mb) = separate(60)[2], separate(600)
     row("ten minutes of a quartet", f"{wall_s:.1f} s")
+    row("its peak memory, and a minute's", f"{long_mb:.1f} MB, {minute_mb:.1f} MB")
+    minute_mb, (wall_s, _, long_mb) = separate(60, "--offline")[2], separate(600, "--offline")
+    row("ten minutes with `--offline`", f"{wall_s:.1f} s")
     row("its peak memory, and a minute's", f"{long_mb:.1f} MB, {minute_mb:.1f} MB")
 
 

@@ -2,7 +2,7 @@
 
 The first 20 s of the recording are played into sordino on a JACK server of our own, and a second client times each
 note-on against the strike of the same key in the MIDI. Then the recording is repeated to the given length, and
-transcribed by the command, live and offline.
+transcribed by the command, live and offline, and given to `pitch --offline`.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from sordino.kernels.jit import Floats
 from sordino.rt.latency.jack_server import dummy_jack_server
 
 PLAYED_S, BLOCK_FRAMES = 20, 128
+SUFFIXES = {"transcribe": ".mid", "pitch": ".csv"}
 EARLIEST_S, LATEST_S = -0.02, 0.2  # A note-on outside these is not that key's answer.
 
 
@@ -61,12 +62,12 @@ def report_delays(sent: list[tuple[float, int]], played: Score) -> None:
     print(f"key to note-on: median {median_ms:.0f} ms, 95% within {late_ms:.0f} ms ({len(delays_ms)} of {len(sent)})")
 
 
-def cost_of(path: Path, *options: str) -> tuple[float, float]:
+def cost_of(verb: str, path: Path, *options: str) -> tuple[float, float]:
     """Return the command's share of real time in processor time, start-up included, and its peak memory in MB.
 
     Linux counts a child's memory as no less than this process's own.
     """
-    command = [sys.executable, "-m", "sordino.host", "transcribe", path, "-o", path.with_suffix(".mid"), *options]
+    command = [sys.executable, "-m", "sordino.host", verb, path, "-o", path.with_suffix(SUFFIXES[verb]), *options]
     with subprocess.Popen([str(word) for word in command]) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -91,10 +92,11 @@ def main() -> None:
         with soundfile.SoundFile(long, "w", rate_hz, 1) as file:
             while (missing := round(60 * options.minutes * rate_hz) - file.frames) > 0:
                 file.write(audio[:missing])
-        for name, flags in (("live method", []), ("offline", ["--offline"])):
-            cost_of(short, "--method", options.method, *flags)  # Compiles, if need be.
-            share, peak_mb = cost_of(long, "--method", options.method, *flags)
-            print(f"{name}, {options.minutes:g} minutes: {share:.2%} of a core, at most {peak_mb:.0f} MB")
+        method = "--method", options.method
+        for verb, *flags in (("transcribe", *method), ("transcribe", *method, "--offline"), ("pitch", "--offline")):
+            cost_of(verb, short, *flags)  # Compiles, if need be.
+            share, peak_mb = cost_of(verb, long, *flags)
+            print(verb, *flags, f"for {options.minutes:g} minutes: {share:.2%} of a core, at most {peak_mb:.0f} MB")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ from sordino.rt.live.reloader import Reloader
 from sordino.rt.validation.checks import CHECKS, NotApplicable
 
 PLUGIN_FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGES["plugins.md"], re.S))
-NOT_YET_RUN = {"following.md", "virtual-mic.md"}
+NOT_YET_RUN = {"virtual-mic.md"}
 
 
 @pytest.fixture(autouse=True)
