@@ -76,3 +76,11 @@ def raise_to_magnitudes(peaks: Floats, samples: Floats) -> None:
     for index in range(len(peaks)):
         magnitude = abs(samples[index])
         peaks[index] = magnitude if magnitude > peaks[index] else peaks[index]
+
+
+@kernel
+def are_zeros(samples: Floats) -> bool:
+    sounding = 0
+    for index in range(len(samples)):
+        sounding += samples[index] != 0
+    return sounding == 0

@@ -103,6 +103,13 @@ def test_level_and_channel_do_not_matter():
         assert np.array_equal(follow(score, variant), expected)
 
 
+def test_a_dc_offset_does_not_throw_it():
+    score = chorale(8)
+    audio, _ = perform(score)
+    found, expected = follow(score, audio / 100 + 0.3), follow(score, audio)
+    np.testing.assert_allclose(found["start_s"], expected["start_s"], atol=0.02)
+
+
 def test_block_size_does_not_matter_and_nothing_is_delayed():
     score = chorale(8)
     audio, _ = perform(score)

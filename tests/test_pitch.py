@@ -36,8 +36,9 @@ def recording(tmp_path):
 
 @pytest.mark.parametrize("offline", [False, True])
 @pytest.mark.parametrize("method", ["network", "duan-zhang"])
-def test_a_chord_is_heard_from_when_it_starts(method, offline):
-    times_s, found_hz = sordino.track_pitches(chord(), RATE, method=method, offline=offline)
+@pytest.mark.parametrize("dc_offset", [0, 30])
+def test_a_chord_is_heard_from_when_it_starts(method, offline, dc_offset):
+    times_s, found_hz = sordino.track_pitches(chord() + dc_offset, RATE, method=method, offline=offline)
     assert next(time_s for time_s, hz in zip(times_s, found_hz, strict=True) if len(hz)) == pytest.approx(
         0.3, abs=0.035
     )

@@ -161,6 +161,13 @@ def test_it_recovers_from_a_gap_or_a_spike(filler):
     assert sdr(stems[:, -50_000:], separated(mixture, score)[:, -50_000:]) > 9
 
 
+def test_a_dc_offset_stays_out_of_the_parts():
+    stems, score = trio()
+    assert sdr(stems, separated(stems.sum(0) + 5 * stems.std(), score)) == pytest.approx(
+        sdr(stems, separated(stems.sum(0), score)), abs=0.5
+    )
+
+
 def test_silence_stays_zeros():
     assert not separated(np.zeros(RATE, np.float32), trio()[1]).any()
 

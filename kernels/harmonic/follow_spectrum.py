@@ -12,7 +12,7 @@ from sordino.kernels.spectral.fastmath import fast_log
 from sordino.kernels.spectral.fft import RealFft, fft_size_for
 from sordino.kernels.spectral.windows import quarter_sine
 from sordino.kernels.units import PITCHES, hz_of, pole_of
-from sordino.kernels.vectors import clamp, dot, total
+from sordino.kernels.vectors import clamp, dot, push, total
 
 HOP_S = 0.008
 WINDOW_S = 0.1
@@ -52,8 +52,7 @@ class BandMeter(Struct):
     hop_frames: int
     magnitudes: Floats
     fft: RealFft
-    ring: Floats
-    oldest: int
+    history: Floats
     window: Floats
     windowed: Floats
     spectrum: Matrix
@@ -64,7 +63,7 @@ class BandMeter(Struct):
         self.hop_frames = round(HOP_S * rate_hz)
         self.magnitudes = arena.floats(int(band_of(top_hz)) + 2)
         self.fft.layout(arena, size)
-        self.ring, self.window, self.windowed = arena.floats(size), arena.floats(size), arena.floats(size)
+        self.history, self.window, self.windowed = arena.floats(size), arena.floats(size), arena.floats(size)
         self.spectrum = self.fft.new_spectra(arena, 1)
         self.band_of_bin = arena.floats(int(top_hz / rate_hz * size))
 
@@ -77,20 +76,13 @@ class BandMeter(Struct):
         for k in range(len(self.band_of_bin)):
             self.band_of_bin[k] = band_of(k * rate_hz / size)
 
-    def push(self, samples: Floats) -> None:
-        """Take in up to a hop. [audio-thread]"""
-        room = len(self.ring) - self.oldest
-        copy(samples, self.ring[self.oldest :])
-        copy(samples[room:], self.ring)
-        self.oldest = (self.oldest + len(samples)) % len(self.ring)
-
-    def measure(self) -> None:
+    def measure(self, hop: Floats) -> None:
         """[audio-thread]"""
-        windowed, window, magnitudes, spectrum = self.windowed, self.window, self.magnitudes, self.spectrum
-        copy(self.ring[self.oldest :], windowed)
-        copy(self.ring, windowed[len(windowed) - self.oldest :])
+        history, windowed, window = self.history, self.windowed, self.window
+        magnitudes, spectrum = self.magnitudes, self.spectrum
+        push(history, hop)
         for n in range(len(windowed)):
-            windowed[n] *= window[n]
+            windowed[n] = history[n] * window[n]
         self.fft.forward(windowed, spectrum)
         magnitudes[:] = 0
         for k, place in enumerate(self.band_of_bin):

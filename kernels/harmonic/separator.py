@@ -14,6 +14,7 @@ from sordino.kernels.harmonic.spatial import SpatialFilter, keep_direction
 from sordino.kernels.harmonic.strays import Strays
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
+from sordino.kernels.offsets import Centring
 from sordino.kernels.spectral.multirate import REACH, Multirate
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.vectors import add_scaled, dot, push
@@ -51,7 +52,8 @@ class Separator(Struct):
     multirate: Multirate
     stft: Stft
 
-    inputs: Matrix
+    centring: Centring
+    inputs: Matrix  # Without their DC offsets, which belong to no part.
     power: float
     mean_power: float
     level_frames: int
@@ -80,6 +82,7 @@ class Separator(Struct):
         self.multirate.layout(arena, factor, step, channels, (parts + 1) * channels)
         self.stft.layout(arena, channels, WINDOW_S * rate_hz, self.hop_frames, parts * channels, self.lag_hops)
         self.latency_frames = self.lag_hops * self.hop_frames + self.multirate.delay_frames()
+        self.centring.layout(arena, channels, self.stft.fft.size, self.hop_frames)
         self.inputs = arena.matrix(channels, self.stft.fft.size)
         self.lows, self.low = arena.matrix(channels, step), arena.floats(step)
         self.tones = arena.matrix(parts * channels, self.hop_frames)
@@ -99,14 +102,18 @@ class Separator(Struct):
 
     def hear(self, channel: int, samples: Floats) -> None:
         """[audio-thread]"""
-        push(self.inputs[channel], samples)
-        self.multirate.down(channel, samples, self.lows[channel])
+        centred = self.centring.centre(channel, samples)
+        push(self.inputs[channel], centred)
+        self.multirate.down(channel, centred, self.lows[channel])
 
-    def heard(self, channel: int, hops_ago: int) -> Floats:
-        """Return a hop of the input, in step with what has been through the filter."""
-        start = self.inputs.shape[1] - self.multirate.delay_frames() - (hops_ago + 1) * self.hop_frames
-        samples: Floats = self.inputs[channel][start : start + self.hop_frames]
-        return samples
+    def past_hop(self, history: Floats, hops_ago: int) -> Floats:
+        """Return a hop that is in step with what has been through the filter."""
+        start = len(history) - self.multirate.delay_frames() - (hops_ago + 1) * self.hop_frames
+        return history[start : start + self.hop_frames]
+
+    def due_input(self, channel: int) -> Floats:
+        """Return the hop of the input, as it came, whose parts are written now."""
+        return self.past_hop(self.centring.histories[channel], self.lag_hops)
 
     def update(self) -> None:
         """[audio-thread]"""
@@ -177,12 +184,12 @@ class Separator(Struct):
         channels, rest = len(self.inputs), self.rest
         self.tracker.sound_latest(channel, self.low)
         self.multirate.up(channel, self.low, rest)
-        latest = self.heard(channel, 0)
+        latest = self.past_hop(self.inputs[channel], 0)
         for n in range(len(rest)):
             rest[n] = latest[n] - TRUST * rest[n]
         self.stft.push(channel, rest)
         settled = self.stft.past_hop(channel, self.lag_hops - 1)
-        copy(self.heard(channel, self.lag_hops - 1), settled)
+        copy(self.past_hop(self.inputs[channel], self.lag_hops - 1), settled)
         for part in range(len(self.masks.shares)):
             add_scaled(settled, self.tones[part * channels + channel], -TRUST)
         self.stft.transform(channel)

@@ -12,6 +12,7 @@ from sordino.rt.engine.callback import load_engine
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_pitches
+from sordino.rt.plugins.centred import Centred
 from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, Pitch, require_rate
 from sordino.rt.stream import Audio, Stream
 
@@ -99,7 +100,7 @@ class PitchTracker:
         if offline and isinstance(estimator, DuanZhang):
             estimator.ahead_hops = OFFLINE_AHEAD_HOPS
         self._is_late, self.frames = offline and plugin.method == NETWORK, 0
-        self.stream: Stream = (Chain() if self._is_late else Chain(plugin)).open(rate_hz, channels)
+        self.stream: Stream = Chain(Centred() if self._is_late else plugin).open(rate_hz, channels)
         require_rate(rate_hz)
 
     @property

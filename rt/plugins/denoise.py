@@ -20,6 +20,7 @@ from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.offsets import Offsets
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.units import amplitude_of
+from sordino.kernels.vectors import are_zeros
 from sordino.kernels.voice.enhancer import VoiceEnhancer
 from sordino.rt.errors import UsageError
 from sordino.rt.noise.clip import ClipSource, NoiseClip, clip_source
@@ -150,7 +151,7 @@ class Denoise(Plugin):
         for channel in range(self.channels):
             stft.push(channel, block.input(channel))
             stft.transform(channel)
-            is_silent = is_silent and not block.input(channel).any()
+            is_silent &= are_zeros(block.input(channel))
         self.offsets.take_out(stft, is_silent)
         self.heard_frames = 0 if is_silent else self.heard_frames + block.frames
         self.reduction_db.aim(self.reduce_db)

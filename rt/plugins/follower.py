@@ -16,12 +16,12 @@ from sordino.kernels.harmonic.follow_chords import (
 from sordino.kernels.harmonic.follow_cursor import Cursor
 from sordino.kernels.harmonic.follow_filter import ChordFilter
 from sordino.kernels.harmonic.follow_spectrum import HOP_S, BandMeter, PitchEvidence
-from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct, f32
+from sordino.kernels.jit import Arena, Doubles, Ints, Struct
 from sordino.kernels.units import PITCHES
-from sordino.kernels.vectors import add_scaled
 from sordino.rt.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.music.score import Score
 from sordino.rt.plugin import Block, Plugin
+from sordino.rt.plugins.mono_hop import MonoHop
 
 PAUSE_S = 1.0  # For so long the chord may go unheard before the players count as stopped.
 LINGER_S = 0.04  # Players do not move quite together, so a note ends this long after the next chord starts.
@@ -137,7 +137,7 @@ class Follower(Plugin):
     member_count: int
     heard_frames: int
     unheard_s: float
-    mono: Floats
+    hop: MonoHop
     meter: BandMeter
     evidence: PitchEvidence
     chords: Chords
@@ -159,7 +159,7 @@ class Follower(Plugin):
 
     def layout(self, arena: Arena) -> None:
         self.meter.layout(arena, self.rate_hz)
-        self.mono = arena.floats(self.meter.hop_frames)
+        self.hop.layout(arena, self.meter.hop_frames)
         self.evidence.layout(arena, len(self.meter.magnitudes))
         self.chords.layout(arena, self.chord_count, self.member_count, len(self.meter.magnitudes))
         self.belief.layout(arena, self.chord_count)
@@ -178,22 +178,17 @@ class Follower(Plugin):
         self.belief.init()
 
     def process(self, block: Block) -> None:
-        hop, done = self.meter.hop_frames, 0
+        done = 0
         while done < block.frames:
-            mono = self.mono[: min(hop - self.heard_frames % hop, block.frames - done)]
-            mono[:] = 0
-            for channel in range(self.channels):
-                add_scaled(mono, block.input(channel)[done : done + len(mono)], f32(1))
-            self.meter.push(mono)
-            done += len(mono)
-            self.heard_frames += len(mono)
-            if self.heard_frames % hop == 0:
+            first, done = done, self.hop.gather(block, self.channels, done)
+            self.heard_frames += done - first
+            if self.hop.is_full():
                 self.follow(block, done - 1)
 
     def follow(self, block: Block, frame: int) -> None:
         """Analyse the hop that ends with this frame of the block, and send what it changes."""
         cursor, chords, notes, last_chord = self.cursor, self.chords, self.notes, self.cursor.chord
-        self.meter.measure()
+        self.meter.measure(self.hop.samples)
         self.evidence.update(self.meter.magnitudes)
         self.belief.update(chords, self.evidence)
         cursor.update(self.belief, chords)

@@ -85,7 +85,7 @@ class Separate(Plugin):
         separator.update()
         for channel in range(self.channels):
             residual = block.output(channel, self.part_count)
-            copy(separator.heard(channel, separator.lag_hops), residual)
+            copy(separator.due_input(channel), residual)
             for part in range(self.part_count):
                 separator.write_part(part, channel, block.output(channel, part))
                 add_scaled(residual, block.output(channel, part), f32(-1))
