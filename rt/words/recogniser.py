@@ -27,7 +27,8 @@ MISMATCH = Mismatch(exponent=0.5)  # Magnitudes add: it stands in for the cross 
 PASSES, STEPS = 2, 2  # Decodings of an utterance, and steps of the noise estimate before each.
 FIRST_TEMPERATURE = 5.0  # Softens the first guess at each frame's state, which rests on a poor guess at the noise.
 CHANNEL_PRECISION = np.array([0.25, 1, *[4] * (CEPSTRA - 2)])  # Or else a channel could turn one word into another.
-ENROLMENT_PRIORS = (500.0, 150.0, 50.0, 50.0)  # In frames. Stiff at first, while the labels are at their worst.
+ENROLMENT_PRIORS = (300.0, 80.0, 20.0, 8.0, 4.0, 4.0)  # In frames. Stiff at first, while the labels are at their worst.
+HEARD_FRAMES = 4  # Of a state: about two sayings of its word.
 WORD_COST = 30.0
 STRAY_COST = 7.0  # For each frame that is put down to some other sound: between words ...
 MASKED_COST = 10.0  # ... and within one.
@@ -120,7 +121,9 @@ def _hear(model: WordModel, audio: Array, voice: SpeakerTransform) -> "Alignment
 def _learn(model: WordModel, utterances: list["Alignment"], scheme: str) -> SpeakerTransform:
     """Estimate the speaker, and then each utterance's noise and words, in turn."""
     voice, clean, moved = _anyone(scheme), model.gaussians, model.is_speech
-    for prior in ENROLMENT_PRIORS:
+    frames = np.bincount(np.concatenate([each.path for each in utterances]), minlength=len(model.stay))[1:]
+    unheard_share = 1 - np.minimum(frames / HEARD_FRAMES, 1).mean()  # A free transform would ruin those states.
+    for prior in np.maximum(ENROLMENT_PRIORS, ENROLMENT_PRIORS[0] * unheard_share**2).tolist():
         if scheme == "joint":
             # A channel and a bias do the same. What all utterances share goes to the voice.
             shared = np.mean([each.environment.channel for each in utterances], axis=0)
