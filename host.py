@@ -42,8 +42,8 @@ def dispatch(options: argparse.Namespace) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
-    if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # A pipe or file would get a code page that lacks most letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows a pipe or file gets a code page that lacks most letters.
+        sys.stdout.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
     log = logging.getLogger("sordino")
     log.addHandler(Teller())
     log.setLevel(logging.INFO)

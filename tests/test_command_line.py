@@ -212,3 +212,11 @@ def test_a_chain_is_read_as_people_type_it(text):
 def test_a_wrong_chain_is_refused_with_its_cause(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_chain(text)
+
+
+def test_a_listing_comes_out_where_only_ascii_can_be_printed(tmp_path):
+    source = 'import sordino\nclass Tiny(sordino.Plugin):\n    time = sordino.number(1, 0, 2, "µs")'
+    (tmp_path / "plugin.py").write_bytes(source.encode())
+    result = sordino("plugins", "plugin.py", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, result.stderr) == (0, "")
+    assert r"\xb5s" in result.stdout
