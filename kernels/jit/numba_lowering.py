@@ -1,7 +1,7 @@
 """Short ways to LLVM IR for the statements that make up most kernels. Whatever else there is goes numba's way.
 
 numba copies an array's descriptor through the stack at each use. The optimiser removes all that again, but writing,
-parsing and removing it would be a third of the time to compile.
+parsing and removing it slows every compilation.
 """
 
 import functools
