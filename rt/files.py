@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from sordino.rt.engine.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.rerun import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.atomic import is_special, refuse_overwriting
@@ -19,7 +20,8 @@ from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.sink import write_all
 
-Watcher = Callable[[Reader, Block], None]  # Sees each block, and may raise to abandon the file.
+# Sees each block, and may raise to abandon the file. A file that is run again comes with a new reader.
+Watcher = Callable[[Reader, Block], None]
 
 
 class Outcome(NamedTuple):
@@ -45,21 +47,24 @@ def render_file(
     source, target = Path(source), Path(target)
     refuse_overwriting(target, [source, *graph.files])
     reserve_stdout(graph, target)
-    with open_reader(source, raw=raw) as reader:
 
-        def watched(blocks: Iterable[Block], watch: Watcher | None) -> Iterator[Block]:
-            for block in blocks:
-                if watch:
-                    watch(reader, block)
-                yield block
+    def watched(reader: Reader, blocks: Iterable[Block], watch: Watcher | None) -> Iterator[Block]:
+        for block in blocks:
+            if watch:
+                watch(reader, block)
+            yield block
 
-        with blaming(source):
-            stream = graph.open(reader.format.rate_hz, reader.format.channels)
-        format = replace(reader.format, channels=reader.format.channels * len(graph.outputs))
-        with open_result(target, format, source, source_is_raw=raw is not None) as writer:
-            processed = stream.aligned(watched(reader.blocks(), watch_input))
-            notes = write_all(watched(processed, watch_output), writer, format, target)
-    return reader.notes + notes + remarks_on_samples(stream.statistics, source, target) + writer.notes
+    def run(check: Check) -> list[str]:
+        with open_reader(source, raw=raw) as reader:
+            with blaming(source):
+                stream = graph.open(reader.format.rate_hz, reader.format.channels)
+            format = replace(reader.format, channels=reader.format.channels * len(graph.outputs))
+            with open_result(target, format, source, source_is_raw=raw is not None) as writer, check(stream.controller):
+                processed = stream.aligned(watched(reader, reader.blocks(), watch_input))
+                notes = write_all(watched(reader, processed, watch_output), writer, format, target)
+        return reader.notes + notes + remarks_on_samples(stream.statistics, source, target) + writer.notes
+
+    return rerun_if_late(run, source, target)
 
 
 @contextmanager

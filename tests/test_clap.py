@@ -9,7 +9,6 @@ from helpers import RATE, build_library, in_blocks, needs_posix, noise, wait_unt
 
 from sordino import Chain, Live, SordinoError, UsageError
 from sordino.rt.foreign.catalog import find_foreign, installed
-from sordino.rt.foreign.restarter import restarting
 
 pytestmark = needs_posix  # The probe is built with cc and pthreads.
 
@@ -49,7 +48,7 @@ def test_a_mono_plugin_runs_on_stereo_with_its_latency_removed(probe):
 
 
 def test_a_wish_for_a_restart_is_granted_live_and_told_otherwise(probe, jackd, caplog):
-    with Live(Chain(probe()), connect=False) as live, restarting(live):
+    with Live(Chain(probe()), connect=False) as live:
         live.set("probe.delay", 20)
         wait_until(lambda: live.latency_frames == 20, 10)
     assert "asks for a restart" not in caplog.text

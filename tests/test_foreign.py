@@ -6,6 +6,7 @@ import os
 import pickle
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,12 @@ import soundfile
 from audio_files import ffmpeg
 from helpers import RATE, SORDINO, build_library, in_blocks, messages, noise, sordino, wait_until
 
-from sordino import Chain, Graph, Live
+from sordino import Chain, Graph, Live, render_file
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import render_files
 from sordino.rt.foreign import scan
 from sordino.rt.foreign.catalog import find_foreign, installed
-from sordino.rt.foreign.restarter import restarting
 from sordino.rt.foreign.roll import look_at_all
 from sordino.rt.graphs.chain_text import parse_chain
 from sordino.rt.plugins.score_player import ScorePlayer
@@ -171,7 +171,7 @@ def test_a_latency_that_falls_is_padded_and_one_that_grows_is_told_once(caplog):
     assert stream.graph.open(RATE).latency_frames == 40
 
 
-@pytest.mark.parametrize(("quiet_frames", "lines"), [(20_000, 0), (40_000, 2)])
+@pytest.mark.parametrize(("quiet_frames", "lines"), [(20_000, 0), (40_000, 1)])
 def test_a_file_is_aligned_however_late_the_latency_is_reported(tmp_path, quiet_frames, lines):
     soundfile.write(tmp_path / "in.wav", audio := noise(RATE), RATE, "FLOAT")
     result = sordino("run", f"ladspa:wayward delay=40 quiet={quiet_frames}", "in.wav", "-o", "out.wav", cwd=tmp_path)
@@ -179,12 +179,46 @@ def test_a_file_is_aligned_however_late_the_latency_is_reported(tmp_path, quiet_
     np.testing.assert_array_equal(soundfile.read(tmp_path / "out.wav")[0], audio)
 
 
+def test_each_file_of_a_folder_is_aligned_and_remarked_on_once(tmp_path):
+    """Also where the results lie among the inputs, and a file fails."""
+    (audio := noise(RATE))[0] = np.nan
+    for name in "ab":
+        soundfile.write(tmp_path / f"{name}.wav", audio, RATE, "FLOAT")
+    (tmp_path / "c.wav").write_text("no audio")
+    result = sordino("run", "ladspa:wayward delay=40 quiet=40000", ".", "-o", "out", cwd=tmp_path)
+    assert [result.stderr.count(words) for words in ("NaN", "c.wav", "out of step")] == [2, 1, 0], result.stderr
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.wav", "b.wav"]
+    for name in "ab":
+        np.testing.assert_array_equal(soundfile.read(tmp_path / f"out/{name}.wav")[0], np.nan_to_num(audio))
+
+
+def test_a_run_that_is_out_of_step_never_replaces_an_earlier_result(tmp_path):
+    soundfile.write(tmp_path / "in.wav", noise(RATE), RATE)
+    (target := tmp_path / "out.wav").write_text("earlier")
+    readers = []
+
+    def interrupt_the_second_run(reader, block):
+        readers.append(reader)
+        if reader is not readers[0]:
+            raise InterruptedError
+
+    chain = parse_chain("ladspa:wayward delay=40 quiet=40000")
+    with pytest.raises(InterruptedError):
+        render_file(chain, tmp_path / "in.wav", target, watch_input=interrupt_the_second_run)
+    assert target.read_text() == "earlier"
+
+
 def test_live_a_plugin_whose_latency_grows_is_restarted(jackd, caplog):
     chain = parse_chain("ladspa:wayward delay=5 | ladspa:wayward delay=9 quiet=26000")
-    with Live(chain, connect=False) as live, restarting(live):
+    with Live(chain, connect=False) as live:
         live.set("wayward.delay", 50)
         wait_until(lambda: live.latency_frames == 59, 10)
-    assert "out of step" not in caplog.text
+        assert "out of step" not in caplog.text
+        stream = parse_chain("ladspa:wayward delay=1").open(RATE)  # Nobody restarts this one.
+        stream.set("wayward.delay", 2)
+        stream.process(noise(100))
+        wait_until(lambda: "went from 1 to 2" in caplog.text, 10)
+    assert caplog.text.count("out of step") == 1
 
 
 @pytest.mark.parametrize(
@@ -226,6 +260,21 @@ def test_a_live_recording_outlives_a_crash(jackd, tmp_path):
     audio = soundfile.read(tmp_path / "take.flac")[0]
     assert len(audio) == 30_000 // 256 * 256
     assert audio[-256:].std() > 0.01
+
+
+def test_a_crash_after_a_take_is_finished_leaves_it_in_place(tmp_path):
+    script = """
+import ctypes, os, pathlib, types
+from sordino.rt.cli.crashes import guarding
+from sordino.rt.graphs.chain_text import parse_chain
+with guarding(parse_chain("ladspa:wayward")) as has_begun:
+    has_begun(types.SimpleNamespace(close=lambda: os._exit(1)), take := pathlib.Path("take.wav"))
+    take.write_text("the take")
+    ctypes.CDLL(None).abort()
+"""
+    result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.stderr.endswith("the recording up to there is in take.wav\n")
+    assert [path.name for path in tmp_path.iterdir()] == ["take.wav"]
 
 
 def test_midi_goes_in_and_out_at_its_frame():

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from sordino.rt.cli.audio import (
@@ -16,12 +16,11 @@ from sordino.rt.cli.audio import (
     show_until_stopped,
 )
 from sordino.rt.cli.crashes import guarding
-from sordino.rt.engine.node import Hosted
 from sordino.rt.errors import UsageError
+from sordino.rt.foreign.rerun import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.atomic import is_special
-from sordino.rt.io.audiofile.formats import PIPE
+from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
 from sordino.rt.presets.naming import is_preset_file
 from sordino.rt.presets.writer import check_target, save_preset
 from sordino.rt.ui.messages import tell
@@ -37,9 +36,6 @@ def run_chain(chain: Chain, options: argparse.Namespace) -> None:
     if options.source is not None:
         with guarding(chain):
             _run_files(chain, options)
-            if _reported_late(chain) and _can_run_again(options):
-                tell("running again, with that latency made up for")
-                _run_files(chain, options)
     elif not options.save_preset or any(getattr(options, name, None) is not None for name in MEANS_LIVE):
         _run_live(chain, options)
         return
@@ -59,32 +55,13 @@ def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     refuse(options, vars(options).keys() & {"watch", "midi_in", "midi_out"}, ONLY_LIVE)
     source, target = options.source, options.target
     if _wants_notes(chain, target):
-        _write_notes(chain, options)
+        rerun_if_late(functools.partial(_write_notes, chain, options), source, target)
     elif source != PIPE and source.is_dir():
         if options.plot or options.raw:
             raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
         process_folder(chain, source, target)
     else:
         process_file(chain, source, target, raw=raw_format(options), plot=options.plot)
-
-
-def _reported_late(chain: Chain) -> bool:
-    """Say whether a foreign plugin has reported a longer latency than it began with, which its next stream gets."""
-    if not _has_foreign(chain):
-        return False
-    from sordino.rt.foreign.base import Foreign
-    from sordino.rt.foreign.roll import look_at_all
-
-    look_at_all()
-    return any(isinstance(plugin, Foreign) and plugin.learned_latencies for plugin in chain)
-
-
-def _has_foreign(chain: Chain) -> bool:
-    return any(isinstance(plugin, Hosted) for plugin in chain)
-
-
-def _can_run_again(options: argparse.Namespace) -> bool:
-    return not any(path == PIPE or is_special(path) for path in (options.source, options.target))
 
 
 def _wants_notes(chain: Chain, target: Path | None) -> bool:
@@ -94,18 +71,17 @@ def _wants_notes(chain: Chain, target: Path | None) -> bool:
     return is_midi
 
 
-def _write_notes(chain: Chain, options: argparse.Namespace) -> None:
+def _write_notes(chain: Chain, options: argparse.Namespace, check: Check) -> None:
     from sordino.rt.music.note_book import NoteRun
+    from sordino.rt.music.score import Score
     from sordino.rt.ui.runs.notes import write_notes
 
-    write_notes(
-        lambda blocks, format: NoteRun(chain, format.rate_hz, format.channels).score(blocks),
-        options.source,
-        options.target,
-        raw=raw_format(options),
-        plot=options.plot,
-        inputs=chain.files,
-    )
+    def hear(blocks: Iterable[Block], format: AudioFormat) -> Score:
+        run = NoteRun(chain, format.rate_hz, format.channels)
+        with check(run.stream.controller):
+            return run.score(blocks)
+
+    write_notes(hear, options.source, options.target, raw=raw_format(options), plot=options.plot, inputs=chain.files)
 
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
@@ -132,14 +108,8 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
         from sordino.rt.cli.listening import listening
 
         show = listening(live, options)
-    with guarding(chain) as has_begun, live, contextlib.ExitStack() as tenders:
+    with guarding(chain) as has_begun, live, Reloader(live) if is_watched else contextlib.nullcontext():
         has_begun(live, options.target)
-        if is_watched:
-            tenders.enter_context(Reloader(live))
-        if _has_foreign(chain):
-            from sordino.rt.foreign.restarter import restarting
-
-            tenders.enter_context(restarting(live))
         try:
             show(ChainPanel(panel, editor))
         finally:  # What was set by hand is not lost with the device.

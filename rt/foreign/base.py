@@ -21,7 +21,7 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.controls import AUTO, ControlValues, Port, connect_controls, identifier
 from sordino.rt.foreign.description import Description, Entry
-from sordino.rt.foreign.roll import OpenPlugin
+from sordino.rt.foreign.roll import ENTRY, OpenPlugin
 from sordino.rt.foreign.routing import Routing, connect_routing
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.parameters import Kept, look_up
@@ -31,7 +31,7 @@ SIDE_CHAIN = ":sidechain"  # Ends the reference of a plugin whose side chain is 
 STATE = "state"
 MAX_LATENCY_S = 30
 TRIAL_S, LEAST_TRIAL_BLOCKS = 0.5, 3  # The least is time for a plugin to ask its worker, take the answer, and report.
-RACK, ENTRY = -1, -2  # Keys of a state's `keep_alive`.
+RACK = -1  # The key of a state's `Rack` in its `keep_alive`.
 
 # Plugins fill global tables and plan FFTs as they are made, which few of them can do on two threads at once.
 lifecycle_lock = threading.RLock()

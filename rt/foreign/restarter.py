@@ -4,55 +4,61 @@ import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sordino.rt.engine.readings import settings_of
 from sordino.rt.errors import SordinoError
-from sordino.rt.foreign.base import ENTRY, Foreign
-from sordino.rt.foreign.roll import OpenPlugin, is_tended
-from sordino.rt.live.run import Live
+from sordino.rt.foreign.roll import OpenPlugin, open_plugins, tending
+
+if TYPE_CHECKING:
+    from sordino.rt.foreign.base import Foreign
+    from sordino.rt.live.run import Live
 
 POLL_S = 0.03
 log = logging.getLogger("sordino")
 
 
 @contextmanager
-def restarting(live: Live) -> Iterator[None]:
+def restarting(live: "Live") -> Iterator[None]:
     stopping = threading.Event()
     thread = threading.Thread(target=_tend, args=[live, stopping], daemon=True)
-    is_tended.set()
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
-        is_tended.clear()
+    with tending(lambda: open_plugins(live.controller).values()):
+        thread.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            thread.join()
 
 
-def _tend(live: Live, stopping: threading.Event) -> None:
+def _tend(live: "Live", stopping: threading.Event) -> None:
     seen: dict[OpenPlugin, dict[str, Any]] = {}
     while not stopping.wait(POLL_S):
         earlier, seen = seen, {}
-        for name, instance in live.controller.plan.instances.items():
-            plugin = instance.plugin
-            if isinstance(plugin, Foreign) and (running := instance.state.keep_alive[ENTRY]).needs_restart:
+        for name, running in open_plugins(live.controller).items():
+            if not running.needs_restart:
+                continue
+            with live.changing:
+                if open_plugins(live.controller).get(name) is not running:  # Another thread has replaced it.
+                    continue
                 try:
                     settings = seen[running] = settings_of(live.controller, name)
                     if settings == earlier.get(running):  # Or a knob is still moving.
-                        _restart(live, plugin, settings, running)
+                        _restart(live, name, settings, running)
                 except SordinoError as error:
                     log.warning("%s", error)
                     running.tell()
 
 
-def _restart(live: Live, old: Foreign, settings: dict[str, Any], running: OpenPlugin) -> None:
+def _restart(live: "Live", name: str, settings: dict[str, Any], running: OpenPlugin) -> None:
+    old = cast("Foreign", live.controller.instance(name).plugin)
     new, conduct = type(old)(**settings), running.conduct
-    if all(settings[name] == getattr(old, name) for name in old.ports):
+    if all(settings[port] == getattr(old, port) for port in old.ports):
         if conduct.unmet_frames <= conduct.declared_frames:  # A new one would do the same again.
             running.tell()
             return
         new.learned_latencies[running.rate_hz] = conduct.unmet_frames
-    live.replace(live.graph.replaced(old, new))
-    running.is_told = True
+    with tending(lambda: [running]):  # It is no longer in the graph while it fades out.
+        live.replace(live.graph.replaced(old, new))
+        running.is_told = True
     log.info("restarted %s; the delay is now %d frames", old.reference, live.latency_frames)

@@ -4,15 +4,16 @@ import atexit
 import functools
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from sordino.kernels.jit import Floats
+from sordino.rt.engine.control import Controller
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.main_thread import main_thread
 
+ENTRY = -2  # The key of a state's `OpenPlugin` in its `keep_alive`.
 log = logging.getLogger("sordino")
-is_tended = threading.Event()  # Whoever sets this restarts plugins, and calls `tell` where that does not help.
 _telling = threading.RLock()
 
 
@@ -56,12 +57,19 @@ class OpenPlugin:
                 change = f"its latency went from {conduct.declared_frames} to {conduct.unmet_frames} frames"
                 log.warning("%s is out of step from %.2f s on: %s", self.reference, since_s, change)
 
-    def look(self) -> None:
+    def learn(self) -> bool:
+        """Return whether the plugin's next stream will have a longer latency than this one."""
+        conduct = self.conduct
         with _telling:
-            if self.conduct.is_out_of_step and self._controls.tobytes() == self._first_controls:
-                self._learned[self.rate_hz] = max(self._learned.get(self.rate_hz, 0), self.conduct.unmet_frames)
-            if not is_tended.is_set():
-                self.tell()
+            if conduct.unmet_frames <= conduct.declared_frames or self._controls.tobytes() != self._first_controls:
+                return False
+            self._learned[self.rate_hz] = max(self._learned.get(self.rate_hz, 0), conduct.unmet_frames)
+            return True
+
+    def look(self) -> None:
+        self.learn()
+        if self.needs_restart and not any(self in tended() for tended in _tenders.copy()):
+            self.tell()
 
     def _leave(self) -> None:
         self.look()
@@ -70,10 +78,27 @@ class OpenPlugin:
 
 
 ROLL: set[OpenPlugin] = set()
+_tenders: set[Callable[[], Collection[OpenPlugin]]] = set()
+
+
+def open_plugins(controller: Controller) -> dict[str, OpenPlugin]:
+    """Return the foreign plugins that an engine runs, by their names in its graph."""
+    entries = {name: instance.state.keep_alive.get(ENTRY) for name, instance in controller.plan.instances.items()}
+    return {name: entry for name, entry in entries.items() if entry}
+
+
+@contextmanager
+def tending(plugins: Callable[[], Collection[OpenPlugin]]) -> Iterator[None]:
+    """Meanwhile the caller answers for these plugins: it starts them anew, and calls `tell` where that is no help."""
+    _tenders.add(plugins)
+    try:
+        yield
+    finally:
+        _tenders.remove(plugins)
 
 
 @atexit.register
 def look_at_all() -> None:
-    """A file may be done before the next poll."""
+    """A stream may be done before the next poll."""
     for plugin in ROLL.copy():
         plugin.look()

@@ -12,6 +12,7 @@ from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.engine.control import PATIENCE_S, Controller, Statistics
 from sordino.rt.engine.readings import blend_of
 from sordino.rt.errors import UsageError
+from sordino.rt.foreign.restarter import restarting
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io import audio_thread
 from sordino.rt.io.atomic import refuse_overwriting
@@ -95,6 +96,7 @@ class Live:
         for path in filter(None, [*self._paths, self.midi_path]):
             refuse_overwriting(path, graph.files)
         self._fittings = Fittings(self._paths)
+        self.changing = threading.RLock()  # Held by a thread that makes the next graph from the present one.
 
     def __enter__(self) -> Self:
         from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
@@ -114,6 +116,7 @@ class Live:
             self.midi_destination = self._midi.send(self.request.midi_out, self.midi_path)
             self._take = Take(self._rig.tapped_outputs, self._seconds, raw_subtype=self._raw_subtype)
             stack.callback(self._take.discard)
+            stack.enter_context(restarting(self))
             self._rig.start()
             self._watch = Watch(self.device, self._rig, self._take, self._midi.ports)
             stack.callback(self._watch.stop)
@@ -229,8 +232,9 @@ class Live:
 
     def replace(self, graph: Graph) -> None:
         """Fade to `graph`, and return when done. Plugin objects that are in both graphs keep their state."""
-        self._rig.replace(graph)
-        self.graph = graph
+        with self.changing:
+            self._rig.replace(graph)
+            self.graph = graph
 
     def wait(self, timeout_s: float | None = None) -> bool:
         """Return True when `seconds` are up, or False after `timeout_s`. Raise if the run cannot go on."""

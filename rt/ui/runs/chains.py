@@ -42,23 +42,26 @@ def file_in(target: Path, source: Path) -> Path:
 def process_file(graph: Graph, source: Path, target: Path, *, raw: AudioFormat | None, plot: Path | None) -> None:
     target = file_in(target, source)
     before, after, frames_done = Spectrogram(), Spectrogram(), 0
+    watched: Reader | None = None
     with contextlib.ExitStack() as stack:
         picture = plot and stack.enter_context(reserved(plot, PICTURE, [source, *graph.files]))
         bar = stack.enter_context(ProgressBar(source.name))
 
         def watch_input(reader: Reader, block: Block) -> None:
-            nonlocal frames_done
+            nonlocal before, after, frames_done, watched
+            if reader is not watched:  # The file may be run again.
+                before, after, frames_done, watched = Spectrogram(), Spectrogram(), 0, reader
             frames_done += len(block)
             if target != PIPE:  # The next program in the pipe may be drawing on the terminal.
                 bar.advance_to(frames_done, reader.frames)
             if plot:
                 before.watch(reader, block)
 
-        tell(
-            *render_file(
-                graph, source, target, raw=raw, watch_input=watch_input, watch_output=after.watch if plot else None
-            )
-        )
+        def watch_output(reader: Reader, block: Block) -> None:
+            if plot:
+                after.watch(reader, block)
+
+        tell(*render_file(graph, source, target, raw=raw, watch_input=watch_input, watch_output=watch_output))
         if picture:
             draw_before_and_after(before, after, source.name, picture)
 

@@ -1,0 +1,42 @@
+"""A file is run again if a plugin reports, on the way, a longer latency than it began with."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import TypeVar
+
+from sordino.rt.engine.control import Controller
+from sordino.rt.foreign.roll import open_plugins, tending
+from sordino.rt.io.atomic import is_special
+from sordino.rt.io.audiofile.formats import PIPE
+
+T = TypeVar("T")
+Check = Callable[[Controller], AbstractContextManager[object]]
+
+
+class _ReportedLate(Exception):
+    """Abandons the output of a first run."""
+
+
+def rerun_if_late(run: Callable[[Check], T], source: Path, target: Path) -> T:
+    """Call `run` once or twice. It processes within `check(controller)`, before its output is put in place."""
+    if not any(path == PIPE or is_special(path) for path in (source, target)):
+        try:
+            return run(_abandoning_if_late)
+        except _ReportedLate as late:
+            logging.getLogger("sordino").info("%s: running again, since %s", source, late)
+    return run(nullcontext)
+
+
+@contextmanager
+def _abandoning_if_late(controller: Controller) -> Iterator[None]:
+    plugins = open_plugins(controller).values()
+    with tending(lambda: plugins):
+        yield
+        if late := [plugin for plugin in plugins if plugin.learn()]:
+            for plugin in plugins:
+                plugin.is_told = True
+            raise _ReportedLate(f"the latency of {late[0].reference} rose to {late[0].conduct.unmet_frames} frames")
+    for plugin in plugins:
+        plugin.tell()
