@@ -27,10 +27,12 @@ from sordino import (
 from sordino.rt.cli.parser import parse
 from sordino.rt.engine.readings import value_of
 from sordino.rt.io.arrays import ArchiveFormat
+from sordino.rt.voice.enrolment import transform_in
 from sordino.rt.words.commands import Commands
 from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance
 from sordino.rt.words.passages import passages_in
 from sordino.rt.words.recognition import LIVE_CONFIDENCE, Decoder
+from sordino.rt.words.sources import mono_blocks
 
 FROZEN_MODEL, FROZEN_VOICE = ROOT / "tests/frozen_words_1.npz", ROOT / "tests/frozen_words_voice_1.npz"
 SAID = ["次", "café", "next song", "café", "次", "next song"]
@@ -103,6 +105,28 @@ def test_words_are_placed_in_a_long_noisy_recording(model):
     assert [each.word for each in heard] == SAID * 2
     ends_s = np.cumsum([1.5 + len(clip) / 16_000 for clip in clips])
     np.testing.assert_allclose([each.end_s for each in heard], ends_s, atol=0.1)
+
+
+@pytest.mark.parametrize(("rate", "frames"), [(8000, 0), (8000, 1), (11_025, 441), (16_000, 7), (48_000, 150_000)])
+def test_an_offset_is_resampled_without_clicks(rate, frames):
+    samples = np.concatenate([*mono_blocks(np.full(frames, 0.5), rate, 16_000)])
+    np.testing.assert_allclose(samples, np.full(frames * 16_000 // rate, 0.5), atol=1e-4)
+
+
+def test_an_offset_changes_neither_a_model_nor_a_profile():
+    def learned(offset):
+        clips = [spaced([say("aie", seed, RATE)], 0.3, RATE, 0.001) / 20 + offset for seed in range(4)]
+        return learn_words({"café": clips}, RATE).longest_word_s, transform_in(enroll(clips, RATE))
+
+    (word_s, transform), (offset_word_s, offset_transform) = learned(0), learned(0.3)
+    assert offset_word_s == pytest.approx(word_s, abs=0.011)
+    np.testing.assert_allclose(offset_transform, transform, atol=0.1)
+
+
+def test_words_are_heard_with_an_offset_and_clipped(model):
+    audio = spaced(sounds(SAID, RATE), 0.3, RATE)
+    for spoilt in (audio / 20 + 0.5, (3 * audio / abs(audio).max()).clip(-1, 1)):
+        assert [each.word for each in recognize(spoilt, RATE, words=model)] == SAID
 
 
 def test_a_blip_is_heard_live_but_kept_out_of_a_transcript():

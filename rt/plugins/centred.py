@@ -1,4 +1,4 @@
-"""What `MonoHop` does about a DC offset, for the offline methods, which listen outside the engine."""
+"""What `MonoHop` does about a DC offset, for the methods that listen outside the engine."""
 
 from sordino.kernels.jit import Arena
 from sordino.kernels.jit.primitives import copy

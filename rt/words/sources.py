@@ -21,21 +21,38 @@ from sordino.rt.stream import as_float32
 Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or samples.
 RATE_HZ = 16_000  # At which words and voices are learned.
 LOUDEST = 1e6  # Far above any float recording, and low enough for a power spectrum to stay finite.
+HELD_S = 0.04  # Longer than the resampler rings, and whole frames at the usual rates.
 ARRAY_BLOCK_FRAMES = 1 << 16
 log = logging.getLogger(__name__)
 
 
 class Mixdown:
-    """Averages the channels and changes the rate, block by block."""
+    """Averages the channels and changes the rate, block by block.
+
+    The first and last samples are held beyond the ends, where zeros would turn a DC offset into clicks.
+    """
 
     def __init__(self, from_hz: float, to_hz: float) -> None:
         self._resampler = soxr.ResampleStream(from_hz, to_hz, 1)
+        self._held_in_frames, self._held_out_frames = round(HELD_S * from_hz), round(HELD_S * to_hz)
+        self._frames_to_drop = self._held_out_frames
+        self._last: Floats = np.zeros(0, np.float32)
 
     def process(self, block: Block) -> Floats:
-        return np.asarray(self._resampler.resample_chunk(block.clip(-LOUDEST, LOUDEST).mean(axis=1)))
+        samples = block.clip(-LOUDEST, LOUDEST).mean(axis=1)
+        if not len(self._last):
+            samples = np.concatenate([samples[:1].repeat(self._held_in_frames), samples])
+        if len(samples):
+            self._last = samples[-1:]
+        return self._resampled(samples)
 
     def finish(self) -> Floats:
-        return np.asarray(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+        return self._resampled(self._last.repeat(self._held_in_frames), is_last=True)[: -self._held_out_frames]
+
+    def _resampled(self, samples: Floats, is_last: bool = False) -> Floats:
+        output, dropped = np.asarray(self._resampler.resample_chunk(samples, last=is_last)), self._frames_to_drop
+        self._frames_to_drop = max(dropped - len(output), 0)
+        return output[dropped:]
 
 
 def path_of(recording: object) -> Path | None:
