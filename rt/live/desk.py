@@ -1,6 +1,7 @@
 """A running chain as a list of controls, each of which can be read, changed and given to a MIDI controller."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,9 +75,10 @@ class Desk:
         if control.parameter.live:
             running.set(control.path, value)
         elif value != self.value_of(control):
-            plugin = running.graph.steps[control.place].plugin
-            settings = settings_of(running.controller, control.place) | {control.name: value}
-            running.replace(running.graph.replaced(plugin, unspecialised(type(plugin))(**settings)))
+            with running.changing if isinstance(running, Live) else nullcontext():
+                plugin = running.graph.steps[control.place].plugin
+                settings = settings_of(running.controller, control.place) | {control.name: value}
+                running.replace(running.graph.replaced(plugin, unspecialised(type(plugin))(**settings)))
 
     def enter(self, control: Control, text: str) -> None:
         self.set(control, parse_setting(control.parameter, text))

@@ -64,12 +64,13 @@ class Reloader:
             load_plugin(type(cls()))  # First, since parameters may be moved while it compiles.
             if self._stopping.is_set():
                 return
-            graph = self._live.graph
-            for name, step in graph.steps.items():
-                if step.plugin.source_file == path:
-                    state = self._live.controller.instance(name).state
-                    graph = graph.replaced(step.plugin, cls(**_kept_settings(step.plugin, state, cls)))
-            self._live.replace(graph)
+            with self._live.changing:
+                graph = self._live.graph
+                for name, step in graph.steps.items():
+                    if step.plugin.source_file == path:
+                        state = self._live.controller.instance(name).state
+                        graph = graph.replaced(step.plugin, cls(**_kept_settings(step.plugin, state, cls)))
+                self._live.replace(graph)
         except Exception as error:  # Whatever a draft does wrong, the watch goes on.
             log.warning("%s; the last version plays on", error)
         else:
