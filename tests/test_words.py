@@ -188,6 +188,13 @@ def test_a_profile_fits_only_its_own_model(taught, model, tmp_path):
         load_words(tmp_path / "me")
 
 
+def test_a_stored_model_is_widened_as_the_commands_thresholds_expect():
+    model = load_words(FROZEN_MODEL)
+    ratios = model.gaussians.variances.reshape(model.variances.shape) / model.variances
+    assert (ratios[0] == 1).all()
+    np.testing.assert_allclose(ratios[1:], np.broadcast_to(3 * ([1] * 8 + [2.5] * 5), ratios[1:].shape))
+
+
 def test_files_of_version_1_still_work():
     heard = recognize(
         spaced(sounds(SAID), 0.2), 16_000, words=load_words(FROZEN_MODEL), voice=Profile.load(FROZEN_VOICE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,13 +30,18 @@ class WordModel:
     rate_hz: int
     state_counts: Array  # (words,)
     means: Array  # (states, mixtures, FEATURES)
-    variances: Array  # Likewise.
+    variances: Array  # Likewise, as learned and stored.
     weights: Array  # (states, mixtures)
     stay: Array  # (states,), the probability of another frame in the same state.
 
+    @cached_property
+    def widened_variances(self) -> Array:
+        """What sound is scored with."""
+        return np.concatenate([self.variances[:1], WIDENING * self.variances[1:]])
+
     @property
     def gaussians(self) -> Gaussians:
-        return Gaussians(self.means.reshape(-1, FEATURES), self.variances.reshape(-1, FEATURES))
+        return Gaussians(self.means.reshape(-1, FEATURES), self.widened_variances.reshape(-1, FEATURES))
 
     @property
     def is_speech(self) -> Array:
@@ -68,7 +74,7 @@ class _Examples:
         self.path = np.concatenate(evenly)
 
     def realign(self, model: WordModel) -> None:
-        means, variances = (values[self.states].swapaxes(0, 1) for values in (model.means, model.variances))
+        means, variances = (values[self.states].swapaxes(0, 1) for values in (model.means, model.widened_variances))
         densities = np.array(
             [Gaussians(*each).log_densities(self.frames) for each in zip(means, variances, strict=True)]
         )
@@ -103,7 +109,7 @@ def train_words(clips: Mapping[str, Sequence[Array]], rate_hz: int) -> WordModel
 
 
 def _shares(model: WordModel, state: int, frames: Array) -> Array:
-    densities = Gaussians(model.means[state], model.variances[state]).log_densities(frames)
+    densities = Gaussians(model.means[state], model.widened_variances[state]).log_densities(frames)
     return posteriors_of(densities + np.log(model.weights[state]))
 
 
@@ -125,7 +131,6 @@ def _mixtures(by_state: list[Array], shares: list[Array]) -> tuple[Array, Array,
     scatter = squares - counts * means**2
     pooled = scatter[1:].sum(axis=(0, 1)) / counts[1:].sum() + 1e-4
     variances = np.maximum((scatter + PRIOR_FRAMES * pooled) / (counts + PRIOR_FRAMES), VARIANCE_FLOOR * pooled)
-    variances[1:] *= WIDENING
     return means, variances, (counts / counts.sum(axis=1, keepdims=True))[..., 0]
 
 

@@ -155,7 +155,7 @@ class Alignment:
         self.is_compensated = voice.scheme not in ("none", "mllr")
         self.environment = first_environment(frames, MISMATCH)
         # Any other sound: one Gaussian as broad as the whole utterance, and no narrower than a state.
-        spread = np.maximum(frames.var(axis=0), model.variances.mean(axis=(0, 1)))
+        spread = np.maximum(frames.var(axis=0), model.widened_variances.mean(axis=(0, 1)))
         self.stray = Gaussians(frames.mean(axis=0)[None], spread[None]).log_densities(frames).astype(np.float32)
         self.adopt(voice)
         if self.is_compensated:
