@@ -188,6 +188,14 @@ def test_notes_an_octave_high_are_an_error_for_all_parts_and_a_remark_for_one(me
     assert f" {STEMS[2]}: heard an octave below" in line
 
 
+def test_two_parts_that_others_double_an_octave_below_are_not_refused():
+    notes = retimed(lambda times_s: 2 * times_s).notes
+    given, doubling = (Score(SCORE.parts[:2], notes[notes["part"] < 2]) for _ in range(2))
+    doubling.notes["pitch"] -= 12
+    audio = sum(sum(perform(score, RATE).values()) for score in (given, doubling))
+    np.testing.assert_allclose(sum(separate(audio, RATE, given).values()), audio, atol=1e-5)
+
+
 def test_offline_keeps_neither_the_recording_nor_its_stems_in_memory():
     def peak_bytes(repeats):
         soundfile.write("in.wav", np.tile(MIXTURE, repeats), RATE)

@@ -111,12 +111,12 @@ class FitJudge(Struct):
         )
 
     def are_all_octave_high(self) -> bool:
-        """One part proves nothing, since a player who is not in the MIDI may double it."""
+        """One or two parts prove nothing, since players who are not in the MIDI may double them."""
         judged = high = 0
         for part in range(len(self.looks_below)):
             judged += bool(self.looks_below[part] >= LEAST_LOOKS)
             high += self.is_octave_high(part)
-        return high == judged > 1
+        return high == judged > 2
 
     def misfits(self) -> bool:
         if self.judged_s < LEAST_JUDGED_S or self.looks < LEAST_LOOKS:
