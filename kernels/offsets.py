@@ -43,6 +43,9 @@ class Centring(Struct):
             frames = min(self.heard_frames[channel] + len(hop), len(history))
             offset = next_offset(self.offsets[channel], history[len(history) - frames :], frames, len(hop))
         self.offsets[channel], self.heard_frames[channel] = offset, frames
+        end = len(hop)
+        while end and hop[end - 1] == 0:  # Silence that begins within the hop, as where a file ends.
+            end -= 1
         for n in range(len(hop)):
-            centred[n] = hop[n] - offset
+            centred[n] = hop[n] - offset if n < end else f32(0)
         return centred

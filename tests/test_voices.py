@@ -46,10 +46,11 @@ def test_a_wavering_pitch_is_one_note_with_bends():
 
 
 @pytest.mark.parametrize("options", [{}, {"latency_ms": 12}, {"offline": True}], ids=str)
-def test_a_duet_is_split_from_high_to_low(options):
+@pytest.mark.parametrize("dc_offset", [0, 10])
+def test_a_duet_is_split_from_high_to_low(options, dc_offset):
     lines = {"voice1": line([69, 67, 66, 68]), "voice2": line([53, 52, 56, 54])}
-    stems = sordino.separate(sum(lines.values()), RATE, voices=2, **options)
-    np.testing.assert_allclose(sum(stems.values()), sum(lines.values()), atol=1e-5)
+    stems = sordino.separate(sum(lines.values()) + dc_offset, RATE, voices=2, **options)
+    np.testing.assert_allclose(sum(stems.values()), sum(lines.values()) + dc_offset, atol=1e-5)
     for name, truth in lines.items():
         assert np.sum((stems[name] - truth) ** 2) < 0.25 * np.sum(truth**2)
 

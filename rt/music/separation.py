@@ -31,6 +31,7 @@ from sordino.rt.music.score import Score
 from sordino.rt.music.spool import open_spool
 from sordino.rt.music.voices import score_of_voices, voice_names
 from sordino.rt.plugin import Plugin
+from sordino.rt.plugins.centred import Centred
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.gain import Gain
 from sordino.rt.plugins.midi_notes import MidiNotes
@@ -177,7 +178,8 @@ class Separator:
             audio.fill(within_offline_limit(self.stream.aligned(blocks), rate_hz))
             if self._score is None:
                 require_rate(rate_hz)
-                self._heard = list(hear_late(audio.blocks(), rate_hz))
+                centred = Chain(Centred()).open(rate_hz, channels).aligned(audio.blocks())
+                self._heard = list(hear_late(centred, rate_hz))
                 self.remarks += [NO_PITCH] * (not any(rows.any() for rows in self._heard))
             for state in separate_offline(audio, rate_hz, self.played(), stems, on_progress):
                 if self._score and not self._method.follow:
