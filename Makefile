@@ -21,24 +21,47 @@ lint: .venv/installed-lint
 	$(call mypy,linux) sordino/bench sordino/train && $(call mypy,darwin) && $(call mypy,win32); \
 	status=$$?; rm -r "$$links"; exit $$status
 
-# DATA is a folder of speech, ENSEMBLES one of music, and SOUND_FONTS two files. docs/benchmarks.md describes them.
+# docs/benchmarks.md describes the variables. `everything` is last, since it fails if a requirement is missed.
+BENCH := $(BIN)/python -m bench
 bench: .venv/installed-bench
-	$(BIN)/python -m bench.speed
-	$(if $(DATA),$(BIN)/python -m bench.quality "$(DATA)")
-	$(if $(DATA),$(BIN)/python -m bench.trackers "$(DATA)")
-	$(BIN)/python -m bench.separation_speed
-	$(BIN)/python -m bench.hosts
-	$(BIN)/python -m bench.effects
-	$(BIN)/python -m bench.foreign
-	$(BIN)/python -m bench.reload
-	$(if $(DATA),$(BIN)/python -m bench.presets "$(DATA)")
-	$(if $(DATA),$(BIN)/python -m bench.voice "$(DATA)")
-	$(if $(ENSEMBLES),$(BIN)/python -m bench.separation "$(ENSEMBLES)")
-	$(if $(SOUND_FONTS),$(BIN)/python -m bench.rendered $(SOUND_FONTS))
-	$(if $(SOUND_FONTS),$(BIN)/python -m bench.poster $(firstword $(SOUND_FONTS)))
-	$(if $(SOAK_MINUTES),$(BIN)/python -m bench.soak $(SOAK_MINUTES))
-	$(BIN)/python -m bench.systems
-	$(BIN)/python -m bench.everything
+	$(BENCH).speed
+	$(BENCH).separation_speed
+	-$(BIN)/sordino latency --sweep --seconds 2 --block 32,64,128,256
+	$(BENCH).hosts
+	$(BENCH).effects
+	$(BENCH).foreign
+	$(BENCH).reload 3
+	$(BENCH).systems
+ifdef DATA
+	$(BENCH).quality "$(DATA)"
+	$(BENCH).quality "$(DATA)" --choices
+	$(BENCH).trackers "$(DATA)"
+	$(BENCH).presets "$(DATA)"
+	$(BENCH).voice "$(DATA)"
+	$(BENCH).loudness "$(DATA)/clean"
+	$(BENCH).false_notes "$(DATA)/noise" "$(DATA)/clean"
+	$(BENCH).factorisation "$(DATA)/digits" "$(DATA)/noise"
+	$(BENCH).spoken_files "$(DATA)/digits" "$(DATA)/noise"
+endif
+ifdef PIANOS
+	$(BENCH).piano "$(PIANOS)"
+	$(BENCH).notes transcribe "$(PIANOS)"/*.flac --subset ENSTDkCl
+	$(BENCH).transcription "$(PIANOS)"/*mz_331_3*.flac "$(PIANOS)"/*mz_331_3*.mid
+	$(if $(DATA),$(BENCH).other_sounds "$(DATA)" "$(PIANOS)")
+	$(if $(DATA),$(BENCH).spoken_commands "$(DATA)" "$(PIANOS)")
+endif
+ifdef ENSEMBLES
+	$(BENCH).separation "$(ENSEMBLES)"
+	$(BENCH).notes pitch "$(ENSEMBLES)"/bach10-*
+	$(BENCH).notes pitch "$(ENSEMBLES)"/bach10-* --method duan-zhang
+	$(BENCH).notes pitch "$(ENSEMBLES)"/bach10-* --method duan-zhang-2007
+endif
+ifdef SOUND_FONTS
+	$(BENCH).rendered $(SOUND_FONTS)
+	$(BENCH).poster $(lastword $(SOUND_FONTS))
+endif
+	$(if $(SOAK_MINUTES),$(BENCH).soak $(SOAK_MINUTES))
+	$(BENCH).everything
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -20,8 +20,6 @@ import soxr
 
 import sordino
 from sordino.rt.demo.clip import CLIP
-from sordino.rt.demo.quartet import quartet
-from sordino.rt.io.midi.writer import write_score
 from sordino.rt.latency.jack_server import dummy_jack_server
 from sordino.rt.plugin import Block, Plugin
 
@@ -79,11 +77,7 @@ def command_line(clip: Audio, folder: Path) -> None:
     row("a folder of 1,000 three-second clips", f"{denoise(folder / 'clips')[0]:.1f} s")
 
 
-def first_runs(clip: Audio, folder: Path) -> None:
-    second, cache = write(folder / "second.wav", clip, 1), folder / "first-cache"
-    write_score(quartet(), folder / "quartet.mid")
-    separate_s = run("separate", second, "--midi", folder / "quartet.mid", "-o", folder / "stems", cache=cache)[0]
-    row("`separate` on a one-second file, first run ever", f"{separate_s:.1f} s")
+def export(folder: Path) -> None:
     first_s, later_s = (run("export", "denoise", "-o", folder / "a.so", cache=folder / "export")[0] for _ in range(2))
     row("`export denoise`, first run ever and later", f"{first_s:.1f} s, {later_s:.2f} s")
 
@@ -143,7 +137,7 @@ def main() -> None:
     header("measure", "figure")
     with tempfile.TemporaryDirectory() as folder:
         command_line(clip, Path(folder))
-        first_runs(clip, Path(folder))
+        export(Path(folder))
         python(clip)
         with dummy_jack_server(RATE_HZ, 128):
             live(Path(folder))

@@ -1,6 +1,6 @@
 """Missed and false spoken commands, by the least confidence, and word errors in long recordings.
 
-python -m bench.spoken_commands DATA, which holds speech/digits, speech/clean, speech/noise and music/piano.
+python -m bench.spoken_commands SPEECH PIANOS. SPEECH holds `digits`, `clean` and `noise`, and PIANOS FLAC files.
 Each speaker's model knows the digits 0 to 4 from ten clips each. Sound goes through the listener's own steps.
 """
 
@@ -27,7 +27,6 @@ SLOT_S, ONSET_S = 2.5, 1.0  # A word is said in each slot.
 ON_TIME_S = 0.5  # A command that starts further from the onset came from the noise.
 CONFIDENCES = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9])
 NOISES = {"quiet": ("office", 35), "car at 10 dB": ("car", 10), "cafe at 10 dB": ("cafe", 10)}
-OTHER_SOUNDS = {"read speech": "speech/clean", "noises": "speech/noise", "piano": "music/piano"}
 LONGEST_S = 30
 
 
@@ -51,9 +50,15 @@ def commands(decoder: Decoder, audio: Floats) -> Iterator[HeardWord]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
-    clips = read_clips(data / "speech/digits")
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("pianos", type=Path)
+    options = parser.parse_args()
+    other_sounds = {
+        "read speech": options.speech / "clean",
+        "noises": options.speech / "noise",
+        "piano": options.pianos,
+    }
+    clips = read_clips(options.speech / "digits")
     speakers = sorted({clip.speaker for clip in clips})
     counts: dict[str, list[float]] = defaultdict(list)  # The confidence of each command, by the table's row.
     totals: dict[str, float] = defaultdict(float)
@@ -65,7 +70,7 @@ def main() -> None:
         known = [clip for clip in own if clip.word in KNOWN and TRAINING_TAKES <= clip.take < 2 * TRAINING_TAKES]
         others = [clip for clip in own if clip.word not in KNOWN and clip.take < TRAINING_TAKES]
         for name, (noise_name, snr_db) in NOISES.items():
-            noise = heard(data / f"speech/noise/{noise_name}.flac")
+            noise = heard(options.speech / f"noise/{noise_name}.flac")
             audio = session(known, noise, snr_db)
             for word in commands(decoder, audio):
                 slot, start_s = divmod(word.start_s, SLOT_S)
@@ -77,8 +82,8 @@ def main() -> None:
             for row, said in (("obeyed", known), ("mistaken", known), ("other digits", others)):
                 totals[f"{row}, {name}"] += len(said)
             audio_s += SLOT_S * (2 * len(known) + len(others))
-        for name, folder in OTHER_SOUNDS.items():
-            for path in sorted((data / folder).glob("*.flac"))[number % 2 :: 2]:
+        for name, folder in other_sounds.items():
+            for path in sorted(folder.glob("*.flac"))[number % 2 :: 2]:
                 audio = heard(path)[: LONGEST_S * RATE_HZ]
                 counts[f"{name} (of seconds)"] += [word.confidence for word in commands(decoder, audio)]
                 totals[f"{name} (of seconds)"] += len(audio) / RATE_HZ
