@@ -16,7 +16,7 @@ from sordino import Chain, Gain, Live
 
 RATE_HZ = 48_000
 RAW = ["--raw", "--format=float32le", f"--rate={RATE_HZ}", "--channels=1"]
-CLICK_GAP_S = 0.5
+CLICK_GAP_S = 0.5013  # No multiple of a block, so that clicks fall anywhere in one.
 READ_BYTES = 4 * 48
 
 

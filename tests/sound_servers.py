@@ -15,8 +15,9 @@ import numpy as np
 from helpers import RATE, wait_until
 
 PULSEAUDIO = ["pulseaudio", "-n", "--exit-idle-time=-1", "--realtime=no", "--load=module-native-protocol-unix"]
+DESKTOP_MODULES = ["module-switch-on-connect ignore_virtual=no", "module-suspend-on-idle timeout=1"]
 PROGRAMS = {
-    "PulseAudio": [[*PULSEAUDIO, "--load=module-switch-on-connect ignore_virtual=no"]],
+    "PulseAudio": [[*PULSEAUDIO, *(f"--load={module}" for module in DESKTOP_MODULES)]],
     "PipeWire": [["pipewire"], ["wireplumber"], ["pipewire-pulse"]],
 }
 RAW = ["--raw", "--format=float32le", f"--rate={RATE}", "--channels=1", "--latency-msec=20"]

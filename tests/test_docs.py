@@ -23,7 +23,6 @@ from sordino.rt.live.reloader import Reloader
 from sordino.rt.validation.checks import CHECKS, NotApplicable
 
 PLUGIN_FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGES["plugins.md"], re.S))
-NOT_YET_RUN = {"virtual-mic.md"}
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +93,7 @@ def test_each_line_of_a_shell_example_writes_a_file(request, tmp_path, page, lin
 
 
 @needs_posix
-@pytest.mark.parametrize("page", sorted(set(examples("console")) - NOT_YET_RUN))
+@pytest.mark.parametrize("page", examples("console"))
 def test_console_sessions_print_what_the_page_shows(request, page):
     """A page's sessions run in one shell. In the output that they show, `...` stands for any text."""
     lines = "".join(examples("console")[page]).splitlines(keepends=True)
@@ -152,5 +151,4 @@ def test_every_block_is_run_or_is_plain_output():
         if kind not in ("python", "sh", "console")
         and not is_plain_output(kind, block)
         and f'examples("{kind}")["{page}"]' not in tests
-        and page not in NOT_YET_RUN
     ] == []

@@ -1,5 +1,5 @@
+import configparser
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -7,7 +7,8 @@ import time
 
 import numpy as np
 import pytest
-from helpers import RATE, ROOT, SORDINO, messages, sordino, wait_until
+from doc_examples import examples
+from helpers import RATE, SORDINO, messages, needs_linux, sordino, wait_until
 from sound_servers import (
     PROGRAMS,
     add_microphone,
@@ -24,7 +25,7 @@ from sordino import Chain, Gain, Live, SordinoError
 from sordino.rt.io.pulse.cable import Cable
 from sordino.rt.io.pulse.virtual_mic import choose_source
 
-DOCUMENTED = re.findall(r"^sordino (.*--virtual-mic)$", (ROOT / "docs/virtual-mic.md").read_text("utf-8"), re.M)
+DOCUMENTED = examples("text")["virtual-mic.md"][0].splitlines()
 TONE = 0.5 * np.sin(2 * np.pi * 500 * np.arange(60 * RATE) / RATE)
 
 
@@ -79,7 +80,7 @@ def test_it_never_feeds_back_and_outlives_its_devices(server):
         add_microphone("headset")
         wait_until(hears_half_the_tone, 10)
 
-        remove("sordino_spare")
+        remove("sordino" if server.kind == "PulseAudio" else "sordino_spare")  # PipeWire has no module for the first.
         wait_until(lambda: live.outages == 2 and not live.is_waiting, 10)
         wait_until(hears_half_the_tone, 10)
 
@@ -98,7 +99,10 @@ def test_other_programs_are_kept_out_of_the_call(server):
 
 
 def test_a_listener_is_never_moved_to_the_raw_microphone(server, monkeypatch):
-    """It would be if Sordino became the default source, even for a moment, and the default then changed."""
+    """It would be if Sordino became the default source, even for a moment, and the default then changed.
+
+    It also would be if Sordino were made anew along with the silent source.
+    """
     server.play(TONE)
     defaults_seen = []
 
@@ -116,6 +120,8 @@ def test_a_listener_is_never_moved_to_the_raw_microphone(server, monkeypatch):
         assert defaults()[1] != "sordino"
         add_microphone("headset")
         wait_until(lambda: server.choose("speakers", "headset") and not live.is_waiting, 10)
+        remove("sordino_spare")
+        wait_until(lambda: live.outages == 2 and not live.is_waiting, 10)
         wait_until(lambda: is_half_the_tone(hear(0.1)), 10)
         sources = dict(line.split("\t")[:2] for line in pactl("list", "short", "sources").splitlines())
         streams = pactl("list", "short", "source-outputs").splitlines()
@@ -158,6 +164,7 @@ def test_a_killed_run_leaves_nothing_and_leftovers_are_replaced(server):
     wait_until(lambda: "sordino" in names("sources"))
     run.kill()
     wait_until(lambda: names("sources") == before, 10)
+    assert [path.name for path in (server.folder / "sordino").iterdir()] == ["virtual-mic.lock"]
 
     cable = Cable(RATE, 1, 480)
     cable.make()
@@ -165,13 +172,36 @@ def test_a_killed_run_leaves_nothing_and_leftovers_are_replaced(server):
     cable.close()
     assert "sordino_spare" in names("sources")
     example = dict(zip(PROGRAMS, DOCUMENTED, strict=True))[server.kind]
-    assert sordino(*shlex.split(example), "--seconds", 0.2).returncode == 0
+    assert sordino(*shlex.split(example)[1:], "--seconds", 0.2).returncode == 0
     assert names("sources") == before
 
     add_microphone("sordino")
     with pytest.raises(SordinoError, match="did not make"), halving():
         pass
     assert "sordino" in names("sources")
+
+
+@needs_linux
+def test_the_pipes_are_kept_from_other_users(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/nobody")
+    (tmp_path / "sordino").mkdir(mode=0o755)
+    Cable(RATE, 1, 480).close()
+    assert (tmp_path / "sordino").stat().st_mode & 0o777 == 0o700
+    monkeypatch.setattr("platformdirs.user_runtime_path", lambda name: tmp_path / name)
+    tmp_path.chmod(0o777)
+    with pytest.raises(SordinoError, match="another user"):
+        Cable(RATE, 1, 480)
+    tmp_path.chmod(0o700)
+    monkeypatch.setattr("os.getuid", lambda: tmp_path.stat().st_uid + 1)
+    with pytest.raises(SordinoError, match="another user"):
+        Cable(RATE, 1, 480)
+
+
+def test_the_documented_unit_starts_a_documented_command():
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read_string(examples("ini")["virtual-mic.md"][0])
+    assert unit["Service"]["ExecStart"].removeprefix("%h/.local/bin/") in DOCUMENTED
 
 
 def test_the_choice_of_microphone():

@@ -15,6 +15,8 @@ FLOAT32_LE = 5
 NO_AUTOSPAWN, CONTEXT_READY = 1, 4
 DONT_MOVE, ADJUST_LATENCY = 0x200, 0x2000
 SERVERS_CHOICE = 0xFFFF_FFFF
+STREAM_NAME = b"From the real microphone"
+END_WITH_THE_SOURCE = b"node.dont-fallback=true"  # Else WirePlumber 0.5 leaves the stream open, and unlinked for ever.
 
 
 class Capture:
@@ -41,7 +43,9 @@ class Capture:
         pa.pa_context_connect(self._context, None, NO_AUTOSPAWN, None)
         self._wait("the sound server", lambda: pa.pa_context_get_state(self._context), CONTEXT_READY)
 
-        stream = pa.pa_stream_new(self._context, b"From the real microphone", self._sample_spec, None)
+        properties = pa.pa_proplist_from_string(END_WITH_THE_SOURCE)
+        self._opened.callback(pa.pa_proplist_free, properties)
+        stream = pa.pa_stream_new_with_proplist(self._context, STREAM_NAME, self._sample_spec, None, properties)
         if not stream:
             raise self._failure("a stream")
         self._opened.callback(pa.pa_stream_unref, stream)

@@ -7,7 +7,9 @@ import contextlib
 import ctypes
 import os
 import sys
+import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,7 @@ STALL_QUEUES = 3  # A pause is a stall if it lasts this many full queues.
 UNHEARD_OVERFLOWS = 2  # After so many with no read, nobody listens, and only silence is queued until somebody does.
 CYCLES_OF_ROOM = 3  # However long PipeWire's cycles are, this many fit.
 CAPACITY_BYTES = 1 << 20  # The most that Linux grants by default, and more than the largest blocks need.
+SILENCE_S = 0.02
 FIONREAD = 0x541B
 WRITER, READER = range(2)
 
@@ -32,6 +35,7 @@ class Pipe(Struct):
     descriptor: int
     block_bytes: int
     most_bytes: int
+    silence_bytes: int
     stall_ns: int
     read: int  # These three are the addresses of libc's functions.
     write: int
@@ -103,6 +107,7 @@ def new_pipe(rate_hz: int, channels: int, block_frames: int) -> Pipe:
     return Pipe(
         block_bytes=block_frames * frame_bytes,
         most_bytes=most_frames * frame_bytes,
+        silence_bytes=round(SILENCE_S * rate_hz) * frame_bytes,
         stall_ns=round(1e9 * STALL_QUEUES * most_frames / rate_hz),
         unread_overflows=UNHEARD_OVERFLOWS,
         answers=np.zeros(2),
@@ -121,9 +126,24 @@ def open_pipe(pipe: Pipe, path: Path) -> None:
             fcntl.fcntl(pipe.descriptor, fcntl.F_SETPIPE_SZ, CAPACITY_BYTES)
 
 
-def fill_silence(pipe: Pipe, size_bytes: int) -> None:
-    """If the pump has stalled, put silence in place of what it left: a listener that gets nothing at all may hang."""
-    if time.perf_counter_ns() - pipe.written_ns > pipe.stall_ns:
-        with contextlib.suppress(BlockingIOError):
-            os.read(pipe.descriptor, CAPACITY_BYTES)
-        os.write(pipe.descriptor, bytes(size_bytes))
+@contextlib.contextmanager
+def silence_in_stalls(pipe: Pipe) -> Iterator[None]:
+    """While the pump stalls, put silence in place of what it left: a listener that gets nothing at all may hang."""
+    stopping = threading.Event()
+
+    def fill() -> None:
+        due_s = time.monotonic()
+        while not stopping.wait(due_s - time.monotonic()):
+            if time.perf_counter_ns() - pipe.written_ns > pipe.stall_ns:
+                with contextlib.suppress(BlockingIOError):
+                    os.read(pipe.descriptor, CAPACITY_BYTES)
+                os.write(pipe.descriptor, bytes(pipe.silence_bytes))
+            due_s = max(due_s + SILENCE_S, time.monotonic())
+
+    thread = threading.Thread(target=fill, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()

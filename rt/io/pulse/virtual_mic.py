@@ -69,8 +69,7 @@ class VirtualMic:
         self._capture.close()
 
     def reopen(self) -> None:
-        if not (sources().keys() >= OUR_SOURCES and self._cable.tend()):
-            self._cable.make()
+        self._cable.make()
         self._choose_microphone()
 
     def resume(self, engine: Engine, inbox: Inbox) -> None:
