@@ -5,7 +5,7 @@ import math
 from sordino.kernels.jit import Arena, Doubles, Floats, Matrix, Struct, kernel
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.noise.eigenvalues import ORDER
-from sordino.kernels.noise.tiles import LANES, ROW, clear, get, put, row
+from sordino.kernels.noise.tiles import LANES, ROW, clear, get, put, row, rows_from
 from sordino.kernels.noise.tracker import Framing
 
 SNAPSHOTS = 13  # Vectors of ORDER values in the mean, each one step after the last.
@@ -95,14 +95,15 @@ class Covariance(Struct):
         """Down a diagonal, each sum is the last with one product dropped and one added."""
         series, sums = self.series, self.sums
         for lag in range(ORDER):
-            later = row(series, lag)
+            later = rows_from(series, lag)
             for lane in range(LANES):
                 total = 0j
                 for age in range(SNAPSHOTS - 1):
                     total += get(later, age * ROW + lane) * get(series, age * ROW + lane).conjugate()
                 put(sums, lane, total)
             for j in range(ORDER - lag):
-                entry, later, earlier = row(matrix, (j + lag) * ORDER + j), row(series, j + lag), row(series, j)
+                entry = row(matrix, (j + lag) * ORDER + j)
+                later, earlier = rows_from(series, j + lag), rows_from(series, j)
                 for lane in range(LANES):
                     newest = (SNAPSHOTS - 1) * ROW + lane
                     total = get(sums, lane) + get(later, newest) * get(earlier, newest).conjugate()
@@ -118,6 +119,6 @@ class Covariance(Struct):
                     put(upper, lane, get(lower, lane).conjugate())
         whitener = self.whitener
         for j in range(ORDER):
-            multiply_in_place(whitener, row(matrix, j), ORDER * ROW)
+            multiply_in_place(whitener, rows_from(matrix, j), ORDER * ROW)
         for i in range(ORDER):
-            multiply_in_place(whitener, row(matrix, i * ORDER), ROW)
+            multiply_in_place(whitener, rows_from(matrix, i * ORDER), ROW)

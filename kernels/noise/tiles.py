@@ -17,6 +17,11 @@ def row(rows: Doubles, index: int) -> Doubles:
 
 
 @kernel
+def rows_from(rows: Doubles, index: int) -> Doubles:
+    return doubles_at(address_of(rows) + 8 * ROW * index, len(rows) - ROW * index)
+
+
+@kernel
 def get(values: Doubles, lane: int) -> complex:
     return complex(values[lane], values[LANES + lane])
 
