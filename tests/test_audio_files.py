@@ -132,6 +132,14 @@ def test_truncated_file_is_reported_without_noise(tmp_path, capfd, suffix):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.parametrize(("suffix", "mark"), [(".wav", b"data"), (".aiff", b"SSND"), (".flac", b"\xff\xf8")])
+def test_file_cut_before_any_sound_is_refused(tmp_path, suffix, mark):
+    path = write(tmp_path / f"a{suffix}", sweep())
+    os.truncate(path, path.read_bytes().index(mark) + (16 if suffix == ".aiff" else 8))
+    with pytest.raises(SordinoError, match="no sound could be read"):
+        read(path)
+
+
 def test_unfinished_wav_is_recovered(tmp_path):
     path = tmp_path / "a.wav"
     path.write_bytes(wav.file_header(AudioFormat(48000, 2, "FLOAT"), 0, 0) + sweep().tobytes())

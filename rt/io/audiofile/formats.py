@@ -118,5 +118,7 @@ def nearest_subtype(wanted: str, offered: Collection[str]) -> str:
 
 
 def cut_short(name: Path | str, frames: int, rate_hz: int) -> str:
-    """Return the note for an input that ended early, after `frames`."""
+    """Return the note for an input that ended early, after `frames`. With no frames at all, refuse it."""
+    if not frames:
+        raise SordinoError(f"{name}: is cut short or damaged, and no sound could be read; look for a whole copy")
     return f"{name}: is cut short or damaged, and only {frames / rate_hz:.2f} s could be read; look for a whole copy"
