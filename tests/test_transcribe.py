@@ -21,6 +21,8 @@ from sordino.rt.music.length_limit import within_offline_limit
 from sordino.rt.music.note_book import score_of
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_synthesis import resynthesise
+from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
+from sordino.rt.ui.pictures.stems import pitch_spectrogram
 
 RATE = 16_000
 PLAYED = [(0.2, 0.6, 0, 55, 90), (0.7, 1.1, 0, 64, 90), (1.2, 1.6, 0, 72, 90)]
@@ -90,6 +92,15 @@ def test_the_sound_passes_at_once_and_notes_follow_their_strikes_closely():
     assert np.array_equal(stream.process(AUDIO), AUDIO)
     sent_s = [frame / RATE for frame, message in stream.receive() if message[0] == 0x90]
     np.testing.assert_allclose(sent_s, np.array([0.2, 0.7, 1.2]) + 0.04, atol=0.04)
+
+
+def test_a_note_shows_on_the_loudest_sound():
+    spectrogram, path = pitch_spectrogram(), Path("roll.png")
+    spectrogram.levels_db, spectrogram.span_s = lambda: np.ones((2, 2)), lambda: (0, 2)
+    draw_piano_roll(spectrogram, score_of(PLAYED), "", path)
+    inside = imread(path)[200:-200, 100:-300, :3].mean(axis=2)
+    assert np.median(inside) > 0.8
+    assert np.sum(inside < 0.4) > 1000
 
 
 def test_a_piano_is_learned_saved_and_used_again():

@@ -48,6 +48,7 @@ def draw_notes_over(
 ) -> "AxesImage":
     """Draw a `pitch_spectrogram`, and a frame so many `semitones` high around each note."""
     from matplotlib.collections import PolyCollection
+    from matplotlib.patheffects import withStroke
 
     start_s, end_s = spectrogram.span_s()
     image = panel.imshow(
@@ -60,7 +61,8 @@ def draw_notes_over(
         vmax=top_db,
     )
     corners = list(_boxes(notes[notes["start_s"] < end_s], semitones))
-    boxes = PolyCollection(corners, facecolors="none", edgecolors=NOTE_COLOUR, linewidths=0.6)
+    boxes = PolyCollection(corners, facecolors="none", edgecolors=NOTE_COLOUR, linewidths=0.8)
+    boxes.set_path_effects([withStroke(linewidth=1.9, foreground="black")])  # Cyan alone is lost on a loud partial.
     panel.add_collection(boxes, autolim=False)
     octaves = range(1, 9)
     panel.set_yticks([12 * (octave + 1) for octave in octaves], [f"C{octave}" for octave in octaves], fontsize=8)
