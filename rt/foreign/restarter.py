@@ -1,12 +1,12 @@
 """Live, a plugin whose latency has grown, or that asks for a restart, fades to a new one with its present settings."""
 
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from sordino.rt.engine.readings import settings_of
+from sordino.rt.errand import Errand
 from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.roll import OpenPlugin, open_plugins, tending
 
@@ -20,20 +20,14 @@ log = logging.getLogger("sordino")
 
 @contextmanager
 def restarting(live: "Live") -> Iterator[None]:
-    stopping = threading.Event()
-    thread = threading.Thread(target=_tend, args=[live, stopping], daemon=True)
-    with tending(lambda: open_plugins(live.controller).values()):
-        thread.start()
-        try:
-            yield
-        finally:
-            stopping.set()
-            thread.join()
+    errand: Errand = Errand(lambda: _tend(live, errand))
+    with tending(lambda: open_plugins(live.controller).values()), errand:
+        yield
 
 
-def _tend(live: "Live", stopping: threading.Event) -> None:
+def _tend(live: "Live", errand: Errand) -> None:
     seen: dict[OpenPlugin, dict[str, Any]] = {}
-    while not stopping.wait(POLL_S):
+    while errand.pause(POLL_S):
         earlier, seen = seen, {}
         for name, running in open_plugins(live.controller).items():
             if not running.needs_restart:

@@ -1,10 +1,10 @@
 """A live run's MIDI, on its way to a python-rtmidi port and to a file. JACK's own port needs none of this."""
 
 import contextlib
-import threading
 from collections.abc import Iterable
 from pathlib import Path
 
+from sordino.rt.errand import Errand
 from sordino.rt.events import EVENTS_LOST
 from sordino.rt.io.midi.outbox import Message, OutboxReader
 from sordino.rt.io.midi.ports import POLL_S, RtMidiOutput
@@ -23,27 +23,21 @@ class MidiCourier(contextlib.ExitStack):
         self._rig, self._port = rig, port
         self._book, self._reader = NoteBook(), OutboxReader(rig.controller)
         self._save = path and self.enter_context(score_output(path))
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
-        self.callback(self._stop)
+        self._errand = Errand(self._run)
+        self.enter_context(self._errand)
 
     def finish(self) -> list[str]:
         """End the sounding notes, write the file, and return remarks for the user."""
         with self:
-            self._stop()
+            self._errand.stop()
             self._carry()
             self._deliver(self._book.endings(self._reader.now_s))
             if self._save:
                 self._save(self._book.score())
         return ["the graph sent MIDI faster than it could be passed on, and some is lost"] * self._book.has_lost_notes
 
-    def _stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
-
     def _run(self) -> None:
-        while not self._stopping.wait(POLL_S if self._port else FILE_POLL_S):
+        while self._errand.pause(POLL_S if self._port else FILE_POLL_S):
             self._carry()
 
     def _carry(self) -> None:

@@ -2,12 +2,12 @@
 
 import contextlib
 import logging
-import threading
 import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from sordino.rt.engine.node import load_plugin
+from sordino.rt.errand import Errand
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.live.run import Live
@@ -24,29 +24,20 @@ def plugin_files(graph: Graph) -> dict[Path, bytes]:
     return {plugin.source_file: plugin.source_text for plugin in plugins if plugin.source_file}
 
 
-class Reloader:
+class Reloader(Errand):
     """Watches the plugin files of a running `Live` for the length of a `with` block, and logs what becomes of them.
 
     It compares texts by path, not times or inodes, so it does not matter how an editor saves.
     """
 
     def __init__(self, live: Live) -> None:
+        super().__init__(self._run)
         self._live = live
         self._tried: dict[Path, bytes] = {}
         self._seen: dict[Path, bytes] = {}
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
-
-    def __enter__(self) -> Self:
-        self._thread.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._stopping.set()
-        self._thread.join()
 
     def _run(self) -> None:
-        while not self._stopping.wait(POLL_S):
+        while self.pause(POLL_S):
             for path, running in plugin_files(self._live.graph).items():
                 try:
                     source = read_source(path)
@@ -62,7 +53,7 @@ class Reloader:
         try:
             cls = plugin_in_source(path, source)
             load_plugin(type(cls()))  # First, since parameters may be moved while it compiles.
-            if self._stopping.is_set():
+            if not self.pause(0):
                 return
             with self._live.changing:
                 graph = self._live.graph

@@ -2,10 +2,10 @@
 
 import contextlib
 import logging
-import threading
 import time
 
 from sordino.rt.engine.control import PATIENCE_S
+from sordino.rt.errand import Errand
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.device import Device, Server, Unpluggable
 from sordino.rt.io.midi.ports import RtMidiPort
@@ -31,10 +31,8 @@ class Watch:
         self._flood_end_s = 0.0
         self.outages = 0
         self.failure: Exception | None = None
-        self._stopping = threading.Event()
-        # A daemon, or Python would wait for it before running the exit handler that stops it.
-        self._thread = threading.Thread(target=self._run, daemon=True)
-        self._thread.start()
+        self._errand = Errand(self._run)
+        self._errand.start()
 
     @property
     def is_waiting(self) -> bool:
@@ -53,8 +51,7 @@ class Watch:
             raise SordinoError("the audio device has stopped; check that it is still plugged in, and start again")
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._thread.join()
+        self._errand.stop()
         if isinstance(self._device, Unpluggable) and (self._is_stalled or not self._calls_again()):
             self._device.abandon()
 
@@ -84,7 +81,7 @@ class Watch:
     def _pause(self, seconds: float) -> bool:
         """Return False if the run is over. Time without audio counts towards its length."""
         started_s = time.monotonic()
-        goes_on = not self._stopping.wait(seconds)
+        goes_on = self._errand.pause(seconds)
         if self.is_waiting:
             self._take.forfeit(time.monotonic() - started_s)
         return goes_on

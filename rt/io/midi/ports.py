@@ -7,6 +7,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from sordino.rt.errand import Errand
 from sordino.rt.errors import SordinoError
 from sordino.rt.events import EVENTS_LOST
 from sordino.rt.io import jack
@@ -99,19 +100,17 @@ class RtMidiInput(RtMidiPort):
 
     def open(self) -> None:
         super().open()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._poll, daemon=True)
-        self._thread.start()
+        self._errand = Errand(self._poll)
+        self._errand.start()
 
     def _finish(self) -> None:
         self.is_open = False
-        self._stopping.set()
-        self._thread.join()
+        self._errand.stop()
 
     def _poll(self) -> None:
         """Stamp each message by the driver's time since the one before, kept between the two polls around it."""
         stamp_ns = empty_ns = time.perf_counter_ns()
-        while not self._stopping.wait(POLL_S):
+        while self._errand.pause(POLL_S):
             polled_ns, count = time.perf_counter_ns(), 0
             for message, delta_s in iter(self._port.get_message, None):
                 stamp_ns = min(max(stamp_ns + round(delta_s * 1e9), stamp_ns, empty_ns), time.perf_counter_ns())

@@ -7,9 +7,7 @@ import contextlib
 import ctypes
 import os
 import sys
-import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +15,7 @@ import numpy as np
 from sordino.kernels.jit import Floats, Ints, Struct
 from sordino.kernels.jit.primitives import address_of, call
 from sordino.rt.engine.node import SAMPLE_BYTES
+from sordino.rt.errand import Errand
 from sordino.rt.system import c_library
 
 MOST_BLOCKS, LEAST_S = 5, 0.05  # A full queue is this many blocks, but no shorter than this.
@@ -126,24 +125,17 @@ def open_pipe(pipe: Pipe, path: Path) -> None:
             fcntl.fcntl(pipe.descriptor, fcntl.F_SETPIPE_SZ, CAPACITY_BYTES)
 
 
-@contextlib.contextmanager
-def silence_in_stalls(pipe: Pipe) -> Iterator[None]:
+def silence_in_stalls(pipe: Pipe) -> Errand:
     """While the pump stalls, put silence in place of what it left: a listener that gets nothing at all may hang."""
-    stopping = threading.Event()
 
     def fill() -> None:
         due_s = time.monotonic()
-        while not stopping.wait(due_s - time.monotonic()):
+        while errand.pause(due_s - time.monotonic()):
             if time.perf_counter_ns() - pipe.written_ns > pipe.stall_ns:
                 with contextlib.suppress(BlockingIOError):
                     os.read(pipe.descriptor, CAPACITY_BYTES)
                 os.write(pipe.descriptor, bytes(pipe.silence_bytes))
             due_s = max(due_s + SILENCE_S, time.monotonic())
 
-    thread = threading.Thread(target=fill, daemon=True)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
+    errand = Errand(fill)
+    return errand
