@@ -1,0 +1,1 @@
+"""Fits the weights of the second look at a spoken command."""
