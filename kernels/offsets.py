@@ -12,15 +12,16 @@ MEMORY_STRETCHES = 4  # The mean of one still holds some rumble.
 
 
 @kernel
-def next_offset(offset: f32, latest: Floats, sounding_frames: int, hop_frames: int) -> f32:
+def next_offset(offset: f32, latest: Floats, sounding_frames: int, stretch_frames: int, hop_frames: int) -> f32:
     """Return the offset after one more hop. All but `sounding_frames` of `latest` are digital silence."""
     mean = total(latest) / f32(sounding_frames)
     variance, change = dot(latest, latest) / f32(sounding_frames) - mean * mean, mean - offset
-    if change * change > LEAST_RATIO * variance:
+    doubt = f32(stretch_frames / sounding_frames)  # Over a part of the stretch, a low note too looks like an offset.
+    if change * change > LEAST_RATIO * doubt * doubt * variance:
         return mean
     if abs(mean) <= abs(change):
         return f32(0)
-    return offset + f32(hop_frames / (MEMORY_STRETCHES * len(latest))) * change
+    return offset + f32(hop_frames / (MEMORY_STRETCHES * stretch_frames)) * change
 
 
 class Centring(Struct):
@@ -41,7 +42,7 @@ class Centring(Struct):
         push(history, hop)
         if not are_zeros(hop):
             frames = min(self.heard_frames[channel] + len(hop), len(history))
-            offset = next_offset(self.offsets[channel], history[len(history) - frames :], frames, len(hop))
+            offset = next_offset(self.offsets[channel], history[-frames:], frames, len(history), len(hop))
         self.offsets[channel], self.heard_frames[channel] = offset, frames
         end = len(hop)
         while end and hop[end - 1] == 0:  # Silence that begins within the hop, as where a file ends.

@@ -113,6 +113,12 @@ def test_an_offset_is_turned_down_and_does_no_harm(settings):
     np.testing.assert_allclose(output + denoise(audio + offsets, removed=True, **settings), audio + offsets, atol=1e-6)
 
 
+@pytest.mark.parametrize("phase", np.linspace(0, np.pi, 6, endpoint=False))
+def test_a_low_note_at_the_very_start_is_no_offset(phase):
+    note = 0.1 * np.sin(2 * np.pi * 55 * np.arange(RATE // 2) / RATE + phase)
+    assert level_db(denoise(note, noise=(noise(RATE, level=1e-4), RATE)) - note) < level_db(note) - 40
+
+
 def test_an_offset_that_goes_is_not_kept():
     audio = noisy_speech(seconds=7)
     output = denoise(audio + 0.3 * (np.arange(len(audio)) < RATE))[4 * RATE :]

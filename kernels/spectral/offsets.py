@@ -26,8 +26,8 @@ class Offsets(Struct):
             self.update_shape(stft, is_silent)
         if not is_silent:
             for channel, offset in enumerate(self.values):
-                history = stft.histories[channel]
-                self.values[channel] = next_offset(offset, history, self.sounding_frames, stft.hop_frames)
+                history, frames = stft.histories[channel], self.sounding_frames
+                self.values[channel] = next_offset(offset, history, frames, len(history), stft.hop_frames)
         self.add(stft.spectra, f32(-1))
 
     def add(self, spectra: Matrix, gain: f32) -> None:
