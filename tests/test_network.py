@@ -93,9 +93,10 @@ def test_after_a_mute_or_a_knock_it_works_as_before(speech, filler):
     assert error_db(speech[RATE:], output[RATE - len(speech) :]) < error_db(speech[RATE:], denoise(noisy)[RATE:]) + 2
 
 
-def test_noise_does_not_burst_out_when_a_mute_ends():
+@pytest.mark.parametrize("open_s", [0, 3], ids=["from the start", "in mid-run"])
+def test_noise_does_not_burst_out_when_a_mute_ends(open_s):
     hiss = noise(3 * RATE)
-    output = denoise(np.concatenate([hiss, noise(5 * RATE, level=1e-5), hiss]))
+    output = denoise(np.concatenate([hiss[: open_s * RATE], noise(5 * RATE, level=1e-5), hiss]))
     assert change_db(hiss, output[-len(hiss) :], 0, 1) < -15
 
 
