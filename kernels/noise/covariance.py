@@ -2,26 +2,15 @@
 
 import math
 
-from sordino.kernels.jit import Arena, Doubles, Floats, Matrix, Struct, kernel
+from sordino.kernels.jit import Arena, Doubles, Floats, Matrix, Struct
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.noise.eigenvalues import ORDER
-from sordino.kernels.noise.tiles import LANES, ROW, clear, get, put, row, rows_from
+from sordino.kernels.noise.tiles import LANES, ROW, add_conjugate_product, add_multiple, clear, get, put, row
 from sordino.kernels.noise.tracker import Framing
 
 SNAPSHOTS = 13  # Vectors of ORDER values in the mean, each one step after the last.
 SPAN = SNAPSHOTS + ORDER - 1
 LEAST_INNOVATION = 1e-6  # The window's correlations are float32, so they cannot tell of less.
-
-
-@kernel
-def multiply_in_place(triangle: Doubles, rows: Doubles, stride: int) -> None:
-    """Multiply ORDER rows, `stride` apart, by a real lower triangle. The inner loops unroll, and sum in registers."""
-    for part in range(ROW):
-        for i in range(ORDER - 1, -1, -1):
-            total = 0.0
-            for n in range(ORDER):
-                total += triangle[i * ORDER + n] * rows[n * stride + part] if n <= i else 0.0
-            rows[i * stride + part] = total
 
 
 class Covariance(Struct):
@@ -95,30 +84,29 @@ class Covariance(Struct):
         """Down a diagonal, each sum is the last with one product dropped and one added."""
         series, sums = self.series, self.sums
         for lag in range(ORDER):
-            later = rows_from(series, lag)
-            for lane in range(LANES):
-                total = 0j
-                for age in range(SNAPSHOTS - 1):
-                    total += get(later, age * ROW + lane) * get(series, age * ROW + lane).conjugate()
-                put(sums, lane, total)
+            clear(sums)
+            for age in range(SNAPSHOTS - 1):
+                add_conjugate_product(sums, row(series, age + lag), row(series, age))
             for j in range(ORDER - lag):
-                entry = row(matrix, (j + lag) * ORDER + j)
-                later, earlier = rows_from(series, j + lag), rows_from(series, j)
+                entry, newest = row(matrix, (j + lag) * ORDER + j), j + SNAPSHOTS - 1
+                add_conjugate_product(sums, row(series, newest + lag), row(series, newest))
+                later, earlier = row(series, j + lag), row(series, j)
                 for lane in range(LANES):
-                    newest = (SNAPSHOTS - 1) * ROW + lane
-                    total = get(sums, lane) + get(later, newest) * get(earlier, newest).conjugate()
+                    total = get(sums, lane)
                     put(entry, lane, get(entry, lane) + total)
                     put(sums, lane, total - get(later, lane) * get(earlier, lane).conjugate())
 
     def whiten(self, matrix: Doubles) -> None:
-        """Turn the lower triangle of C into W C W'."""
-        for i in range(ORDER):
-            for j in range(i):
-                lower, upper = row(matrix, i * ORDER + j), row(matrix, j * ORDER + i)
-                for lane in range(LANES):
-                    put(upper, lane, get(lower, lane).conjugate())
-        whitener = self.whitener
-        for j in range(ORDER):
-            multiply_in_place(whitener, rows_from(matrix, j), ORDER * ROW)
-        for i in range(ORDER):
-            multiply_in_place(whitener, rows_from(matrix, i * ORDER), ROW)
+        """Turn C into W C W' in place. From the last row up, no entry is needed once it is replaced."""
+        whitener, halfway = self.whitener, self.series
+        for i in range(ORDER - 1, -1, -1):
+            for j in range(i + 1):
+                clear(row(halfway, j))
+                for n in range(i + 1):
+                    weight, entry = whitener[i * ORDER + n], row(matrix, max(n, j) * ORDER + min(n, j))
+                    add_multiple(row(halfway, j), entry, weight, weight if n >= j else -weight)
+            for j in range(i + 1):
+                entry = row(matrix, i * ORDER + j)
+                clear(entry)
+                for n in range(j + 1):
+                    add_multiple(entry, row(halfway, n), whitener[j * ORDER + n], whitener[j * ORDER + n])

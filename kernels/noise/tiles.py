@@ -17,11 +17,6 @@ def row(rows: Doubles, index: int) -> Doubles:
 
 
 @kernel
-def rows_from(rows: Doubles, index: int) -> Doubles:
-    return doubles_at(address_of(rows) + 8 * ROW * index, len(rows) - ROW * index)
-
-
-@kernel
 def get(values: Doubles, lane: int) -> complex:
     return complex(values[lane], values[LANES + lane])
 
@@ -35,6 +30,14 @@ def put(values: Doubles, lane: int, value: complex) -> None:
 def clear(values: Doubles) -> None:
     for index in range(len(values)):
         values[index] = 0.0
+
+
+@kernel
+def add_multiple(target: Doubles, values: Doubles, real_factor: float, imaginary_factor: float) -> None:
+    """Factors of opposite sign add a multiple of the conjugate."""
+    for lane in range(LANES):
+        value = get(values, lane)
+        put(target, lane, get(target, lane) + complex(real_factor * value.real, imaginary_factor * value.imag))
 
 
 @kernel
