@@ -6,9 +6,6 @@ transcribed by the command, live and offline, and given to `pitch --offline`.
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -20,6 +17,8 @@ import soundfile
 from sordino import Chain, Live, Score, Transcribe, read_score
 from sordino.kernels.jit import Floats
 from sordino.rt.latency.jack_server import dummy_jack_server
+
+from .speed import run
 
 PLAYED_S, BLOCK_FRAMES = 20, 128
 SUFFIXES = {"transcribe": ".mid", "pitch": ".csv"}
@@ -63,16 +62,9 @@ def report_delays(sent: list[tuple[float, int]], played: Score) -> None:
 
 
 def cost_of(verb: str, path: Path, *options: str) -> tuple[float, float]:
-    """Return the command's share of real time in processor time, start-up included, and its peak memory in MB.
-
-    Linux counts a child's memory as no less than this process's own.
-    """
-    command = [sys.executable, "-m", "sordino.host", verb, path, "-o", path.with_suffix(SUFFIXES[verb]), *options]
-    with subprocess.Popen([str(word) for word in command]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("the command failed")
-    return (usage.ru_utime + usage.ru_stime) / soundfile.info(path).duration, usage.ru_maxrss / 1024
+    """Return the command's share of real time in processor time, start-up included, and its peak memory in MB."""
+    _, cpu_s, peak_mb = run(verb, path, "-o", path.with_suffix(SUFFIXES[verb]), *options)
+    return cpu_s / soundfile.info(path).duration, peak_mb
 
 
 def main() -> None:
