@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import io
 import sys
 from pathlib import Path
 
@@ -31,8 +30,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A word need not fit the terminal's encoding.
-        sys.stdout.reconfigure(errors="backslashreplace")
     if options.sources:
         _run_files(options)
         return

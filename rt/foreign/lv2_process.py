@@ -9,11 +9,11 @@ from sordino.rt.events import EVENTS_LOST, NOTE_END, NOTE_START
 from sordino.rt.foreign.base import Rack
 from sordino.rt.foreign.lv2_calls import Queue
 from sordino.rt.io.midi.inbox import midi_bytes
+from sordino.rt.music.midi_interpreter import ALL_NOTES_OFF, CONTROL, NOTE_OFF, NOTE_ON
 from sordino.rt.plugin import Block, Plugin
 
 LOW_HALF = 0xFFFF_FFFF
 FIRST_EVENT, MIDI_EVENT_WORDS = 2, 3
-NOTE_ON, NOTE_OFF, ALL_NOTES_OFF = 0x90, 0x80, 0xB0 | 123 << 8
 
 
 class Unit(Struct):
@@ -65,7 +65,7 @@ class Lv2Rack(Rack):
                 self.add_midi(event.frame, status | event.data1 << 8 | (event.data2 & 0x7F) << 16)
             elif event.status == EVENTS_LOST:
                 for channel in range(16):
-                    self.add_midi(event.frame, ALL_NOTES_OFF | channel)
+                    self.add_midi(event.frame, CONTROL | channel | ALL_NOTES_OFF << 8)
 
     def send_midi(self, block: Block) -> None:
         words = self.midi_out

@@ -13,11 +13,11 @@ from sordino.rt.engine.node import load_plugin
 from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.latency.probes import CHORD
 from sordino.rt.limits import BLOCK_FRAMES
+from sordino.rt.music.midi_interpreter import NOTE_OFF
 from sordino.rt.plugin import Plugin
 from sordino.rt.stream import Audio
 
 RATE_HZ, CHANNELS = 48_000, 2
-NOTE_OFF = 0x80
 
 
 def alone(plugin: Plugin) -> Graph:

@@ -5,12 +5,12 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sordino.kernels.jit import Arena, Matrix
+from sordino.kernels.jit import Matrix
 from sordino.kernels.noise.estimators import UPDATE_S
 from sordino.kernels.voice.features import MEL_BANDS
 from sordino.kernels.voice.mixture import TEMPERATURE
 from sordino.kernels.voice.recording import Frames, Listener, Statistics
-from sordino.rt.compiled.native import load_methods
+from sordino.rt.compiled.native import laid_out, load_methods
 from sordino.rt.voice.speech_model import speech_model
 
 Reader = TypeVar("Reader", Listener, Statistics)
@@ -37,9 +37,7 @@ def statistics_of(frames: Frames, transform: Matrix, temperature: float = TEMPER
 
 
 def _laid_out(header: Reader) -> Reader:
-    arena = Arena(start=header.address, end=header.address + header.header_bytes)
-    load_methods(type(header), ("layout", "run")).functions["layout"](header.address, arena.address)
-    return header.grown(arena.end - arena.start)
+    return laid_out(header, load_methods(type(header), ("layout", "run")).functions["layout"])
 
 
 def _run(reader: Reader, frames: Frames) -> None:

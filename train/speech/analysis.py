@@ -13,7 +13,7 @@ from sordino.kernels.noise.enhancer import WINDOW_S
 from sordino.kernels.noise.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import FINE_BINS, Bands
 from sordino.kernels.spectral.stft import Stft
-from sordino.rt.compiled.native import load_methods
+from sordino.rt.compiled.native import laid_out, load_methods
 
 RATE_HZ, HOP_FRAMES, HOPS_PER_UPDATE, FFT_SIZE = 16_000, 80, 2, 512
 
@@ -71,10 +71,7 @@ def analyse(audio: Matrix, is_narrow: list[bool]) -> tuple[Tensor, Tensor]:
     batch = Batch(audio=audio, spectra=spectra, features=features)
     functions = load_methods(Analyser, ["layout", "run"]).functions
     for scene, narrow in enumerate(is_narrow):
-        header = Analyser()
-        arena = Arena(start=header.address, end=header.address + header.header_bytes)
-        functions["layout"](header.address, arena.address, FINE_BINS // 2 + 1 if narrow else FINE_BINS)
-        analyser = header.grown(arena.end - arena.start)
+        analyser = laid_out(Analyser(), functions["layout"], FINE_BINS // 2 + 1 if narrow else FINE_BINS)
         functions["run"](analyser.address, batch.address, scene)
     return (
         torch.from_numpy(spectra).view(hops, scenes, 2, FINE_BINS),
