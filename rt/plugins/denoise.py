@@ -169,6 +169,8 @@ class Denoise(Plugin):
 
     def heard_gains(self, removed_share: f32) -> Floats:
         gains, mixed = self.enhancer.gains, self.mixed_gains
+        if removed_share == 0:
+            return gains
         for band in range(len(gains)):
             mixed[band] = heard_gain(gains[band], removed_share)
         return mixed
