@@ -96,13 +96,49 @@ def test_a_recording_with_no_frames_gives_empty_stems_and_a_picture():
     assert {name: len(stem) for name, stem in read_stems("stems").items()} == dict.fromkeys(STEMS, 0)
 
 
-def test_an_earlier_stem_is_replaced_and_other_files_stay():
-    Path("stems").mkdir()
-    for name in ("violin.wav", "mine.wav"):
-        Path("stems", name).write_text("earlier")
-    succeeds(*FILES, "-o", "stems")
-    assert np.array_equal(read("stems/violin.wav"), separate(MIXTURE, RATE, "in.mid")["violin"])
-    assert Path("stems/mine.wav").read_text() == "earlier"
+def into_stems(*arguments):
+    run_verb(parse(["separate", *(arguments or FILES), "-o", "stems"]))
+
+
+def test_earlier_stems_are_replaced_or_removed_and_copies_and_edits_of_them_stay(capsys):
+    into_stems()
+    shutil.copy("stems/violin.wav", "stems/mine.wav")
+    soundfile.write("stems/cello.wav", read("stems/cello.wav") / 2, RATE, "FLOAT")
+    write_score(Score(SCORE.parts[:2], SCORE.notes[SCORE.notes["part"] < 2]), "in.mid")
+    into_stems()
+    written = read_stems("stems")
+    assert set(written) == {*STEMS[:2], "residual", "mine", "cello"}
+    np.testing.assert_allclose(sum(written[name] for name in [*STEMS[:2], "residual"]), MIXTURE, atol=1e-6)
+    assert "horn.wav: was a stem of an earlier run" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("is_an_edited_stem", [False, True])
+def test_a_file_of_the_users_with_a_stems_name_is_not_replaced(is_an_edited_stem):
+    into_stems() if is_an_edited_stem else Path("stems").mkdir()
+    soundfile.write("stems/horn.wav", PARTS["horn"], RATE, "FLOAT")
+    before = everything()
+    with pytest.raises(UsageError, match=r"horn\.wav: is not an earlier result"):
+        into_stems()
+    assert everything() == before
+
+
+def test_an_earlier_stem_that_is_the_input_is_not_removed():
+    into_stems()
+    before = everything()
+    with pytest.raises(UsageError, match="the input"):
+        into_stems("stems/horn.wav", "--voices", "2")
+    assert everything() == before
+
+
+def test_a_part_answers_to_its_tracks_name():
+    file = mido.MidiFile("in.mid")
+    for track, name in zip(file.tracks, ["Vn 1/2", "Vn 1:2", "Horn in F", "Vc. [solo]"], strict=True):
+        track.name = name
+    file.save("in.mid")
+    options = ["--mute", "vn 1:2", "--gain", "Vc. [solo]=-6.0206", "--on", "Horn in F=gain db=6.0206"]
+    succeeds(*FILES, "-o", "remix.wav", "--midi-offset", 0, *options)
+    stems = list(separate(MIXTURE, RATE, "in.mid").values())
+    np.testing.assert_allclose(read("remix.wav"), np.dot([1, 0, 2, 0.5, 1], stems), atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The plugin, the function and the verb `transcribe`."""
 
+import importlib
 import io
 import itertools
 import pickle
@@ -15,7 +16,8 @@ import soundfile
 from helpers import SORDINO, messages, noise, sordino
 from matplotlib.image import imread
 
-from sordino import Chain, Transcribe, UsageError, read_score, transcribe
+from sordino import Chain, SordinoError, Transcribe, UsageError, read_score, transcribe
+from sordino.rt.cli.parser import parse
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.length_limit import within_offline_limit
 from sordino.rt.music.note_book import score_of
@@ -126,6 +128,24 @@ def test_folders_pipes_and_chains_give_the_same_file():
     assert piped == Path("notes/in.mid").read_bytes()
     assert_is_what_was_played(read_score("run.mid"))
     assert sum(message.type == "note_off" for message in mido.MidiFile(file=io.BytesIO(piped))) == 3
+
+
+@pytest.mark.parametrize(("verb", "result"), [("transcribe", "in.mid"), ("pitch", "in.csv")])
+@pytest.mark.parametrize("source", ["in.wav", "."])
+def test_in_a_folder_only_an_earlier_result_is_replaced(verb, result, source):
+    def run(audio):
+        soundfile.write("in.wav", audio, RATE)
+        importlib.import_module(f"sordino.rt.cli.{verb}").run(parse([verb, source, "-o", "."]))
+        return Path(result).read_bytes()
+
+    assert run(AUDIO[:RATE]) != run(AUDIO)
+    mine = pretty_midi.PrettyMIDI(resolution=1920)
+    mine.instruments.append(pretty_midi.Instrument(0, name="piano"))
+    mine.write(result) if verb == "transcribe" else Path(result).write_text("time,hz\n0.00,440.00\n")
+    before = Path(result).read_bytes()
+    with pytest.raises(SordinoError):
+        run(AUDIO)
+    assert Path(result).read_bytes() == before
 
 
 def test_ctrl_c_keeps_the_live_file(jackd):

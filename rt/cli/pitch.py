@@ -44,7 +44,7 @@ def _is_midi(target: Path) -> bool:
 
 def _run_files(method: str, options: argparse.Namespace) -> None:
     from sordino.rt.music.pitch_notes import hear_notes
-    from sordino.rt.ui.runs.folders import write_each
+    from sordino.rt.ui.runs.folders import result_of, write_each
     from sordino.rt.ui.runs.notes import write_notes
     from sordino.rt.ui.runs.pitches import write_table
 
@@ -55,8 +55,7 @@ def _run_files(method: str, options: argparse.Namespace) -> None:
         refuse(options, ["plot", "raw"], "takes one file, not a folder")
         write_each(source, target, TABLE_SUFFIX, lambda path, table: write_table(path, table, method, offline))
         return
-    if PIPE not in (source, target) and target.is_dir():
-        target /= source.with_suffix(TABLE_SUFFIX).name
+    target = result_of(source, target, TABLE_SUFFIX)
     if _is_midi(target):
         write_notes(
             lambda blocks, format: hear_notes(blocks, format.rate_hz, format.channels, method, offline),

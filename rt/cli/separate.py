@@ -137,7 +137,7 @@ def _check_combination(options: argparse.Namespace) -> None:
 
 def _run_file(options: argparse.Namespace) -> None:
     source, target, score = options.source, options.target, _score_of(options) if options.midi else None
-    mix = _mix_of(options, score.parts if score else voice_names(options.voices))
+    mix = _mix_of(options, score.parts, score.track_names) if score else _mix_of(options, voice_names(options.voices))
     if not any(map(mix.is_heard, mix.stems)):
         raise UsageError("--solo and --mute leave nothing to hear; drop one of them")
     if options.solo or options.mute or options.gain or (options.on and (options.raw or not names_a_folder(target))):
@@ -173,7 +173,7 @@ def _run_live(options: argparse.Namespace) -> None:
         score, mix, notes = None, _mix_of(options, tuple(channels)), MidiNotes(list(channels.values()))
     else:
         score = _score_of(options)
-        mix = _mix_of(options, score.parts)
+        mix = _mix_of(options, score.parts, score.track_names)
         notes = Follower(score) if options.follow else ScorePlayer(score, start=options.start or "sound")
     inputs = [options.midi] if options.midi else []
     live = make_live(
@@ -214,23 +214,25 @@ def _score_of(options: argparse.Namespace) -> Score:
     )
 
 
-def _mix_of(options: argparse.Namespace, parts: tuple[str, ...]) -> Mix:
-    gains_db, effects = map(_parse_gain, options.gain), [_parse_effect(text, options) for text in options.on]
-    return Mix(parts, solo=options.solo, mute=options.mute, gains_db=gains_db, effects=effects)
+def _mix_of(options: argparse.Namespace, parts: tuple[str, ...], track_names: tuple[str, ...] = ()) -> Mix:
+    gains_db = map(_parse_gain, options.gain)
+    effects = [_parse_effect(text, (*parts, *track_names), options) for text in options.on]
+    return Mix(parts, track_names, solo=options.solo, mute=options.mute, gains_db=gains_db, effects=effects)
 
 
-def _parse_effect(text: str, options: argparse.Namespace) -> tuple[str, Chain]:
+def _parse_effect(text: str, names: tuple[str, ...], options: argparse.Namespace) -> tuple[str, Chain]:
     from sordino.rt.presets.naming import open_chain
 
     name, equals, chain = text.partition("=")
-    if not equals or len(name.split()) != 1:
+    is_known = name.lower().split() in (each.lower().split() for each in names)
+    if not equals or not (is_known or len(name.split()) == 1):  # Such as "gain db=3", with no part.
         raise UsageError(f'--on takes a part and a chain, such as violin="highpass | gain db=3", not {text!r}')
     return name.strip(), open_chain(chain, trust=options.trust_preset)
 
 
 def _parse_gain(text: str) -> tuple[str, float]:
     try:
-        name, gain_db = text.split("=")
+        name, gain_db = text.rsplit("=", 1)
         return name.strip(), float(gain_db.lower().removesuffix("db"))
     except ValueError:
         raise UsageError(f"--gain takes a part and decibels, such as violin=-6, not {text!r}") from None

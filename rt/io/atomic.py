@@ -49,6 +49,13 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
                 raise UsageError(f"{output}: writing here would replace the input {path}; choose another name")
 
 
+def refuse_replacing(output: Path, is_result: Callable[[Path], bool]) -> None:
+    """For an output whose name the user did not give: raise `UsageError` if a file of theirs has that name."""
+    with writing(output):
+        if output.is_file() and not is_result(output):
+            raise UsageError(f"{output}: is not an earlier result, and would be lost; move it, or name another folder")
+
+
 def is_special(path: Path) -> bool:
     """Tell whether `path` is a device or a named pipe, which can be written to but must never be replaced."""
     return path.exists() and not (path.is_file() or path.is_dir())

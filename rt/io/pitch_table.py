@@ -1,6 +1,7 @@
 """Pitches as CSV without a header: a row every 10 ms, with the seconds and then each fundamental in Hz."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,12 @@ from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.music.pitches import ROWS_PER_S, fundamentals_hz
 
 TABLE_SUFFIX = ".csv"
+OPENING = re.compile(rb"0\.00(,\d+\.\d\d)*\r?\n(0\.01[,\r\n]|\Z)|\Z")
+
+
+def is_pitch_table(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(OPENING.match(file.read(256)))
 
 
 class PitchTable:

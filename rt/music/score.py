@@ -25,6 +25,7 @@ class Score:
     bends: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, BEND))
     bar_starts_s: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
     first_bar: int = 1  # The number of the bar that starts at `bar_starts_s[0]`.
+    track_names: tuple[str, ...] = ()  # Of the parts, as a MIDI file spells them.
 
     def bar_at(self, seconds: float) -> int:
         """Return the number of the bar at this time: the first before the music, and the last after it."""
@@ -78,7 +79,8 @@ class Score:
         for times_s in (notes["start_s"], notes["end_s"], bends["time_s"]):
             times_s[:] = np.maximum(times_s - zero_s, 0)
         first_bar = self.bar_at(zero_s)
-        return Score(self.parts, notes, bends, self.bar_starts_s[first_bar - self.first_bar :] - zero_s, first_bar)
+        bar_starts_s = self.bar_starts_s[first_bar - self.first_bar :] - zero_s
+        return replace(self, notes=notes, bends=bends, bar_starts_s=bar_starts_s, first_bar=first_bar)
 
 
 def key_of(rows: NDArray[np.void]) -> NDArray[np.int64]:

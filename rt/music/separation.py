@@ -78,13 +78,14 @@ def separate(
     """
     if midi is not None and voices is None:
         score = midi if isinstance(midi, Score) else read_score(midi)
-        parts = score.parts
+        parts, track_names = score.parts, score.track_names
     elif midi is None and voices is not None and not follow:
-        score, parts = None, voice_names(voices)
+        score, parts, track_names = None, voice_names(voices), ()
     else:
         raise UsageError("give either midi, which can be followed, or a number of voices")
     samples = np.atleast_1d(audio)
-    mix, channels = Mix(parts, effects=(on or {}).items()), samples.shape[1] if samples.ndim > 1 else 1
+    mix = Mix(parts, track_names, effects=(on or {}).items())
+    channels = samples.shape[1] if samples.ndim > 1 else 1
     separator = Separator(score, mix, Method(follow, offline, latency_ms), rate_hz, channels)
     if offline:
         require_offline_length(len(samples), rate_hz)

@@ -52,7 +52,7 @@ def _score_of(file: MidiFile) -> Score:
         raise Malformed("has no notes within MIDI's range")
     if end_s > MAX_SCORE_S:
         raise Malformed(f"lasts more than {MAX_SCORE_S // 3600} hours")
-    return Score(safe_part_names(names), notes, bends, tempo_map.bar_starts_s(end_s))
+    return Score(safe_part_names(names), notes, bends, tempo_map.bar_starts_s(end_s), track_names=tuple(names))
 
 
 def _find_parts(tracks: list[Track]) -> tuple[list[str], dict[tuple[int, int], int]]:

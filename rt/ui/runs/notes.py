@@ -19,7 +19,7 @@ from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
 from sordino.rt.ui.pictures.stems import pitch_spectrogram
 from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.runs.chains import PICTURE, reserved
-from sordino.rt.ui.runs.folders import write_each
+from sordino.rt.ui.runs.folders import result_of, write_each
 
 Hearing = Callable[[Iterable[Block], AudioFormat], Score]
 LengthCheck = Callable[[int, float], None]
@@ -38,9 +38,7 @@ def write_notes(
     """Write what `hear` finds in a file, a pipe or a folder. No output may replace one of `inputs`."""
     write = functools.partial(_write_file, hear, require_length, raw, plot, inputs)
     if source == PIPE or not source.is_dir():
-        if PIPE not in (source, target) and target.is_dir():
-            target /= source.with_suffix(".mid").name
-        write(source, target)
+        write(source, result_of(source, target, ".mid"))
     elif plot or raw:
         raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
     else:

@@ -16,7 +16,7 @@ from sordino.rt.music.mix import Mix
 from sordino.rt.music.score import Score
 from sordino.rt.music.separation import Method, Separator
 from sordino.rt.music.spool import require_room
-from sordino.rt.music.stem_files import leaving_no_empty, open_stems, stem_paths
+from sordino.rt.music.stem_files import open_stems, replacing_stems, stem_paths
 from sordino.rt.sink import write_all
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.pictures.stems import draw_stems, pitch_spectrogram
@@ -49,8 +49,8 @@ def separate_file(
     spectrograms = {stem: pitch_spectrogram() for stem in mix.stems if outputs.plot}
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
-        if outputs.folder:
-            enter(leaving_no_empty(outputs.folder))
+        effect_files = [path for chain in mix.effects.values() for path in chain.files]
+        removals = enter(replacing_stems(outputs.folder, paths, inputs + effect_files)) if outputs.folder else []
         picture = outputs.plot and enter(reserved(outputs.plot, PICTURE, inputs))
         alignment = outputs.alignment and enter(reserved(outputs.alignment, MIDI_FILE, inputs))
         reader = enter(open_reader(source, raw=raw))
@@ -92,7 +92,7 @@ def separate_file(
         if picture:
             draw_stems(spectrograms, separator.played(), source.name, picture)
     remarks += remarks_on_samples(separator.stream.statistics, source, outputs.remix or paths[0].parent)
-    tell(*reader.notes, *separator.remarks, *remarks, *result.notes)
+    tell(*reader.notes, *separator.remarks, *remarks, *result.notes, *removals)
 
 
 def _scratch_folder(outputs: Outputs) -> Path:
