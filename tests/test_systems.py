@@ -1,5 +1,7 @@
 """As much of other systems as can be checked from any one of them."""
 
+import ctypes
+import math
 import subprocess
 import sys
 import time
@@ -19,6 +21,7 @@ from sordino.rt.compiled.objects import object_code
 from sordino.rt.compiled.unit import Unit
 from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
 from sordino.rt.foreign.clap_files import binary_of, clap_sources
+from sordino.rt.system import c_library
 from sordino.rt.ui.live.keys import PAGE_DOWN, decode_windows_keys
 
 ARM_LINUX = "aarch64-unknown-linux-gnu"
@@ -56,6 +59,10 @@ def time_after_a_nap() -> int:
     return monotonic_ns()
 
 
+def exponential(x: float) -> float:
+    return math.exp(x)
+
+
 def machine_for(triple):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
@@ -87,6 +94,13 @@ def test_an_unknown_system_is_named():
 def test_compiled_code_reads_the_clock_that_python_stamps_events_with():
     nap = load_functions(time_after_a_nap, allowed=CLOCK_CALLS + SLEEP_CALLS).functions["time_after_a_nap"]
     assert time.perf_counter_ns() < nap() <= time.perf_counter_ns()
+
+
+def test_compiled_code_calls_the_maths_of_pythons_c_library_whatever_else_is_on_offer():
+    """numba offers its own functions in a run that compiles, and Windows has several C libraries in every run."""
+    load_functions(time_after_a_nap, allowed=CLOCK_CALLS + SLEEP_CALLS)
+    llvm.add_symbol("exp", ctypes.cast(c_library().cos, ctypes.c_void_p).value)
+    assert load_functions(exponential).functions["exponential"](1.0) == math.e
 
 
 def test_every_module_imports_and_a_file_job_runs_without_posix(tmp_path):

@@ -10,9 +10,10 @@ from typing import Any, NoReturn
 import llvmlite
 import llvmlite.binding as llvm
 
-from sordino.kernels.jit.audit import INDEX_FAULT
+from sordino.kernels.jit.audit import INDEX_FAULT, SAFE_CALLS
 from sordino.rt.compiled.code_cache import code_path, read_code, write_code
 from sordino.rt.compiled.unit import Unit
+from sordino.rt.system import c_library
 
 _llvm_lock = threading.RLock()
 _linkers: list[llvm.ExecutionEngine] = []  # Kept for good: a callback that outlives its code crashes the process.
@@ -65,10 +66,19 @@ def link(unit: Unit) -> dict[str, int]:
     options = dict(zip(("cpu", "features"), host_cpu(), strict=True), jit=True)
     with _llvm_lock:
         code = cached_object_code(unit, **options)
+        for name, address in _maths_functions().items():  # Each time, since numba binds its own as it starts.
+            llvm.add_symbol(name, address)
         _linkers.append(linker := llvm.create_mcjit_compiler(llvm.parse_assembly(""), new_machine(**options)))
         linker.add_object_file(llvm.ObjectFileRef.from_data(code))
         linker.finalize_object()
         return {name: linker.get_function_address(unit.symbol_of(name)) for name in unit.functions}
+
+
+@functools.cache
+def _maths_functions() -> dict[str, int]:
+    """Return those of Python's own C library. LLVM would take the first that it finds, on Windows perhaps msvcrt's."""
+    library = c_library()
+    return {name: ctypes.c_size_t.from_buffer(library[name]).value for name in SAFE_CALLS if hasattr(library, name)}
 
 
 def on_bad_index(handler: Callable[[bytes, int, int], NoReturn]) -> None:
