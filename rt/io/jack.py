@@ -16,6 +16,7 @@ from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.music.part_names import safe_part_names
 
 CLIENT_NAME = "sordino"
+MONITOR = ":monitor"  # PipeWire's ports with what a device plays. They are among its sources, but are no microphones.
 
 
 class JackDevice:
@@ -156,6 +157,8 @@ class JackDevice:
         """Return the hardware's ports, or those of the one client that `name` is, or is a part of."""
         role = "input" if direction == IS_OUTPUT else "output"
         ports = self._client.port_names(direction | (IS_PHYSICAL if name is None else 0))
+        if direction == IS_OUTPUT and MONITOR not in (name or "").lower():
+            ports = _without_monitors(ports)
         if name is not None:
             exact = [port for port in ports if name in (port, client_of(port))]
             ports = exact or [port for port in ports if name.lower() in port.lower()]
@@ -169,9 +172,8 @@ class JackDevice:
 
 def list_devices() -> list[Listing]:
     with _visitor() as client:
-        sources, sinks, hardware = (
-            Counter(map(client_of, client.port_names(flags))) for flags in (IS_OUTPUT, IS_INPUT, IS_PHYSICAL)
-        )
+        sources = Counter(map(client_of, _without_monitors(client.port_names(IS_OUTPUT))))
+        sinks, hardware = (Counter(map(client_of, client.port_names(flags))) for flags in (IS_INPUT, IS_PHYSICAL))
     return [
         Listing(name, sources[name], sinks[name], client.rate_hz, "hardware" if hardware[name] else "")
         for name in sources | sinks
@@ -181,6 +183,10 @@ def list_devices() -> list[Listing]:
 def list_midi_ports(direction: int = IS_OUTPUT) -> list[str]:
     with _visitor() as client:
         return client.port_names(direction, MIDI_TYPE)
+
+
+def _without_monitors(ports: list[str]) -> list[str]:
+    return [port for port in ports if f"{MONITOR}_" not in port]
 
 
 def _visitor() -> contextlib.closing[JackClient]:
