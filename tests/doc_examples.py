@@ -13,6 +13,14 @@ BLOCKS = [
     for page, text in PAGES.items()
     for kind, block in re.findall(r"^ *```(\w*)\n(.*?)^ *```$", text, re.S | re.M)
 ]
+NEEDS = {  # What must be installed for an example that matches.
+    r"\bcc |sordino export|export_ladspa": ["cc"],
+    r"\bffmpeg ": ["ffmpeg"],
+    r"\bsox ": ["sox"],
+    r"\bladspa:": [Path("/usr/lib/ladspa/sc4m_1916.so")],
+    r"\blv2:|plugins reverb": [Path("/usr/lib/lv2/mda.lv2"), Path("/usr/lib/lv2/dpl.lv2"), "lv2ls"],
+    r"\bclap:": [Path("/usr/lib/clap/ZamComp.clap")],
+}
 
 
 def examples(wanted):

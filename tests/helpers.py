@@ -19,6 +19,13 @@ needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no
 needs_jackd = pytest.mark.skipif(not shutil.which("jackd"), reason="jackd is not installed")
 
 
+def require(*needs):
+    """Skip the test unless these programs, and these files or folders, are installed."""
+    for need in needs:
+        if not (need.exists() if isinstance(need, Path) else shutil.which(need)):
+            pytest.skip(f"{need} is not installed")
+
+
 def noise(frames, *channels, level=0.1, seed=0):
     return (level * np.random.default_rng(seed).standard_normal((frames, *channels))).astype(np.float32)
 
@@ -51,6 +58,7 @@ def messages(result):
 
 def build_library(source, path, *options):
     """Compile one of the tests' C plugins."""
+    require("cc")
     subprocess.run(["cc", "-shared", "-fPIC", *options, "-o", path, ROOT / "tests" / source], check=True)
     return path
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 import soundfile
-from doc_examples import BLOCKS, PAGES, SCENES, examples
-from helpers import RATE, ROOT, needs_posix, noisy_speech, sordino, wait_until
+from doc_examples import BLOCKS, NEEDS, PAGES, SCENES, examples
+from helpers import RATE, ROOT, needs_posix, noisy_speech, require, sordino, wait_until
 
 from sordino import Chain, Live, find_plugin, load_preset
 from sordino.rt.demo.quartet import perform, quartet
@@ -49,9 +49,9 @@ def test_the_tutorials_plugins_are_sound(name):
 def set_scene(request, page, script):
     if page in SCENES:
         SCENES[page](request)
-    for program in ("cc", "ffmpeg", "sox"):
-        if re.search(rf"\b{program} ", script) and not shutil.which(program):
-            pytest.skip(f"{program} is not installed")
+    for pattern, needs in NEEDS.items():
+        if re.search(pattern, script):
+            require(*needs)
     if re.search("measure_latency|sordino latency", script):
         request.getfixturevalue("jack_alone")
     if re.search("Live|--monitor", script):

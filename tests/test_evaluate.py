@@ -95,6 +95,7 @@ def test_the_enhancer_matches_plain_numpy():
 
 
 def test_quality_rewards_a_right_estimate():
+    pytest.importorskip("pesq")
     times_s = np.arange(6 * RATE) / RATE  # Syllables with true silence between them, which the noisy clip lacks.
     syllables = scipy.signal.sawtooth(2 * np.pi * 130 * times_s) * np.maximum(np.sin(2 * np.pi * 1.5 * times_s), 0)
     evaluation = evaluate({"right": truth, "zero": np.zeros_like}, syllables, snrs_db=[0, 8, 20], quality=True)

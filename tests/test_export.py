@@ -4,10 +4,11 @@ import ctypes
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, needs_linux, noise, noisy_speech
+from helpers import RATE, needs_linux, noise, noisy_speech, require
 from hypothesis import given, strategies
 from toy_plugins import Clicker
 
@@ -69,6 +70,7 @@ def branches(db=-7.3):
 
 @pytest.fixture(scope="module")
 def denoiser(tmp_path_factory):
+    require("cc")
     path = tmp_path_factory.mktemp("export") / "my voice.so"
     run_verb(parse(["export", "denoise reduce=13", "-o", str(path)]))
     return path
@@ -76,12 +78,14 @@ def denoiser(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
+    require("cc")
     path = tmp_path_factory.mktemp("export") / "branches.so"
     export_ladspa(branches(), path)
     return path
 
 
 def piped(command, audio):
+    require(command[0])
     result = subprocess.run(list(map(str, command)), input=audio.tobytes(), capture_output=True, check=True)
     return np.frombuffer(result.stdout, np.float32).reshape(audio.shape)
 
@@ -170,6 +174,7 @@ def test_a_default_is_the_exported_setting(value):
 
 
 def test_what_cannot_be_exported_is_refused_and_nothing_is_written(tmp_path, monkeypatch):
+    require("cc", Path("/usr/lib/ladspa/amp.so"))
     two_outputs = Graph()
     two_outputs.output(Graph.input, Graph.input)
     for graph, cause in [

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import scipy.signal
 import soundfile
-from helpers import RATE, ROOT, in_blocks, level_db, noise, noisy_speech
+from helpers import RATE, ROOT, in_blocks, level_db, noise, noisy_speech, require
 
 from sordino import Chain, Compressor, Deesser, Eq, Loudness
 
@@ -20,6 +20,7 @@ def tone(hz, level=0.5):
 
 def ebur128(audio, rate):
     """Return ffmpeg's integrated loudness and true peak."""
+    require("ffmpeg")
     source = ["-f", "f32le", "-ar", str(rate), "-ac", str(audio.size // len(audio)), "-i", "-"]
     meter = ["-af", "ebur128=peak=true:framelog=verbose", "-f", "null", "-"]
     done = subprocess.run(["ffmpeg", *source, *meter], input=audio.tobytes(), capture_output=True, check=True)

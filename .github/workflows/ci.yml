@@ -23,7 +23,7 @@ jobs:
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
-      - run: .ci/run
+      - run: sudo .ci/run # It mounts an overlay, to hide packages from one run of the tests.
 
   # Tests that need JACK or a program of Linux skip here.
   others:
