@@ -2,6 +2,7 @@
 
 import difflib
 import numbers
+import os
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -11,13 +12,15 @@ import numpy as np
 from sordino.kernels.jit.struct import Field, Struct
 from sordino.rt.errors import UsageError
 
-SWITCH_WORDS = {"on": 1.0, "off": 0.0, "true": 1.0, "false": 0.0}
+SWITCH_WORDS = dict.fromkeys(("on", "true", "yes", "1"), 1.0) | dict.fromkeys(("off", "false", "no", "0"), 0.0)
 
 
 class Parameter(Field):
     """A setting. Only one that is `live` can change while audio runs: the others size the state."""
 
     def __init__(self, annotation: type, default: float | str, about: str, *, live: bool) -> None:
+        if not isinstance(about, str):
+            raise TypeError(f"{about!r} stands where the description goes; a switch takes no default, and starts off")
         super().__init__(annotation)
         self.default, self.about, self.live = default, about, live
 
@@ -33,7 +36,10 @@ class Parameter(Field):
         Field.__set__(self, plugin, self.encode(label, value))
 
     def __set__(self, struct: Struct, value: Any) -> None:
-        raise AttributeError("a plugin's settings are fixed: make another plugin, or call set() on its stream")
+        raise AttributeError(
+            "a plugin's settings are fixed: give them when it is made, as to super().__init__(**settings), "
+            "or call set() on its stream"
+        )
 
 
 class Number(Parameter):
@@ -60,6 +66,8 @@ class Choice(Parameter):
     def __init__(self, default: str, options: Sequence[str], about: str) -> None:
         super().__init__(int, default, about, live=False)
         self.options = tuple(options)
+        if isinstance(options, str) or not all(isinstance(option, str) for option in self.options):
+            raise TypeError('a choice takes a list of names in quotes, like choice("sine", ["sine", "saw"])')
 
     @property
     def range_text(self) -> str:
@@ -110,6 +118,8 @@ class Kept(Parameter):
         raise UsageError(f"{label} is no number or switch, and cannot be set like one")
 
     def store(self, plugin: Struct, label: str, value: object) -> None:
+        if self.is_file and isinstance(value, str):  # No shell sees a ~ within a chain.
+            value = os.path.expanduser(value)  # noqa: PTH111 - Path's would raise.
         plugin.keep_alive[plugin.address + self.offset] = self._accept(label, value)
 
     def read(self, struct: Struct, address: int) -> Any:

@@ -7,9 +7,14 @@ from typing import Any, ClassVar, Self
 from sordino.kernels.jit import Arena, Floats, Ints, Struct
 from sordino.kernels.jit.primitives import floats_at
 from sordino.kernels.jit.struct import unspecialised
+from sordino.rt.errors import UsageError
 from sordino.rt.events import Event, EventLog, EventReader
 from sordino.rt.jobs import Job
+from sordino.rt.midi_events import MidiTranslator
 from sordino.rt.parameters import Kept, Parameter, look_up
+from sordino.rt.plugin_checks import check_class, is_users, names_used_by
+
+NAMED_UNITS = "db", "hz", "ms", "s"  # Any other must also be the parameter's own unit.
 
 
 class Block(Struct):
@@ -26,6 +31,7 @@ class Block(Struct):
     _events_in: EventReader
     _events_out: EventLog
     _job: Job
+    _midi: MidiTranslator
 
     def input(self, channel: int, port: int = 0) -> Floats:
         """Return one channel's samples: finite, never the output's memory, and not to be written."""
@@ -36,7 +42,11 @@ class Block(Struct):
         return floats_at(self._outputs[port * self._channels + channel], self.frames)
 
     def next_event(self) -> bool:
-        """Put the block's next incoming event in `event`, or return False."""
+        """Put the block's next MIDI message in `event`, or return False. A note-on's velocity is never 0."""
+        return self._midi.read(self._events_in, self.event, self.start_frame, self.frames)
+
+    def next_raw_event(self) -> bool:
+        """In place of `next_event`: the events as they were sent, with the statuses of `rt/events.py` among them."""
         return self._events_in.read(self.event, self.start_frame, self.frames)
 
     def send_event(self, frame: int, status: int, data1: int, data2: int, part: int = 0) -> None:
@@ -78,6 +88,9 @@ class Plugin(Struct):
         cls.name = vars(cls).get("name", cls.__name__.lower())
         cls.reference = cls.reference if "is_specialised" in vars(cls) else vars(cls).get("reference", cls.name)
         cls.parameters = {name: field for name, field in cls.fields.items() if isinstance(field, Parameter)}
+        if is_users(cls):
+            check_class(cls)
+            cls.sends_events = vars(cls).get("sends_events", cls.sends_events or "send_event" in names_used_by(cls))
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
@@ -87,9 +100,20 @@ class Plugin(Struct):
 
     @classmethod
     def parameter_name(cls, key: str) -> str:
-        """Return the parameter that `key` names, with or without its unit: `reduce` is `reduce_db`."""
-        names = {name.rpartition("_")[0]: name for name in cls.parameters if name.endswith(("_db", "_hz", "_ms"))}
-        return names.get(key.lower()) or look_up(f"{cls.name} parameter", key.replace("-", "_"), cls.parameters)
+        """Return the parameter that `key` names, with or without its unit: `reduce` is `reduce_db`.
+
+        If two differ only in their units, the short name means the level: the eq's `low` is `low_db`.
+        """
+        key, longer = key.replace("-", "_"), []
+        for name, parameter in cls.parameters.items():
+            stem, _, unit = name.lower().rpartition("_")
+            if stem == key.lower() and unit in (*NAMED_UNITS, getattr(parameter, "unit", "").lower()):
+                longer.append(name)
+        if not longer or key.lower() in map(str.lower, cls.parameters):
+            return look_up(f"{cls.name} parameter", key, cls.parameters)
+        if len(found := [name for name in longer if name.lower().endswith("_db")] or longer) > 1:
+            raise UsageError(f"{cls.name}.{key} could be {' or '.join(found)}; write the whole name")
+        return found[0]
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -11,20 +11,17 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
-from sordino.kernels.jit.struct import Field
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.limits import MAX_PLUGIN_FILE_BYTES
-from sordino.rt.parameters import Parameter
 from sordino.rt.plugin import Plugin
 
 Base = TypeVar("Base")
 PYTHON_METHODS = ("__init__", "check", "load")
-HOST_NAMES = {"address", "keep_alive", "name", "reference"}  # Those that `dir` does not find in a base class.
 
 
 def plugin_in_file(name: str | os.PathLike[str]) -> type[Plugin]:
     """Run the file as it is now, and return the plugin that it defines: the same class while its text is the same."""
-    path = Path(name).expanduser().absolute()
+    path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 - Path's would raise.
     return plugin_in_source(path, read_source(path))
 
 
@@ -56,7 +53,6 @@ def classes_in_source(path: Path, source: bytes, base: type[Base]) -> list[type[
 def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
     own = classes_in_source(path, source, Plugin)
     for cls in own:
-        _refuse_taken_names(path, cls)
         for name in vars(cls).keys() & PYTHON_METHODS:
             setattr(cls, name, _blamed(path, vars(cls)[name]))
     plugins = [cls for cls in own if not any(cls in other.__bases__ for other in own)]
@@ -71,18 +67,6 @@ def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
 def remake(path: Path, source: bytes, settings: dict[str, Any]) -> Plugin:
     """What a pickle calls. The file may have changed since, or be on another machine."""
     return plugin_in_source(path, source)(**settings)
-
-
-def _refuse_taken_names(path: Path, cls: type[Plugin]) -> None:
-    """A tremolo's `rate_hz` would otherwise be overwritten with the sample rate."""
-    base = cls.__bases__[0]
-    for name, value in vars(cls).items():
-        inherited = getattr(base, name, None)
-        if isinstance(inherited, Parameter):
-            if not isinstance(value, Parameter):
-                raise SordinoError(f"{path}: {cls.__name__}.{name} is a parameter; declare it again, as with number()")
-        elif isinstance(inherited, Field) or (isinstance(value, Field) and name in {*dir(base), *HOST_NAMES}):
-            raise SordinoError(f"{path}: {cls.__name__}.{name} hides {base.__name__}'s own {name}; choose another name")
 
 
 def _blamed(path: Path, method: Callable[..., Any]) -> Callable[..., Any]:
@@ -104,5 +88,6 @@ def _blaming(path: Path, passing: type[Exception] | tuple[()] = ()) -> Iterator[
         if isinstance(error, SyntaxError) and not lines:
             lines, text = [error.lineno], error.msg
         place = f", line {lines[-1]}" if lines and lines[-1] else ""
-        cause = ": ".join([type(error).__name__, *text.strip().splitlines()[:1]])
+        kind = [] if isinstance(error, SordinoError) else [type(error).__name__]
+        cause = ": ".join([*kind, *text.strip().splitlines()[:1]])
         raise SordinoError(f"{path}{place}: {cause}") from error

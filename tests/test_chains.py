@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import soundfile
 from helpers import RATE, in_blocks, noise
 from hypothesis import given
 from hypothesis import strategies as st
@@ -107,6 +108,41 @@ def test_text_describes_branches_and_inserts(text, chain):
     assert repr(parse_chain(text)) == repr(chain)
 
 
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("loudness target=-19 LUFS memory=0.5min max-gain=9", "loudness target_lufs=-19 memory_s=30 max_gain_db=9"),
+        ("loudness memory=9000ms ceiling=-2dBTP", "loudness memory_s=9 ceiling_db=-2"),
+        ("compressor ratio=4:1 release=0.25 s attack=500us", "compressor ratio=4 release_ms=250 attack_ms=0.5"),
+        ("eq low=3 bell1_hz=1k bell1_q=2", "eq low_db=3 bell1_hz=1000 bell1_q=2"),
+        ("gain bypass=Yes | gain bypass=1 | gain bypass=no", "gain bypass=on | gain bypass=on | gain bypass=off"),
+        ("gain name=\u201ctop\u201d", "gain name=top"),
+    ],
+)
+def test_settings_are_read_as_engineers_write_them(text, plain):
+    assert repr(parse_chain(text)) == repr(parse_chain(plain))
+
+
+def test_a_short_name_never_hides_a_whole_one_or_picks_one_of_two():
+    class Several(Gain):
+        time = number(0, 0, 9)
+        time_ms = number(0, 0, 9, "ms")
+        glide_ms = number(0, 0, 9, "ms")
+        glide_hz = number(0, 0, 9, "Hz")
+        detune_cents = number(0, 0, 9, "cents")
+
+    assert [Several.parameter_name(key) for key in ("time", "detune")] == ["time", "detune_cents"]
+    with pytest.raises(UsageError, match="glide_ms or glide_hz"):
+        Several(glide=1)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    soundfile.write(tmp_path / "room.wav", noise(RATE), RATE)
+    assert [path.resolve() for path in parse_chain("denoise noise=~/room.wav").files] == [tmp_path / "room.wav"]
+
+
 def test_references_and_a_plugins_own_mix_are_reached(monkeypatch):
     references = []
     monkeypatch.setattr(chain_text, "find_plugin", lambda reference: references.append(reference) or Mixer)
@@ -125,6 +161,9 @@ def test_references_and_a_plugins_own_mix_are_reached(monkeypatch):
         ("[gain] | gain ]", "expected name=value"),
         ("[gain db=3,5]", "not '3,5'"),
         ("gain mix=70", "gain.mix must be a number from 0 to 1"),
+        ("gain db=50%", "not '50%'"),
+        ("highpass cutoff=4:1", "not '4:1'"),
+        ("limiter release=2Hz", "not '2Hz'"),
         ("gain mix=1 host_mix=0", "set twice"),
         ("gain name=a.b", "a name is"),
         ("gain name=a | gain name=A", "already has"),

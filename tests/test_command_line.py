@@ -188,6 +188,8 @@ def test_only_the_first_run_compiles_and_a_damaged_cache_is_rebuilt(tmp_path):
         "highpass cutoff_hz=100 | gain db=-3",
         "  HighPass  Cutoff = 100Hz|GAIN dB=-3.0dB ",
         "highpass cutoff=1e2 Hz |\r\n\tgain db = \N{MINUS SIGN}3 dB\n",
+        "highpass cutoff=0.1k | gain db=\N{EN DASH}3dBFS",
+        "highpass cutoff=.1 kHz | gain db=-3",
         "highpass\N{NO-BREAK SPACE}cutoff-hz=+100 | gain db=-3",
     ],
 )
@@ -212,6 +214,16 @@ def test_a_chain_is_read_as_people_type_it(text):
 def test_a_wrong_chain_is_refused_with_its_cause(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_chain(text)
+
+
+def test_portaudio_that_cannot_start_is_one_line(tmp_path):
+    (tmp_path / "sounddevice.py").write_text(
+        "class PortAudioError(Exception): pass\n"
+        "raise PortAudioError('Error initializing PortAudio: Unanticipated host error', -9999)"
+    )
+    result = sordino("run", "gain", "--backend", "portaudio", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    (line,) = messages(result)
+    assert (result.returncode, "PortAudio cannot start: Unanticipated host error" in line) == (1, True)
 
 
 def test_a_listing_comes_out_where_only_ascii_can_be_printed(tmp_path):

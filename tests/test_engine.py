@@ -221,7 +221,7 @@ def test_a_new_graph_keeps_its_delays_and_its_events():
     stream.process(np.ones(2000))
     stream.replace(graph)
     assert np.all(stream.process(np.ones(2000)) == 2)
-    assert stream.receive() == [(500, bytes([NOTE_ON, 72, 0]))]
+    assert stream.receive() == [(500, bytes([0x80, 72, 0]))]
 
 
 def test_state_is_one_block_that_works_at_another_address():

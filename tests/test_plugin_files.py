@@ -1,5 +1,6 @@
 """Plugins from users' files and packages."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -82,7 +83,7 @@ def test_a_quick_save_of_the_same_length_is_seen(saved):
         ("factor = ", "rate_hz = ", "rate_hz hides"),
         ("10)\n\n", "10)\n    def check(self): 1 / 0\n", "line 10: ZeroDivisionError"),
         ("(Plugin)", "", "has none"),
-        ("self, block", "self", r"does not compile.*line 11\)"),
+        ("self, block", "self", r"line 8: .*write def process\(self, block\)"),
         ("self.factor", "self.factr", r"factr.*line 13\)"),
         ("return sample", "return sampel", r"sampel.*line 6\)"),
         ("return sample", "return np.ones(3)[0]", r"allocates.*line 6\)"),
@@ -129,3 +130,14 @@ def test_a_package_adds_plugins_by_an_entry_point(saved, tmp_path, monkeypatch):
         find_plugin("loudr")
     with pytest.raises(SordinoError, match=r"broken .* cannot be imported"):
         find_plugin("broken")
+
+
+def test_a_users_numba_settings_do_not_reach_the_compiler(saved, tmp_path):
+    script = f"""import numba, sordino
+print(sordino.Chain(sordino.find_plugin({str(saved(LEVEL))!r})()).render([1.0], 48000)[0], numba.config.DISABLE_JIT)"""
+    settings = {f"NUMBA_{name}": "1" for name in ("DISABLE_JIT", "BOUNDSCHECK", "DEBUGINFO", "JIT_COVERAGE")}
+    environment = os.environ | settings | {"SORDINO_CACHE": str(tmp_path / "cache")}
+    result = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=False
+    )
+    assert (result.stdout, result.stderr) == ("2.0 1\n", "")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, noise
+from helpers import RATE, noise, sordino
 
 from sordino import Chain, Denoise, Gain, Graph, Mapping, UsageError, load_preset, save_preset
 from sordino.host import main
@@ -177,3 +177,39 @@ def test_the_command_line_saves_and_runs_a_preset(capsys):
     ]:
         assert main(["run", *arguments]) == 2
         assert cause in capsys.readouterr().err
+
+
+def test_a_preset_stands_in_a_chain_with_changed_settings(tmp_path):
+    chain = open_chain("podcast target=-19 deesser.reduce=2dB compressor.bypass=on mix=50% | practice | gain db=1")
+    steps, plain = chain.steps, load_preset("podcast").steps
+    assert (steps["loudness"].plugin.target_lufs, steps["deesser"].plugin.reduce_db) == (-19, 2)
+    assert (steps["compressor"].bypass, steps["group"].mix, steps["gain"].plugin.db) == (True, 0.5, 1)
+    assert steps["denoise"].plugin.settings == plain["denoise"].plugin.settings
+    assert [mapping.parameter for mapping in chain.mappings] == ["volume.db"]
+    save_preset(open_chain("[gain db=1, gain db=2] name=both | gain db=3"), path := tmp_path / "my mix.toml")
+    steps = open_chain(f"[dry, '{path}' gain2.db=-2 both.mix=0.1 gain3.db=-3]").steps
+    assert [steps[name].plugin.db for name in ("gain", "gain2", "gain3")] == [1, -2, -3]
+    assert steps["both"].mix == 0.1
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("podcast reduce=3", "denoise.reduce or deesser.reduce"),
+        ("podcast target_luf=-19", "did you mean target_lufs"),
+        ("podcast target=-19 loudness.target_lufs=-20", "set twice"),
+        ("podcast lodness.target=-19", "did you mean loudness"),
+        ("podcast target=3", "-40 to -5 LUFS"),
+        ("gain | absent.toml", "absent.toml: cannot be read"),
+    ],
+)
+def test_a_wrong_change_of_a_preset_is_refused(text, cause):
+    with pytest.raises(UsageError, match=cause):
+        open_chain(text)
+
+
+def test_a_preset_within_a_chain_is_not_replaced(tmp_path):
+    save_preset(open_chain("gain"), path := tmp_path / "mine.toml")
+    before = path.read_bytes()
+    result = sordino("run", "mine.toml db=3 | limiter", "--save-preset", "mine.toml", cwd=tmp_path)
+    assert (result.returncode, "replace the input" in result.stderr, path.read_bytes()) == (2, True, before)

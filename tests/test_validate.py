@@ -35,6 +35,7 @@ FATAL = {
     "block.output(0)[0] = np.ones(3)[0]": ("safe code", "allocates memory"),
     "print(block.frames)": ("safe code", "takes the GIL"),
     "self.table[min(block.frames, 8)] = 1": ("indices", "index 8 is outside an array of 8"),
+    "while block.next_event(): self.table[block.event.data1 // 14] = 1": ("indices", "index 8 is outside"),
     "floats_at(8, 1)[0] = 1": ("buffers", f"it crashes: {'exception' if sys.platform == 'win32' else 'Segmentation'}"),
     "\nos._exit(3)": ("loads", "status 3"),
 }
@@ -93,6 +94,13 @@ class DividesByItsParameter(Sound):
         output[0] /= self.amount
 
 
+class DividesByAController(Sound):
+    def spoil(self, block, output):
+        while block.next_event():
+            if block.event.status == 0xB0:
+                output[0] /= block.event.data2
+
+
 class NeedsAHighRate(Sound):
     def spoil(self, block, output):
         output[0] *= np.sqrt(1 - 10_000 / self.rate_hz)
@@ -132,6 +140,7 @@ def test_every_built_in_passes():
         (CountsBlocks, "block size", "in blocks of 1 and"),
         (DividesBySilence, "hard input", "on silence"),
         (DividesByItsParameter, "extreme settings", "amount=0"),
+        (DividesByAController, "any MIDI", "on every controller"),
         (NeedsAHighRate, "rates, channels", "at 8000 Hz"),
         (ReadsTheEnginesClock, "reset", "a reset plugin"),
         (KeepsAnAddress, "state round trip", "moved in memory"),

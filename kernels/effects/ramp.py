@@ -20,8 +20,8 @@ class Ramp(Struct):
 
     def aim(self, target: float) -> None:
         if target != self.target:
-            self.target, self.steps_left = target, self.glide_steps
-            self.increment = (target - self.value) / self.glide_steps
+            self.target, self.steps_left = target, max(self.glide_steps, 1)  # Without `init` it jumps.
+            self.increment = (target - self.value) / self.steps_left
 
     def advance(self) -> float:
         """Take one step and return the value, which ends exactly on the target."""

@@ -13,14 +13,16 @@ import numba
 
 from sordino.kernels.jit import numba_lanes  # noqa: F401 (registers the emitters)
 from sordino.kernels.jit.audit import UnsafeCode, audit
+from sordino.kernels.jit.cures import with_cure
 from sordino.kernels.jit.language import KERNELS
 from sordino.kernels.jit.numba_options import OPTIONS, linked
-from sordino.kernels.jit.numba_places import is_users
+from sordino.kernels.jit.numba_places import checks_indices, is_users
 from sordino.kernels.jit.numba_structs import declare_kernel, numba_type
 from sordino.kernels.jit.systems import system_assembly
 
 Export = tuple[Callable[..., Any], Sequence[Any]]  # A function, and its argument annotations followed by its result's.
 OBJECTS_PER_COLLECTION = 100_000
+DEBUG_SETTINGS = "DISABLE_JIT", "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "DEBUG_JIT", "DEBUG_NRT", "JIT_COVERAGE"
 PRUNING = "ipsccp", "simplify_cfg", "global_dead_code_eliminate"
 
 
@@ -35,7 +37,21 @@ def _collecting_seldom() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
+@contextlib.contextmanager
+def _ignoring_debug_settings() -> Iterator[None]:
+    """`NUMBA_DISABLE_JIT` and the like are meant for the user's own numba code, which gets them back afterwards."""
+    numba.config.reload_config()  # Or numba would, at its first compilation after any change of the environment.
+    config = vars(numba.config)
+    users = {name: config[name] for name in DEBUG_SETTINGS if name in config}
+    config.update(dict.fromkeys(users, 0), BOUNDSCHECK=checks_indices())
+    try:
+        yield
+    finally:
+        config.update(users)
+
+
 @_collecting_seldom()
+@_ignoring_debug_settings()
 def compile_object(exports: Mapping[str, Export], machine: llvm.TargetMachine, allowed: frozenset[str]) -> bytes:
     """Return an object file with a C function for each of `exports`, or raise `UnsafeCode`. One thread at a time."""
     while KERNELS:
@@ -51,7 +67,10 @@ def compile_object(exports: Mapping[str, Export], machine: llvm.TargetMachine, a
         if not symbol.is_declaration and symbol.name not in exports:
             symbol.linkage = "internal"
     _optimise(module, machine)
-    audit(module, allowed)
+    try:
+        audit(module, allowed)
+    except UnsafeCode as fault:
+        raise UnsafeCode(with_cure(str(fault))) from None
     return bytes(machine.emit_object(module))
 
 
@@ -78,12 +97,12 @@ def _compile_export(function: Callable[..., Any], annotations: Sequence[Any]) ->
         with warnings.catch_warnings(action="ignore", category=numba.NumbaWarning):
             return numba.cfunc(result(*arguments), **OPTIONS)(function)
     except Exception as error:  # numba lets many kinds through, such as for a wrong number of arguments.
-        raise UnsafeCode(_explain(error, function)) from error
+        raise UnsafeCode(with_cure(_explain(error, function))) from error
 
 
 def _explain(error: Exception, function: Callable[..., Any]) -> str:
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
-    mentions = re.findall(r'(?:File "|typing of call at |" at )(.+?\.py)(?:", line | \()(\d+)', text)
+    mentions = re.findall(r'(?:File "|typing of call at |" at |Raised from )(.+?\.py)(?:", line | \()(\d+)', text)
     places = [place for place in mentions if "numba" not in Path(place[0]).parts]
     places.append((function.__code__.co_filename, function.__code__.co_firstlineno))
     place = " ({}, line {})".format(*next((place for place in places if is_users(place[0])), places[0]))
@@ -94,4 +113,7 @@ def _explain(error: Exception, function: Callable[..., Any]) -> str:
     cause = next((line for line in innermost.splitlines() if line.strip() and "Resolution failure" not in line), text)
     if call := re.match(r"\s*No implementation of .*\s+>>> (.+)", innermost):
         cause = f"there is no {call[1]}"
-    return f"does not compile: {cause.strip()}{place}"
+    elif call := re.search(r"No implementation of function Function\(<function (\S+)", cause):
+        cause = f"{call[1]} takes other arguments"
+    cause = re.sub(r" Raised from .*| for '\$.*| as globals are considered .*", "", cause)  # numba's asides.
+    return f"does not compile: {cause.strip() or 'the types do not fit'}{place}"

@@ -8,6 +8,7 @@ from numba.core import cgutils, codegen, compiler, typed_passes, untyped_passes
 
 from sordino.kernels.jit.numba_places import LowerWithPlaces, is_users
 from sordino.kernels.jit.numba_typing import InferTypes
+from sordino.kernels.jit.numba_users import RefuseMistakes, ResolveChoices
 
 # These serve closures, `with`, `raise`, array expressions, inlining in numba's own IR, and freeing. Our code has none.
 USERS_PASSES = (
@@ -69,13 +70,17 @@ class Pipeline(compiler.CompilerBase):  # type: ignore[misc]
         self.state.library = UnbuiltLibrary(self.state.targetctx.codegen(), "sordino")
         for_users = is_users(self.state.func_id.filename)
         if for_users not in self._managers:
-            self._managers[for_users] = self._manager_without(() if for_users else USERS_PASSES)
+            self._managers[for_users] = self._manager(for_users)
         return [self._managers[for_users]]
 
-    def _manager_without(self, needless: tuple[type, ...]) -> Any:
+    def _manager(self, for_users: bool) -> Any:
+        needless = () if for_users else USERS_PASSES
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         ours = {typed_passes.NopythonTypeInference: InferTypes, typed_passes.NativeLowering: LowerWithPlaces}
         manager.passes = [(ours.get(step, step), about) for step, about in manager.passes if step not in needless]
+        if for_users:
+            manager.add_pass_after(ResolveChoices, untyped_passes.IRProcessing)
+            manager.add_pass_after(RefuseMistakes, InferTypes)
         manager.finalize()
         return manager
 

@@ -83,8 +83,11 @@ class LowerWithPlaces(typed_passes.NativeLowering):  # type: ignore[misc]
 
 def check_indices() -> None:
     """Make all that this process compiles from now on call `INDEX_FAULT`, where numba's own check would raise."""
-    vars(numba.config)["BOUNDSCHECK"] = True
     vars(cgutils)["do_boundscheck"] = _emit_index_check
+
+
+def checks_indices() -> bool:
+    return cgutils.do_boundscheck is _emit_index_check
 
 
 def _emit_index_check(context: Any, builder: Any, index: Any, size: Any, axis: Any = None) -> None:

@@ -140,9 +140,12 @@ class Struct:
             origin: object = get_origin(annotation)
             if origin is ClassVar:
                 continue
-            field = vars(cls).get(name) or field_for(annotation)
-            if name in vars(cls) and not isinstance(vars(cls)[name], Field):
-                raise TypeError(f"{cls.__name__}.{name}: state starts as zeros; give it its value in init()")
+            field: Any = vars(cls)[name] if name in vars(cls) else field_for(annotation)
+            if not isinstance(field, Field):
+                raise TypeError(
+                    f"{cls.__name__}.{name}: state starts as zeros; give it its value in init(), "
+                    "or make it a parameter with number(default, low, high)"
+                )
             field.offset = cls.header_bytes
             cls.header_bytes += field.size_bytes
             cls.fields[name] = field

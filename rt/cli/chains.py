@@ -21,7 +21,6 @@ from sordino.rt.foreign.rerun import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
-from sordino.rt.presets.naming import is_preset_file
 from sordino.rt.presets.writer import check_target, save_preset
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.chains import MIDI_FILE, process_file, process_folder
@@ -29,10 +28,11 @@ from sordino.rt.ui.runs.chains import MIDI_FILE, process_file, process_folder
 MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot", "words")
 
 
-def run_chain(chain: Chain, options: argparse.Namespace) -> None:
+def run_chain(chain: Chain, options: argparse.Namespace, inputs: Iterable[Path] = ()) -> None:
+    """`inputs` are further files that the run reads."""
     chain = chain.mapped(*options.map)
     if options.save_preset:
-        check_target(options.save_preset, [*chain.files, *_named_files(options)])
+        check_target(options.save_preset, [*chain.files, *inputs, *filter(None, [options.source, options.target])])
     if options.source is not None:
         with guarding(chain):
             _run_files(chain, options)
@@ -42,12 +42,6 @@ def run_chain(chain: Chain, options: argparse.Namespace) -> None:
     if options.save_preset:
         save_preset(chain, options.save_preset)
         tell(f"saved {options.save_preset}")
-
-
-def _named_files(options: argparse.Namespace) -> list[Path]:
-    preset = [Path(options.chain)] if options.verb == "run" and is_preset_file(options.chain) else []
-    models = [options.words, options.voice] if options.verb == "run" else []
-    return [*preset, *filter(None, [options.source, options.target, *models])]
 
 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:

@@ -25,6 +25,8 @@ def guarding(chain: Chain) -> Iterator[Callable[["Live", Path | None], None]]:
     begun: list[tuple[Live, Path | None, int | None]] = []
 
     def wind_up(cause: str) -> bool:
+        if any(plugin.source_file for plugin in chain):
+            cause += " (`sordino validate` finds an index that is out of bounds)"
         if not begun:
             tell(f"{cause}; no unfinished file is kept")
             print(SHOW_CURSOR * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)  # A progress bar hides it.

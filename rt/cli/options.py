@@ -1,6 +1,7 @@
 """The options that several verbs share."""
 
 import argparse
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from sordino.rt.parameters import Parameter
 def path_argument(text: str) -> Path:
     if not text:  # As from an unset shell variable. Path would take it for the current folder.
         raise argparse.ArgumentTypeError("the name is empty")
-    return Path(text)
+    return Path(os.path.expanduser(text))  # noqa: PTH111 - No shell expands --output=~/a.wav, and Path's would raise.
 
 
 def help_of(parameter: Parameter) -> str:

@@ -17,7 +17,7 @@ from sordino.rt.presets.paths import built_in_presets
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    about = f"plugins joined by | in one argument, FILE.toml, or a built-in preset: {', '.join(built_in_presets())}"
+    about = f"plugins and presets, joined by | in one argument; a preset is FILE.toml, {', '.join(built_in_presets())}"
     parser.add_argument("chain", metavar="CHAIN", help=about)
     parser.add_argument("--watch", action="store_const", const=True, help="live: reload plugin files on each save")
     add_audio_options(parser)
@@ -34,4 +34,5 @@ def run(options: argparse.Namespace) -> None:
         refuse(options, ["words"], ONLY_LIVE)
     elif options.on is None:
         raise UsageError('say what a word does, such as --on "stop=bypass"')
-    run_chain(open_chain(options.chain, trust=options.trust_preset), options)
+    inputs = [*filter(None, [options.words, options.voice])]
+    run_chain(open_chain(options.chain, trust=options.trust_preset, files_read=inputs), options, inputs)

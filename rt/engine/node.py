@@ -12,6 +12,7 @@ from sordino.rt.engine.heap import HEAP
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.limits import BLOCK_FRAMES, MAX_GRAPH_BYTES
 from sordino.rt.plugin import Block, Plugin
+from sordino.rt.plugin_checks import check_layout, load_state
 
 SAMPLE_BYTES = 4
 COMPILED = "layout", "init", "process", "work", "apply_work"
@@ -148,6 +149,7 @@ class Instance:
         header.check()
         library = load_plugin(type(plugin))
         state_bytes = layout_bytes(header, library.functions.get("layout"))
+        check_layout(plugin, header)
         inputs, outputs = len(plugin.audio_inputs), len(plugin.audio_outputs)
         buffer_frames = (inputs + outputs) * header.hop_frames + outputs * BLOCK_FRAMES + header.latency_frames
         self.size_bytes: int = state_bytes + SAMPLE_BYTES * channels * buffer_frames
@@ -159,7 +161,7 @@ class Instance:
         self.state = header.grown(state_bytes)
         if "work" in compiled_methods(type(plugin)) and not header.hop_frames:
             raise SordinoError(f"plugin {plugin.name} is refused: jobs need a hop, to take effect at a fixed frame")
-        plugin.load(self.state)
+        load_state(plugin, self.state)
         if "init" in library.functions:
             library.functions["init"](self.state.address)
         self.node = node = Node(state=self.state)

@@ -146,5 +146,8 @@ def _import_sounddevice() -> ModuleType:
         import sounddevice
     except OSError as error:
         raise Unavailable("PortAudio is not installed (on Debian or Ubuntu: apt install libportaudio2)") from error
+    except Exception as error:  # Its PortAudioError, which has no name here unless the import succeeds.
+        cause = str(error.args[0] if error.args else error).rpartition(": ")[2]
+        raise Unavailable(f"PortAudio cannot start: {cause} (check that the sound server is running)") from error
     module: ModuleType = sounddevice
     return module

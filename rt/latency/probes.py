@@ -60,5 +60,5 @@ class Click(Plugin):
         for frame in range(block.frames):
             output[frame] = 0
         while block.next_event():
-            if block.event.status == NOTE_ON:  # The host has events of its own, such as after an xrun.
+            if block.event.status == NOTE_ON:
                 output[block.event.frame] = block.event.data2 / 128

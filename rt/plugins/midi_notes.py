@@ -46,7 +46,7 @@ class MidiNotes(Plugin):
 
     def process(self, block: Block) -> None:
         event, interpreter, results = block.event, self.interpreter, self.interpreter.results
-        while block.next_event():
+        while block.next_raw_event():
             kind, channel = event.status & 0xF0, event.status & 0x0F
             part = self.channel_parts[channel]
             if event.status in (EVENTS_LOST, SYSTEM_RESET):

@@ -91,7 +91,7 @@ class ScorePlayer(Plugin):
 
     def catch_up(self, block: Block) -> None:
         """The players went on during a dropout, so the score does too."""
-        while block.next_event():
+        while block.next_raw_event():
             if block.event.status == FRAMES_MISSED:
                 self.position_frames += block.event.data2
 
@@ -107,7 +107,7 @@ class ScorePlayer(Plugin):
     def follow_transport(self, block: Block) -> int:
         """Play up to the block's last change of the transport, and return its frame."""
         event, done = block.event, 0
-        while block.next_event():
+        while block.next_raw_event():
             if event.status not in (TRANSPORT_ROLLS, TRANSPORT_STOPS):
                 continue
             self.play(block, done, event.frame)

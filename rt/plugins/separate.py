@@ -75,7 +75,7 @@ class Separate(Plugin):
 
     def process(self, block: Block) -> None:
         separator = self.separator
-        while block.next_event():
+        while block.next_raw_event():
             if block.event.status == EVENTS_LOST:  # Their ends may be among those.
                 separator.notes.release_all()
             elif 0 <= block.event.part < self.part_count:

@@ -1,17 +1,19 @@
 """From a preset to a chain. The format is described in docs/presets.md."""
 
+import itertools
 import os
 import reprlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sordino.rt.catalog import find_plugin
 from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
+from sordino.rt.graphs.chain_text import parse_setting, put_once
 from sordino.rt.limits import MAX_MAPPINGS, MAX_PLUGINS
 from sordino.rt.parameters import Kept, Parameter, look_up
 from sordino.rt.plugin import Plugin
@@ -24,16 +26,28 @@ CONTENTS, OF_THE_PLACE = ("plugin", "chain", "branches"), ("name", "mix", "bypas
 Table = dict[str, Any]
 
 
+class Change(NamedTuple):
+    """What to set in one place."""
+
+    of_the_plugin: Table
+    of_the_place: Table
+
+
 def load_preset(preset: str | os.PathLike[str], *, trust: bool = False) -> Chain:
     """Return the chain of a TOML file, or of the built-in `call`, `podcast` or `practice`, with its MIDI mappings.
 
     Only with `trust` may it name a `.py` file or a library, or hold a foreign plugin's state that was saved elsewhere.
     """
-    path = Path(preset)
+    return changed_preset(preset, {}, trust=trust)
+
+
+def changed_preset(preset: str | os.PathLike[str], changes: dict[int, Change], *, trust: bool) -> Chain:
+    """Like `load_preset`, as if the file held these `changes`. Their keys count the steps of its chain, from 0."""
+    path = Path(os.path.expanduser(preset))  # noqa: PTH111 - Path's would raise.
     if isinstance(preset, str) and preset.isalnum():
         path = built_in_presets()[look_up("preset", preset, built_in_presets())]
     with _about(str(path)):
-        return _Reader(folder_of(path), trust).preset(read_tables(path))
+        return _Reader(folder_of(path), trust, changes).preset(read_tables(path))
 
 
 @contextmanager
@@ -46,8 +60,9 @@ def _about(place: str) -> Iterator[None]:
 
 
 class _Reader:
-    def __init__(self, folder: Path, is_trusted: bool) -> None:
+    def __init__(self, folder: Path, is_trusted: bool, changes: dict[int, Change]) -> None:
         self._folder, self._is_trusted, self._places = folder, is_trusted, 0
+        self._changes = (changes.get(step, Change({}, {})) for step in itertools.count())
 
     def preset(self, table: Table) -> Chain:
         version = next((value for key, value in table.items() if key.lower() == "version"), None)
@@ -84,19 +99,21 @@ class _Reader:
         if sum(key in table for key in CONTENTS) != 1 or ("settings" in table and "plugin" not in table):
             raise UsageError("a place holds either a plugin and its settings, or a chain, or branches")
         item: Item
-        if "plugin" in table:
-            item = self._plugin(table["plugin"], table.get("settings", {}))
-        elif "chain" in table:
+        if "chain" in table:
             item = self._row(table["chain"], depth + 1)
-        else:
+        elif "branches" in table:
             branches = []
             for place, branch in _tables("branches", table["branches"], MAX_BRANCHES):
                 with _about(place):
                     branches.append(self._row(_spelled(branch, ["chain"]).get("chain", []), depth + 1))
             item = Parallel(*branches)
-        return Insert(item, **{key: _plain(key, table[key]) for key in OF_THE_PLACE if key in table})
+        change = next(self._changes)  # A group's step comes after those within it.
+        if "plugin" in table:
+            item = self._plugin(table["plugin"], table.get("settings", {}), change.of_the_plugin)
+        given = {key: _plain(key, table[key]) for key in OF_THE_PLACE if key in table}
+        return Insert(item, **given | change.of_the_place)
 
-    def _plugin(self, reference: object, table: object) -> Plugin:
+    def _plugin(self, reference: object, table: object, changes: Table) -> Plugin:
         if not isinstance(reference, str) or "\0" in reference:
             raise UsageError(f"plugin must be a name in quotes, not {reprlib.repr(reference)}")
         if not isinstance(table, dict):
@@ -105,22 +122,21 @@ class _Reader:
             check_reference(reference)
         is_file = reference.lower().endswith(".py") and not reference.lower().startswith(FOREIGN_PREFIXES)
         plugin = find_plugin(read_from(self._folder, reference) if is_file else reference)
-        settings = {}
+        settings: Table = {}
         for key, value in table.items():
             name = plugin.parameter_name(key)
-            if name in settings:
-                raise UsageError(f"{plugin.name}.{name} is set twice; keep one")
             value = _plain(key, value)
             with _about(key):
-                settings[name] = self._setting(plugin, plugin.parameters[name], value)
-        return plugin(**settings)
+                value = self._setting(plugin, plugin.parameters[name], value)
+            put_once(settings, plugin.name, name, value)
+        return plugin(**settings | changes)
 
     def _setting(self, plugin: type[Plugin], parameter: Parameter, value: object) -> object:
         if isinstance(parameter, Kept) and parameter.is_file and isinstance(value, str):
             return read_from(self._folder, value)
         if isinstance(parameter, Kept) and plugin.reference.startswith(FOREIGN_PREFIXES) and not self._is_trusted:
             check_state(plugin.reference, str(value))
-        return value
+        return parse_setting(parameter, value) if isinstance(value, str) else value
 
 
 def _plain(key: str, value: object) -> Any:

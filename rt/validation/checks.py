@@ -10,6 +10,7 @@ from sordino.rt.engine.node import Hosted
 from sordino.rt.errors import UsageError
 from sordino.rt.latency.algorithmic import measure_delay
 from sordino.rt.limits import BLOCK_FRAMES, MAX_RATE_HZ
+from sordino.rt.music.midi_interpreter import CONTROL, NOTE_OFF, NOTE_ON, SYSTEM_RESET
 from sordino.rt.parameters import Choice, Number, Parameter, Switch
 from sordino.rt.plugin import Plugin
 from sordino.rt.stream import Audio
@@ -21,6 +22,7 @@ BLOCK_SIZES = {"1": [1], "37": [37], "4096": [4096], "mixed sizes": [3, 1024, 64
 STREAMS = ((8000, 1), (22_050.5, 3), (44_100, 2), (96_000, 8), (192_000, 2), (MAX_RATE_HZ, 1))
 TIMED_FRAMES, TIMED_PASSES = 128, 5
 STALE_SAMPLE = 1234.5
+DATA_VALUES, MIDI_FRAMES = 128, 64  # The second is the time from one message to the next.
 
 
 class Failure(Exception):
@@ -95,6 +97,32 @@ def hard_input(plugin: Plugin) -> str:
         trial.play(np.concatenate([signal, sound, signal], dtype=np.float32))
         _need_finite(trial, f"on {name}")
     return "finite on silence, NaN, subnormals, DC and overloads"
+
+
+def any_midi(plugin: Plugin) -> str:
+    """Its point is the indices: a table of a piano's 88 keys, say, or more notes than there are voices."""
+    every = range(DATA_VALUES)
+    on_and_off = (NOTE_ON, NOTE_OFF)
+    cases = {
+        "every key at once": [(kind, key, 127) for kind in on_and_off for key in every],
+        "every velocity": [(kind, 60, velocity) for velocity in every for kind in on_and_off],
+        "one key struck again and again": [(kind, 60, 100) for kind in on_and_off for _ in every],
+        "releases of keys that are up": [(NOTE_OFF, key, 0) for key in every],
+        "every controller": [(CONTROL, number, value) for value in (127, 0) for number in every],
+        "every kind of message": [
+            (status, value, value) for status in range(NOTE_OFF, SYSTEM_RESET + 1) for value in (0, 127)
+        ],
+    }
+    for name, messages in cases.items():
+        trial = Trial(plugin)
+        for message, block in zip(
+            messages, np.split(programme(MIDI_FRAMES * len(messages)), len(messages)), strict=True
+        ):
+            trial.stream.send(0, bytes(message))
+            trial.stream.process(block)
+        trial.play_programme(SHORT_S)
+        _need_finite(trial, f"on {name}")
+    return "finite on every key, velocity, controller and channel"
 
 
 def extreme_settings(plugin: Plugin) -> str:
@@ -207,6 +235,7 @@ CHECKS: dict[str, Callable[[Plugin], str]] = {
     "latency": latency,
     "block size": block_size,
     "hard input": hard_input,
+    "any MIDI": any_midi,
     EXTREMES: extreme_settings,
     "rates, channels": rates_and_channels,
     "reset": reset,

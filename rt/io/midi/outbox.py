@@ -8,6 +8,7 @@ from sordino.kernels.jit import Arena, Ints
 from sordino.kernels.units import PITCHES
 from sordino.rt.engine.control import Controller
 from sordino.rt.events import AGE_UNIT_S, EVENTS_LOST, LOG_EVENTS
+from sordino.rt.midi_events import AFTER_LOSS
 from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON, PORT_CHANNELS
 from sordino.rt.parameters import switch
 from sordino.rt.plugin import Block, Plugin
@@ -37,7 +38,7 @@ class Outbox(Plugin):
             self.end_notes(block, 0)
         while block.next_event():
             kind = event.status & 0xF0
-            if event.status == EVENTS_LOST:
+            if event.part == AFTER_LOSS:  # Only our own notes end: others may play the receiver too.
                 self.end_notes(block, event.frame)
             elif kind in (NOTE_ON, NOTE_OFF):
                 key = (event.status & 0x0F) * PITCHES + (event.data1 & 0x7F)
@@ -46,7 +47,7 @@ class Outbox(Plugin):
                     self.sounding += int(velocity > 0) - int(self.velocities[key] > 0)
                     self.velocities[key] = velocity
                     block.send_event(event.frame, event.status, event.data1, event.data2, event.part)
-            elif event.status >= NOTE_OFF:
+            else:
                 block.send_event(event.frame, event.status, event.data1, event.data2, event.part)
 
     def end_notes(self, block: Block, frame: int) -> None:
