@@ -1,13 +1,10 @@
 """A graph over audio files, pipes and folders, streamed in constant memory."""
 
 import os
-import threading
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from sordino.rt.engine.control import Statistics
 from sordino.rt.errors import SordinoError, UsageError
@@ -22,13 +19,6 @@ from sordino.rt.sink import write_all
 
 # Sees each block, and may raise to abandon the file. A file that is run again comes with a new reader.
 Watcher = Callable[[Reader, Block], None]
-
-
-class Outcome(NamedTuple):
-    """How one file of a folder went."""
-
-    notes: list[str]
-    error: str | None
 
 
 def render_file(
@@ -109,36 +99,6 @@ def audio_files_in(folder: Path) -> list[Path]:
     raise SordinoError(f"{folder}: holds no audio files; name a folder that does")
 
 
-def pair_files(source: Path, target: Path) -> dict[Path, Path]:
-    """Map each audio file under the folder `source` to its namesake under `target`."""
-    if not names_a_folder(target):
-        raise UsageError(f"{target}: a folder in gives a folder out; name a folder")
-    pairs = {path: target / path.relative_to(source) for path in audio_files_in(source)}
-    inputs = {os.path.realpath(path) for path in pairs}
-    if clash := next((path for path in pairs.values() if os.path.realpath(path) in inputs), None):
-        raise UsageError(f"{clash}: writing here would replace an input; choose a folder outside {source}")
-    return pairs
-
-
-def render_files(graph: Graph, pairs: dict[Path, Path]) -> Generator[Outcome, None, None]:
-    """Process each source into its target on all cores, and yield the outcomes in order. A failure stops no other."""
-    for target in pairs.values():  # Before any work.
-        refuse_overwriting(target, graph.files)
-    abandoned = threading.Event()
-
-    def stop_if_abandoned(reader: Reader, block: Block) -> None:
-        if abandoned.is_set():
-            raise InterruptedError
-
-    def render(source: Path) -> Outcome:
-        try:
-            return Outcome(render_file(graph, source, pairs[source], watch_input=stop_if_abandoned), None)
-        except SordinoError as error:
-            return Outcome([], str(error))
-
-    threads = ThreadPoolExecutor(os.cpu_count())  # Threads suffice: the engine and the codecs run without the GIL.
-    try:
-        yield from threads.map(render, pairs)
-    finally:
-        abandoned.set()
-        threads.shutdown(cancel_futures=True)
+def namesake(source: Path) -> Path:
+    """Return the name of the result of `source`: its own, with `.wav` added if that format cannot be written."""
+    return source if source.suffix.lower() in AUDIO_SUFFIXES else source.with_name(f"{source.name}.wav")

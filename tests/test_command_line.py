@@ -96,7 +96,7 @@ def test_a_bad_file_in_a_folder_does_not_stop_the_rest(tmp_path):
     [
         (["denoise", "in.wav", "-o", "./in.wav"], 2, "replace the input"),
         (["denoise", "in.wav", "-o", "."], 2, "replace the input"),
-        (["denoise", ".", "-o", "."], 2, "replace an input"),
+        (["denoise", ".", "-o", "."], 2, "replace the input"),
         (["denoise", ".", "-o", "in.wav"], 2, "name a folder"),
         (["denoise", "-", "-o", "in.wav"], 2, "replace the input"),
         (["denoise", "", "-o", "out"], 2, "empty"),

@@ -15,7 +15,8 @@ from sordino.kernels.noise.tracker import Tracker
 from sordino.kernels.noise.trackers import TRACKERS
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.graphs.chain_text import parse_chain
-from sordino.rt.ui.runs.chains import process_folder
+from sordino.rt.ui.runs.chains import process_files
+from sordino.rt.ui.runs.folders import Files
 
 MUSIC = ROOT.parent / "shared/data/music/piano"
 RULES, PRIORS = ["wiener", "stsa", "lsa", "om-lsa"], ["decision-directed", "cepstral"]
@@ -167,7 +168,7 @@ def test_no_file_folder_or_recording_from_python_replaces_the_noise_clip(tmp_pat
     monkeypatch.chdir(takes)
     for write in (
         lambda: render_file(chain, takes / "a.wav", clip),
-        lambda: process_folder(chain, takes, tmp_path),
+        lambda: process_files(chain, Files([takes], tmp_path)),
         lambda: Live(chain, record=clip),
     ):
         with pytest.raises(UsageError, match="would replace the input"):

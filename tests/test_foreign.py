@@ -18,13 +18,14 @@ from helpers import RATE, SORDINO, build_library, in_blocks, messages, noise, so
 from sordino import Chain, Graph, Live, render_file
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.files import render_files
 from sordino.rt.foreign import scan
 from sordino.rt.foreign.catalog import find_foreign, installed
 from sordino.rt.foreign.roll import look_at_all
 from sordino.rt.graphs.chain_text import parse_chain
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.ui.reports.listings import plugins_text
+from sordino.rt.ui.runs.chains import process_files
+from sordino.rt.ui.runs.folders import Files
 
 BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo")]
 pytestmark = pytest.mark.skipif(
@@ -338,11 +339,11 @@ def test_the_worker_has_a_thread_live(folder, jackd, tmp_path):
 
 
 def test_a_folder_runs_on_threads_and_frees_its_instances(folder, tmp_path):
-    pairs = {tmp_path / f"{seed}.wav": tmp_path / f"out{seed}.wav" for seed in range(6)}
+    pairs = {tmp_path / f"{seed}.wav": tmp_path / f"out/{seed}.wav" for seed in range(6)}
     for seed, source in enumerate(pairs):
         soundfile.write(source, noise(3000, 3, seed=seed), RATE, "FLOAT")
     chain, instances = parse_chain("ladspa:probe | lv2:probe"), probe_counter(folder, "instances")
-    assert [outcome.error for outcome in render_files(chain, pairs)] == [None] * 6
+    process_files(chain, Files(list(pairs), tmp_path / "out"))
     for source, target in pairs.items():
         np.testing.assert_array_equal(soundfile.read(target)[0], soundfile.read(source)[0] / 2)
     gc.collect()

@@ -120,7 +120,9 @@ def test_wrong_calls_are_refused_with_the_cause(call, cause):
 @pytest.mark.parametrize("tracker", [Misspelt, Allocating, Vectorised])
 def test_a_bad_tracker_is_refused_with_its_own_line(tracker):
     line = inspect.getsourcelines(tracker)[1] + 2
-    with pytest.raises(SordinoError, match=rf"^tracker {tracker.__name__} is refused: .*test_noise.py, line {line}\)$"):
+    with pytest.raises(
+        SordinoError, match=rf"^tracker {tracker.__name__} is refused: .*test_noise.py, line {line}\); "
+    ):
         track_noise(AUDIO, 8000, tracker)
 
 

@@ -10,6 +10,7 @@ from sordino.rt.errors import UsageError
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import RAW_FORMATS, AudioFormat
 from sordino.rt.ui.messages import tell
+from sordino.rt.ui.runs.folders import Files
 
 if TYPE_CHECKING:
     from sordino.rt.live.run import Live
@@ -27,14 +28,22 @@ def refuse(options: argparse.Namespace, names: Iterable[str], reason: str) -> No
             raise UsageError(f"--{name.replace('_', '-')} {reason}")
 
 
-def check_for_files(options: argparse.Namespace) -> None:
+def named_files(options: argparse.Namespace, for_one_file: Iterable[str] = ()) -> Files:
+    """Check the options of a run on files. Those `for_one_file` are refused for several, like --plot and --raw."""
     refuse(options, LIVE_OPTIONS, ONLY_LIVE)
+    *others, last = options.sources
     if options.target is None:
-        raise UsageError(f"{options.source}: say where the result goes, with -o OUTPUT")
+        if len(others) == 1 and not last.exists():
+            raise UsageError(f"{last}: to write there, say -o {last}")
+        raise UsageError(f"{last}: say where the result goes, with -o OUTPUT")
+    files = Files(options.sources, options.target, options.has_slash)
+    if files.are_several:
+        refuse(options, ["plot", "raw", *for_one_file], "takes one file, not a folder or several")
     if options.raw and options.rate is None:
         raise UsageError("raw PCM does not state its rate; give it with --rate")
     if not options.raw and (options.rate, options.channels) != (None, None):
         raise UsageError("a file keeps its own rate and channels; --rate and --channels are for devices and --raw")
+    return files
 
 
 def raw_format(options: argparse.Namespace) -> AudioFormat | None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from sordino.rt.cli.audio import (
     LIVE_OPTIONS,
     ONLY_LIVE,
-    check_for_files,
     make_live,
+    named_files,
     raw_format,
     refuse,
     show_until_stopped,
@@ -20,10 +20,11 @@ from sordino.rt.errors import UsageError
 from sordino.rt.foreign.rerun import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
+from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.presets.writer import check_target, save_preset
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.chains import MIDI_FILE, process_file, process_folder
+from sordino.rt.ui.runs.chains import MIDI_FILE, process_files
+from sordino.rt.ui.runs.folders import Files
 
 MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot", "words")
 
@@ -32,8 +33,8 @@ def run_chain(chain: Chain, options: argparse.Namespace, inputs: Iterable[Path] 
     """`inputs` are further files that the run reads."""
     chain = chain.mapped(*options.map)
     if options.save_preset:
-        check_target(options.save_preset, [*chain.files, *inputs, *filter(None, [options.source, options.target])])
-    if options.source is not None:
+        check_target(options.save_preset, [*chain.files, *inputs, *options.sources, *filter(None, [options.target])])
+    if options.sources:
         with guarding(chain):
             _run_files(chain, options)
     elif not options.save_preset or any(getattr(options, name, None) is not None for name in MEANS_LIVE):
@@ -45,17 +46,12 @@ def run_chain(chain: Chain, options: argparse.Namespace, inputs: Iterable[Path] 
 
 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:
-    check_for_files(options)
+    files = named_files(options)
     refuse(options, vars(options).keys() & {"watch", "midi_in", "midi_out"}, ONLY_LIVE)
-    source, target = options.source, options.target
-    if _wants_notes(chain, target):
-        rerun_if_late(functools.partial(_write_notes, chain, options), source, target)
-    elif source != PIPE and source.is_dir():
-        if options.plot or options.raw:
-            raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
-        process_folder(chain, source, target)
+    if not files.go_to_folder and _wants_notes(chain, files.target):
+        rerun_if_late(functools.partial(_write_notes, chain, files, options), files.sources[0], files.target)
     else:
-        process_file(chain, source, target, raw=raw_format(options), plot=options.plot)
+        process_files(chain, files, raw=raw_format(options), plot=options.plot)
 
 
 def _wants_notes(chain: Chain, target: Path | None) -> bool:
@@ -65,7 +61,7 @@ def _wants_notes(chain: Chain, target: Path | None) -> bool:
     return is_midi
 
 
-def _write_notes(chain: Chain, options: argparse.Namespace, check: Check) -> None:
+def _write_notes(chain: Chain, files: Files, options: argparse.Namespace, check: Check) -> None:
     from sordino.rt.music.note_book import NoteRun
     from sordino.rt.music.score import Score
     from sordino.rt.ui.runs.notes import write_notes
@@ -75,7 +71,7 @@ def _write_notes(chain: Chain, options: argparse.Namespace, check: Check) -> Non
         with check(run.stream.controller):
             return run.score(blocks)
 
-    write_notes(hear, options.source, options.target, raw=raw_format(options), plot=options.plot, inputs=chain.files)
+    write_notes(hear, files, raw=raw_format(options), plot=options.plot, inputs=chain.files)
 
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 """`sordino noise`: a tracker's estimate over a recording, as data or as a picture."""
 
 import argparse
+import functools
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from sordino.kernels.noise.trackers import TRACKERS
-from sordino.rt.cli.audio import LIVE_OPTIONS, check_for_files, raw_format
-from sordino.rt.cli.options import path_argument
+from sordino.rt.cli.audio import LIVE_OPTIONS, named_files, raw_format
+from sordino.rt.cli.options import add_output_option, path_argument
 from sordino.rt.engine.callback import LARGEST_SAMPLE
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import blaming
@@ -18,10 +19,9 @@ from sordino.rt.io.audiofile.reader import Reader, open_reader
 from sordino.rt.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
 from sordino.rt.noise.archive import write_archive
 from sordino.rt.noise.running import tracker_name
-from sordino.rt.ui.messages import tell
 from sordino.rt.ui.pictures.noise import NoisePicture
-from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.runs.chains import reserved
+from sordino.rt.ui.runs.folders import Advance, write_each
 
 SUFFIXES = ".npz", ".png"
 LEAST_BLOCK_SAMPLES = 2**16
@@ -29,16 +29,8 @@ LEAST_BLOCK_SAMPLES = 2**16
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("source", type=path_argument, metavar="INPUT", help="a file, or - for a pipe")
-    add(
-        "-o",
-        "--output",
-        dest="target",
-        type=path_argument,
-        required=True,
-        metavar="OUTPUT",
-        help="a .npz or a .png",
-    )
+    add("sources", nargs="+", type=path_argument, metavar="INPUT", help="files, folders, or - for a pipe")
+    add_output_option(parser, "a .npz, a .png, or a folder of .npz files")
     add("--tracker", default=DEFAULT_TRACKER, metavar="NAME", help=f"{', '.join(TRACKERS)} (default: %(default)s)")
     add("--window", type=float, default=WINDOW_MS, metavar="MS", help="the window's length (default: %(default)g)")
     add("--hop", type=float, metavar="MS", help="from one frame to the next (default: half the window)")
@@ -48,17 +40,21 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    source, target, tracker = options.source, options.target, tracker_name(options.tracker)
-    check_for_files(argparse.Namespace(**dict.fromkeys(LIVE_OPTIONS), **vars(options)))
-    if target.suffix.lower() not in SUFFIXES:
-        raise UsageError(f"{target}: end the name in .npz for the numbers, or in .png for a picture")
+    tracker = tracker_name(options.tracker)
+    files = named_files(argparse.Namespace(**dict.fromkeys([*LIVE_OPTIONS, "plot"]), **vars(options)))
+    if not files.go_to_folder and files.target.suffix.lower() not in SUFFIXES:
+        raise UsageError(f"{files.target}: end the name in .npz for the numbers, or in .png for a picture")
+    write_each(files, functools.partial(_write, options, tracker), suffix=".npz")
+
+
+def _write(options: argparse.Namespace, tracker: str, source: Path, target: Path, advance: Advance) -> list[str]:
     with ExitStack() as stack:
         reader = stack.enter_context(open_reader(source, raw=raw_format(options)))
         with blaming(source):
             analysis = Analysis.in_ms(reader.format.rate_hz, options.window, options.hop)
         partial = stack.enter_context(reserved(target, SUFFIXES, [source]))
         follower = AudioTracker(analysis, tracker, reader.format.channels)
-        blocks = _checked_blocks(reader, source, analysis, stack.enter_context(ProgressBar(source.name)))
+        blocks = _checked_blocks(reader, source, analysis, advance)
         if target.suffix.lower() == ".npz":
             write_archive((part for block in blocks for part in follower.follow(block)), analysis, tracker, partial)
         else:
@@ -66,10 +62,10 @@ def run(options: argparse.Namespace) -> None:
             for block in blocks:
                 picture.watch(block, follower.follow(block))
             picture.draw(f"{source.name if source != PIPE else 'standard input'}: the noise by {tracker}", partial)
-    tell(*reader.notes)
+    return reader.notes
 
 
-def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, bar: ProgressBar) -> Iterator[Block]:
+def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, advance: Advance) -> Iterator[Block]:
     """Yield finite blocks. At the end, refuse an input that gave no frame, and add remarks to the reader's."""
     frames, bad_samples, is_silent = 0, 0, True
     for block in _gathered(reader.blocks()):
@@ -78,7 +74,7 @@ def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, bar: Progr
         frames += len(block)
         bad_samples += block.size - int(np.count_nonzero(is_finite))
         is_silent = is_silent and not samples.any()
-        bar.advance_to(frames, reader.frames)
+        advance(frames, reader.frames)
         yield samples
     if not analysis.count(frames):
         length_ms, window_ms = (1000 * count / analysis.rate_hz for count in (frames, analysis.window_frames))

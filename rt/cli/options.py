@@ -4,6 +4,7 @@ import argparse
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from sordino.rt.io.audiofile.formats import RAW_FORMATS
 from sordino.rt.parameters import Parameter
@@ -15,6 +16,19 @@ def path_argument(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 - No shell expands --output=~/a.wav, and Path's would raise.
 
 
+class OutputAction(argparse.Action):
+    """Keeps a slash at the end, which `Path` drops, as `has_slash`."""
+
+    def __call__(self, parser: object, options: argparse.Namespace, text: Any, flag: str | None = None) -> None:
+        if not text:
+            raise argparse.ArgumentError(self, "the name is empty")
+        options.target, options.has_slash = path_argument(text), text.endswith(("/", os.sep))
+
+
+def add_output_option(parser: argparse.ArgumentParser, about: str) -> None:
+    parser.add_argument("-o", "--output", dest="target", action=OutputAction, metavar="OUTPUT", help=about)
+
+
 def help_of(parameter: Parameter) -> str:
     return f"{parameter.about} ({parameter.range_text}; default: {parameter.default})"
 
@@ -22,13 +36,13 @@ def help_of(parameter: Parameter) -> str:
 def add_audio_options(
     parser: argparse.ArgumentParser,
     *,
-    source: str = "a file, a folder, or - for a pipe",
+    source: str = "files, folders, or - for a pipe",
     target: str = "a file, a folder, or - for a pipe",
     plot: str = "draw a file before and after",
 ) -> None:
     add = parser.add_argument
-    add("source", nargs="?", type=path_argument, metavar="INPUT", help=f"{source}; without it, run live")
-    add("-o", "--output", dest="target", type=path_argument, metavar="OUTPUT", help=f"{target}; live, a recording")
+    add("sources", nargs="*", type=path_argument, metavar="INPUT", help=f"{source}; without it, run live")
+    add_output_option(parser, f"{target}; live, a recording")
     add("--plot", type=path_argument, metavar="FILE.png", help=plot)
     add("--raw", choices=RAW_FORMATS, help="the input, or a live recording, is headerless PCM")
     add("--rate", type=int, metavar="HZ", help="the rate of a device or of raw PCM")

@@ -73,16 +73,10 @@ def parse(argv: list[str]) -> argparse.Namespace:
         argv = [look_up("verb", argv[0], VERBS), *argv[1:]]
     parser = build_parser(argv[:1])
     options, rest = parser.parse_known_args(argv)
-    # Before Python 3.12.7, argparse drops an optional INPUT that options part from the CHAIN.
-    if (
-        len(rest) == 1
-        and options.verb == "run"
-        and options.source is None
-        and (rest == ["-"] or rest[0][:1] not in "-")
-    ):
-        options.source = Path(rest.pop())
-    if options.verb == "recognize" and all(name == "-" or not name.startswith("-") for name in rest):
-        options.sources += map(Path, rest)  # Those that came after an option.
+    if hasattr(options, "sources") and all(name == "-" or name[:1] not in "-" for name in rest):
+        from sordino.rt.cli.options import path_argument
+
+        options.sources += map(path_argument, rest)  # Those that came after an option.
         rest = []
     if rest:
         raise UsageError(f"unrecognised: {' '.join(rest)}; {_remedy(options, rest)}")

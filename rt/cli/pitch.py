@@ -4,7 +4,7 @@ import argparse
 import contextlib
 from pathlib import Path
 
-from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of
 from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain import Chain
@@ -28,7 +28,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     plugin = Pitch(method=options.method, latency_ms=0)  # What is monitored need not wait for the notes.
-    if options.source is None:
+    if not options.sources:
         _run_live(plugin, options)
     else:
         _run_files(plugin.method, options)
@@ -44,29 +44,20 @@ def _is_midi(target: Path) -> bool:
 
 def _run_files(method: str, options: argparse.Namespace) -> None:
     from sordino.rt.music.pitch_notes import hear_notes
-    from sordino.rt.ui.runs.folders import result_of, write_each
     from sordino.rt.ui.runs.notes import write_notes
-    from sordino.rt.ui.runs.pitches import write_table
+    from sordino.rt.ui.runs.pitches import write_tables
 
-    check_for_files(options)
+    files, offline, raw = named_files(options), bool(options.offline), raw_format(options)
     refuse(options, ["midi_out"], ONLY_LIVE)
-    source, target, offline, raw = options.source, options.target, bool(options.offline), raw_format(options)
-    if source != PIPE and source.is_dir():
-        refuse(options, ["plot", "raw"], "takes one file, not a folder")
-        write_each(source, target, TABLE_SUFFIX, lambda path, table: write_table(path, table, method, offline))
-        return
-    target = result_of(source, target, TABLE_SUFFIX)
-    if _is_midi(target):
+    if not files.go_to_folder and _is_midi(files.target):
         write_notes(
             lambda blocks, format: hear_notes(blocks, format.rate_hz, format.channels, method, offline),
-            source,
-            target,
+            files,
             raw=raw,
             plot=options.plot,
-            inputs=[],
         )
     else:
-        write_table(source, target, method, offline, raw=raw, plot=options.plot)
+        write_tables(files, method, offline, raw=raw, plot=options.plot)
 
 
 def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:

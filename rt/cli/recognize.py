@@ -12,7 +12,8 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.ui.messages import one_line, tell
+from sordino.rt.ui.messages import one_line
+from sordino.rt.ui.runs.folders import Advance, run_each
 from sordino.rt.voice.profile import Profile
 from sordino.rt.words.enrolling import first_minutes, utterances_of
 from sordino.rt.words.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
@@ -48,29 +49,31 @@ def _run_files(options: argparse.Namespace) -> None:
     refuse(options, [*MICROPHONE_OPTIONS, "on", "midi_out"], ONLY_LIVE)
     voice = options.voice and Profile.load(options.voice)
     decoder = Decoder(load_words(options.words), voice, options.adapt, options.confidence or 0.0)
-    files, failures = _named_files(options.sources), 0
+    names = _named_files(options.sources)
     if decoder.scheme in SPEAKER_SCHEMES and not voice:
-        _learn_speaker(decoder, [path for path, _ in files if path != PIPE and path.is_file()])
-    for path, name in files:
-        try:
-            print(one_line(name), text_of(decoder.words_in(path)), sep="\t", flush=True)
-        except SordinoError as error:
-            if len(files) == 1:
-                raise
-            tell(str(error))
-            failures += 1
-    if failures:
-        raise SordinoError(f"{failures} of {len(files)} files failed")
+        _learn_speaker(decoder, [path for path in names if path != PIPE and path.is_file()])
+
+    def hear(path: Path, advance: Advance) -> list[HeardWord]:
+        words = []
+        for word in decoder.words_in(path):
+            advance(0, None)  # So that a signal ends the work.
+            words.append(word)
+        return words
+
+    def report(path: Path, words: list[HeardWord]) -> None:
+        print(one_line(names[path]), text_of(words), sep="\t", flush=True)
+
+    run_each(list(names), hear, report, shows_bar=not sys.stdout.isatty())
 
 
-def _named_files(sources: list[Path]) -> list[tuple[Path, str]]:
+def _named_files(sources: list[Path]) -> dict[Path, str]:
     """Name each file as it is within its folder, or where that would confuse two, by its whole path."""
     files = [
         (path, path.name if path == source else str(path.relative_to(source)))
         for source in sources
         for path in files_of(source)
     ]
-    return files if len({name for _, name in files}) == len(files) else [(path, str(path)) for path, _ in files]
+    return dict(files) if len({name for _, name in files}) == len(files) else {path: str(path) for path, _ in files}
 
 
 def _learn_speaker(decoder: Decoder, paths: list[Path]) -> None:

@@ -12,6 +12,7 @@ from sordino.rt.cli.options import (
     add_word_options,
 )
 from sordino.rt.errors import UsageError
+from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.naming import open_chain
 from sordino.rt.presets.paths import built_in_presets
 
@@ -28,9 +29,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    if any(not path.exists() and (path.name.lower() in PLUGINS or "=" in path.name) for path in options.sources):
+        raise UsageError('a CHAIN is one argument, in quotes: "highpass | gain db=3"')
     if options.words is None:
         refuse(options, ["on", "voice", "adapt", "confidence"], "needs a word model; name it with --words")
-    elif options.source is not None:
+    elif options.sources:
         refuse(options, ["words"], ONLY_LIVE)
     elif options.on is None:
         raise UsageError('say what a word does, such as --on "stop=bypass"')

@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import names_a_folder
@@ -69,7 +69,7 @@ def run(options: argparse.Namespace) -> None:
     if options.latency is not None:
         Separate.parameters["latency_ms"].encode("--latency", options.latency)
     try:
-        (_run_live if options.source is None else _run_file)(options)
+        (_run_file if options.sources else _run_live)(options)
     except OctaveError:
         if options.midi is None:
             raise SordinoError("the port's notes are an octave above the audio; send them an octave lower") from None
@@ -107,11 +107,12 @@ def parse_parts(text: str) -> dict[str, int]:
 
 
 def _check_combination(options: argparse.Namespace) -> None:
-    if options.source is None:
+    if not options.sources:
         refuse(options, ["offline"], "needs the whole recording; name an INPUT")
     else:
         refuse(options, ["midi_in", "start"], ONLY_LIVE)
-        check_for_files(options)
+        if named_files(options).are_several:
+            raise UsageError("separate takes one recording at a time; name one file")
     if options.voices is not None:
         refuse(options, [*MIDI_FILE_OPTIONS, "midi_in", "parts", "alignment"], "is for MIDI; leave out it or --voices")
     elif options.midi_in is not None:
@@ -136,7 +137,7 @@ def _check_combination(options: argparse.Namespace) -> None:
 
 
 def _run_file(options: argparse.Namespace) -> None:
-    source, target, score = options.source, options.target, _score_of(options) if options.midi else None
+    source, target, score = options.sources[0], options.target, _score_of(options) if options.midi else None
     mix = _mix_of(options, score.parts, score.track_names) if score else _mix_of(options, voice_names(options.voices))
     if not any(map(mix.is_heard, mix.stems)):
         raise UsageError("--solo and --mute leave nothing to hear; drop one of them")

@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from sordino.rt.cli.audio import ONLY_LIVE, check_for_files, make_live, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of, path_argument
 from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, AudioFormat, Block
 from sordino.rt.io.device import JACK_MIDI
 from sordino.rt.music.piano import INSTRUMENTS, Piano
 from sordino.rt.music.score import Score
@@ -43,32 +43,29 @@ def run(options: argparse.Namespace) -> None:
         raise UsageError("--instrument plays the notes; name a file for that with --resynthesize")
     method = method_for(options.method, needs_piano=bool(options.piano or options.save_piano))
     transcriber = Transcriber(offline=bool(options.offline), method=method, piano=options.piano, gate_db=options.gate)
-    if options.source is None:
+    if not options.sources:
         _run_live(transcriber.plugin, options)
     else:
         _run_files(transcriber, options)
 
 
 def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
-    check_for_files(options)
+    files = named_files(options, for_one_file=["save_piano", "resynthesize"])
     refuse(options, ["midi_out"], ONLY_LIVE)
-    if options.source != PIPE and options.source.is_dir():
-        refuse(options, ["save_piano", "resynthesize"], "takes one file, not a folder")
     instrument = None if options.instrument is None else Piano.named(options.instrument)
-    inputs = [options.source, *transcriber.plugin.files, *([Path(options.instrument)] if instrument else [])]
+    inputs = [*options.sources, *transcriber.plugin.files, *([Path(options.instrument)] if instrument else [])]
     results: list[tuple[Score, int]] = []
 
     def hear(blocks: Iterable[Block], format: AudioFormat) -> Score:
-        results[:] = [(transcriber.hear(blocks, format), format.rate_hz)]
-        return results[0][0]
+        results[:] = [(score := transcriber.hear(blocks, format), format.rate_hz)]
+        return score
 
     with contextlib.ExitStack() as stack:
         piano_file = options.save_piano and stack.enter_context(reserved(options.save_piano, PIANO_FILE, inputs))
         sound = options.resynthesize and stack.enter_context(reserved(options.resynthesize, AUDIO_FILE, inputs))
         write_notes(
             hear,
-            options.source,
-            options.target,
+            files,
             raw=raw_format(options),
             plot=options.plot,
             inputs=inputs,

@@ -19,7 +19,8 @@ from sordino.rt.music.score import Score
 from sordino.rt.music.separation import LATENCY_MS, Method
 from sordino.rt.music.transcription import Transcriber, write_performance
 from sordino.rt.plugins.denoise import Denoise
-from sordino.rt.ui.runs.chains import process_file
+from sordino.rt.ui.runs.chains import process_files
+from sordino.rt.ui.runs.folders import Files
 from sordino.rt.ui.runs.notes import write_notes
 from sordino.rt.ui.runs.separation import Outputs, separate_file
 
@@ -38,7 +39,7 @@ def _denoise(folder: Path) -> str:
     chain = Chain(Denoise())
     before, after, picture = folder / "noisy.wav", folder / "denoised.wav", folder / "denoise.png"
     render_file(Chain(), CLIP, before)
-    process_file(chain, before, after, raw=None, plot=picture)
+    process_files(chain, Files([before], after), plot=picture)
     noisy, rate_hz = read_whole(CLIP)
     stream, started_s = chain.open(rate_hz), time.perf_counter()
     clean = stream.render(noisy)
@@ -77,7 +78,7 @@ def _separate(folder: Path) -> str:
 def _transcribe(folder: Path) -> str:
     source, midi, picture, played = folder / "piano.wav", folder / "piano.mid", folder / "transcribe.png", quartet()
     write_performance(played, Piano.starting(), PIANO_RATE_HZ, source)
-    write_notes(Transcriber().hear, source, midi, raw=None, plot=picture, inputs=[])
+    write_notes(Transcriber().hear, Files([source], midi), plot=picture)
     heard = read_score(midi)
     return (
         "Transcribed the quartet's notes on a synthesised piano, with the live method.\n"

@@ -13,8 +13,8 @@ QUIET_S = 0.5
 class ProgressBar:
     """Appears on a terminal once the work has gone on for half a second, so quick jobs never even import it."""
 
-    def __init__(self, label: str) -> None:
-        self._label = label
+    def __init__(self, label: str, *, is_shown: bool = True) -> None:
+        self._label, self._is_shown = label, is_shown
         self._due_s: float | None = None
         self._bar: Progress | None = None
 
@@ -27,7 +27,7 @@ class ProgressBar:
 
     def advance_to(self, done: int, total: int | None) -> None:
         self._due_s = self._due_s or time.monotonic() + QUIET_S
-        if self._bar is None and time.monotonic() > self._due_s and sys.stderr.isatty():
+        if self._is_shown and self._bar is None and time.monotonic() > self._due_s and sys.stderr.isatty():
             from rich.console import Console
             from rich.markup import escape
             from rich.progress import Progress

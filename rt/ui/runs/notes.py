@@ -7,19 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.errors import UsageError
 from sordino.rt.files import blaming
-from sordino.rt.io.atomic import refuse_overwriting
-from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
+from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.io.midi.writer import score_output
+from sordino.rt.io.midi.writer import is_written_score, score_output
 from sordino.rt.music.score import Score
-from sordino.rt.ui.messages import tell
 from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
 from sordino.rt.ui.pictures.stems import pitch_spectrogram
-from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.runs.chains import PICTURE, reserved
-from sordino.rt.ui.runs.folders import result_of, write_each
+from sordino.rt.ui.runs.folders import Advance, Files, write_each
 
 Hearing = Callable[[Iterable[Block], AudioFormat], Score]
 LengthCheck = Callable[[int, float], None]
@@ -27,22 +23,16 @@ LengthCheck = Callable[[int, float], None]
 
 def write_notes(
     hear: Hearing,
-    source: Path,
-    target: Path,
+    files: Files,
     *,
-    raw: AudioFormat | None,
-    plot: Path | None,
-    inputs: Sequence[Path],
+    raw: AudioFormat | None = None,
+    plot: Path | None = None,
+    inputs: Sequence[Path] = (),
     require_length: LengthCheck = lambda frames, rate_hz: None,
 ) -> None:
-    """Write what `hear` finds in a file, a pipe or a folder. No output may replace one of `inputs`."""
+    """Write what `hear` finds in each file. No output may replace one of `inputs`."""
     write = functools.partial(_write_file, hear, require_length, raw, plot, inputs)
-    if source == PIPE or not source.is_dir():
-        write(source, result_of(source, target, ".mid"))
-    elif plot or raw:
-        raise UsageError(f"{source}: --plot and --raw take one file, not a folder")
-    else:
-        write_each(source, target, ".mid", write)
+    write_each(files, write, suffix=".mid", is_result=is_written_score, inputs=inputs)
 
 
 def _write_file(
@@ -53,14 +43,13 @@ def _write_file(
     inputs: Sequence[Path],
     source: Path,
     target: Path,
-) -> None:
-    refuse_overwriting(target, [source, *inputs])
+    advance: Advance,
+) -> list[str]:
     spectrogram, bad_samples = pitch_spectrogram(), 0
     with contextlib.ExitStack() as stack:
         picture = plot and stack.enter_context(reserved(plot, PICTURE, [source, *inputs]))
         save = stack.enter_context(score_output(target))
         reader = stack.enter_context(open_reader(source, raw=raw))
-        bar = stack.enter_context(ProgressBar(source.name))
 
         def watched_blocks() -> Iterator[Block]:
             nonlocal bad_samples
@@ -68,8 +57,7 @@ def _write_file(
             for block in reader.blocks():
                 frames_done += len(block)
                 bad_samples += int(np.count_nonzero(~np.isfinite(block)))
-                if target != PIPE:  # The next program in the pipe may be drawing on the terminal.
-                    bar.advance_to(frames_done, reader.frames)
+                advance(frames_done, reader.frames)
                 if picture:
                     spectrogram.watch(reader, block)
                 yield block
@@ -80,8 +68,9 @@ def _write_file(
         save(score)
         if picture:
             draw_piano_roll(spectrogram, score, source.name, picture)
-    tell(*reader.notes)
+    remarks = list(reader.notes)
     if bad_samples:
-        tell(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
+        remarks.append(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
     if not len(score.notes):
-        tell(f"{source}: no notes were heard")
+        remarks.append(f"{source}: no notes were heard")
+    return remarks

@@ -1,29 +1,32 @@
 """Audio files to tables of pitches as the command line shows them: with progress, remarks and a picture."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from sordino.rt.files import blaming, remarks_on_samples
-from sordino.rt.io.atomic import refuse_overwriting
-from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
+from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.io.pitch_table import open_pitch_table
+from sordino.rt.io.pitch_table import TABLE_SUFFIX, is_pitch_table, open_pitch_table
 from sordino.rt.music.pitch_notes import score_of_rows
 from sordino.rt.music.pitches import PitchTracker
-from sordino.rt.ui.messages import tell
 from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
 from sordino.rt.ui.pictures.stems import pitch_spectrogram
-from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.runs.chains import PICTURE, reserved
+from sordino.rt.ui.runs.folders import Advance, Files, write_each
 
 
-def write_table(
-    source: Path, target: Path, method: str, offline: bool, *, raw: AudioFormat | None = None, plot: Path | None = None
-) -> None:
-    refuse_overwriting(target, [source])
+def write_tables(files: Files, method: str, offline: bool, *, raw: AudioFormat | None, plot: Path | None) -> None:
+    write = functools.partial(_write_table, method, offline, raw, plot)
+    write_each(files, write, suffix=TABLE_SUFFIX, is_result=is_pitch_table)
+
+
+def _write_table(
+    method: str, offline: bool, raw: AudioFormat | None, plot: Path | None, source: Path, target: Path, advance: Advance
+) -> list[str]:
     spectrogram, drawn_rows, has_pitches = pitch_spectrogram(), [], False
     with contextlib.ExitStack() as stack:
         picture = plot and stack.enter_context(reserved(plot, PICTURE, [source]))
@@ -31,15 +34,13 @@ def write_table(
         with blaming(source):
             tracker = PitchTracker(method, offline, reader.format.rate_hz, reader.format.channels)
         table = stack.enter_context(open_pitch_table(target))
-        bar = stack.enter_context(ProgressBar(source.name))
 
         def watched_blocks() -> Iterator[Block]:
             for block in reader.blocks():
                 if picture:
                     spectrogram.watch(reader, block)
                 yield block
-                if target != PIPE:  # The next program in the pipe may be drawing on the terminal.
-                    bar.advance_to(tracker.frames, reader.frames)
+                advance(tracker.frames, reader.frames)
 
         for rows in tracker.follow(watched_blocks()):
             table.write(rows)
@@ -48,6 +49,5 @@ def write_table(
                 drawn_rows.append(rows)
         if picture:
             draw_piano_roll(spectrogram, score_of_rows(np.concatenate(drawn_rows)), source.name, picture)
-    tell(*reader.notes, *remarks_on_samples(tracker.stream.statistics, source, target))
-    if not has_pitches:
-        tell(f"{source}: no pitch was heard")
+    remarks = reader.notes + remarks_on_samples(tracker.stream.statistics, source, target)
+    return remarks if has_pitches else [*remarks, f"{source}: no pitch was heard"]
