@@ -13,6 +13,7 @@ from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.engine.control import Controller, Statistics
 from sordino.rt.errors import UsageError
 from sordino.rt.events import LOG_EVENTS
+from sordino.rt.foreign.roll import allow_waiting
 from sordino.rt.graphs.graph import Graph
 
 FLOAT32 = np.dtype(np.float32)
@@ -30,6 +31,7 @@ class Stream:
         self._events_received = 0
         self._unreceived: list[tuple[int, bytes]] = []  # From before a `replace`.
         self.controller = Controller(graph, rate_hz, channels, is_live=False)
+        allow_waiting(self.controller)
         self._process = self._run_engine = array_function(self.controller.engine)
 
     def __reduce__(self) -> NoReturn:
@@ -89,6 +91,7 @@ class Stream:
         controller = self.controller
         self._unreceived = self._take_events()
         controller.begin(controller.fade_for(graph))
+        allow_waiting(controller)
         if controller.engine.counters.frames:
             self._process = functools.partial(Stream._process_fading, weakref.proxy(self))
         else:  # There is nothing to fade from.

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import soundfile
-from helpers import ROOT, build_library
+from helpers import ROOT
 from made_up_words import say, spaced
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -32,11 +32,6 @@ def examples(wanted):
     return found
 
 
-def _with_the_clap_probe(request):
-    build_library("clap_probe.c", Path("probe.clap"))
-    request.getfixturevalue("monkeypatch").setenv("CLAP_PATH", str(Path.cwd()))
-
-
 def _with_spoken_words(request):
     vowels = {"louder": "aie", "stop": "uoa"}
     for word in vowels:
@@ -50,4 +45,4 @@ def _with_spoken_words(request):
 
 
 # Each is called in the examples' folder, with pytest's `request`, before any example of its page runs.
-SCENES = {"clap.md": _with_the_clap_probe, "words.md": _with_spoken_words}
+SCENES = {"words.md": _with_spoken_words}

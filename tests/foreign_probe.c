@@ -1,6 +1,7 @@
 /* Plugins that do what no packaged one can be made to: crash, hang, print, count their instances, tell their threads. */
 #include <ladspa.h>
 #include <lv2/core/lv2.h>
+#include <lv2/core/lv2_util.h>
 #include <lv2/state/state.h>
 #include <lv2/urid/urid.h>
 #include <lv2/worker/worker.h>
@@ -35,27 +36,27 @@ static void run(void *handle, unsigned long frames) {
     for (unsigned long i = 0; i < frames; i++) probe->ports[1][i] = probe->last, probe->last = probe->ports[0][i];
     *probe->ports[2] = 1;
 }
-/* LADSPA: a delay of `Delay` frames, which it reports after `Quiet` frames. After `Life` frames, it crashes: by
-   abort if it has a delay, and else by a bad address. */
-typedef struct { float *ports[6], line[64]; unsigned long at; } Wayward;
+/* LADSPA: a delay of `Delay` frames, which it reports after `Quiet` frames. If `Honest`, it has no delay
+   until then. After `Life` frames, it crashes: by abort if it has a delay, and else by a bad address. */
+typedef struct { float *ports[7], line[64]; unsigned long at; } Wayward;
 static void *make_wayward(const LADSPA_Descriptor *descriptor, unsigned long rate) { return calloc(1, sizeof(Wayward)); }
 static void run_wayward(void *handle, unsigned long frames) {
     Wayward *w = handle;
     for (unsigned long i = 0; i < frames; i++) {
         w->line[++w->at & 63] = w->ports[0][i];
-        w->ports[1][i] = w->line[(w->at - (int)*w->ports[3]) & 63];
+        w->ports[1][i] = w->line[(w->at - (*w->ports[6] && w->at <= *w->ports[4] ? 0 : (int)*w->ports[3])) & 63];
     }
     *w->ports[2] = w->at > *w->ports[4] ? *w->ports[3] : 0;
     if (*w->ports[5] && w->at > *w->ports[5]) *w->ports[3] ? abort() : (void)(*(volatile int *)0 = 0);
 }
 const LADSPA_Descriptor *ladspa_descriptor(unsigned long index) {
-    static const int kinds[] = {9, 10, 6, 5, 5, 5};
-    static const char *const names[] = {"In", "Out", "latency", "Delay", "Quiet", "Life"};
-    static const LADSPA_PortRangeHint hints[6];
+    static const int kinds[] = {9, 10, 6, 5, 5, 5, 5};
+    static const char *const names[] = {"In", "Out", "latency", "Delay", "Quiet", "Life", "Honest"};
+    static const LADSPA_PortRangeHint hints[7];
     static const LADSPA_Descriptor descriptor = {
         1, "probe", 0, "Probe", "", "", 3, kinds, names, hints, 0, instantiate, connect, 0, run, 0, 0, 0, cleanup};
     static const LADSPA_Descriptor wayward = {
-        2, "wayward", 0, "Wayward", "", "", 6, kinds, names, hints, 0, make_wayward, connect, 0, run_wayward, 0, 0, 0, free};
+        2, "wayward", 0, "Wayward", "", "", 7, kinds, names, hints, 0, make_wayward, connect, 0, run_wayward, 0, 0, 0, free};
     FAULT;
     return index > 1 ? 0 : index ? &wayward : &descriptor;
 }
@@ -104,7 +105,32 @@ static const void *extension(const char *uri) {
     static const LV2_State_Interface state = {save, restore};
     return !strcmp(uri, LV2_WORKER__interface) ? (const void *)&worker : !strcmp(uri, LV2_STATE__interface) ? &state : 0;
 }
-const LV2_Descriptor *lv2_descriptor(uint32_t index) {
-    static const LV2_Descriptor descriptor = {"urn:probe", instantiate2, connect2, 0, run2, 0, cleanup, extension};
-    return index ? 0 : &descriptor;
+
+/* LV2: plays its CV input, and starts only if it is given each feature that it requires. */
+static void *instantiate3(const LV2_Descriptor *d, double rate, const char *bundle, const LV2_Feature *const *features) {
+    LV2_State_Map_Path *map = lv2_features_data(features, LV2_STATE__mapPath);
+    LV2_State_Free_Path *release = lv2_features_data(features, LV2_STATE__freePath);
+    int flags = 0;
+    for (; *features; features++)
+        flags += !strcmp((*features)->URI, LV2_CORE__hardRTCapable) || !strcmp((*features)->URI, LV2_STATE__threadSafeRestore);
+    if (!map || !release || flags != 2) return 0;
+    char *abstract = map->abstract_path(map->handle, bundle), *absolute = map->absolute_path(map->handle, abstract);
+    int is_same = !strcmp(absolute, bundle);
+    release->free_path(release->handle, abstract), free(absolute);
+    return is_same ? make() : 0;
 }
+static void run3(void *handle, uint32_t frames) { memcpy(((Probe *)handle)->ports[1], ((Probe *)handle)->ports[0], 4 * frames); }
+
+static const LV2_Descriptor *get_plugin(void *library, uint32_t index) {
+    static const LV2_Descriptor descriptors[] = {
+        {"urn:probe", instantiate2, connect2, 0, run2, 0, cleanup, extension}, {"urn:voltage", instantiate3, connect2, 0, run3, 0, cleanup}};
+    return index < 2 ? descriptors + index : 0;
+}
+#ifdef AS_LIBRARY
+const LV2_Lib_Descriptor *lv2_lib_descriptor(const char *bundle, const LV2_Feature *const *features) {
+    static const LV2_Lib_Descriptor library = {0, sizeof library, free, get_plugin};
+    return bundle[strlen(bundle) - 1] == '/' && lv2_features_data(features, LV2_URID__map) ? &library : 0;
+}
+#else
+const LV2_Descriptor *lv2_descriptor(uint32_t index) { return get_plugin(0, index); }
+#endif

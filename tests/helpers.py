@@ -59,7 +59,7 @@ def messages(result):
 def build_library(source, path, *options):
     """Compile one of the tests' C plugins."""
     require("cc")
-    subprocess.run(["cc", "-shared", "-fPIC", *options, "-o", path, ROOT / "tests" / source], check=True)
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", path, ROOT / "tests" / source, *options], check=True)
     return path
 
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import os
 import pickle
 import shutil
 import subprocess
@@ -15,7 +14,7 @@ import soundfile
 from audio_files import ffmpeg
 from helpers import RATE, SORDINO, build_library, in_blocks, messages, noise, sordino, wait_until
 
-from sordino import Chain, Graph, Live, render_file
+from sordino import Chain, Graph, Live, load_preset, render_file
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign import scan
@@ -27,7 +26,7 @@ from sordino.rt.ui.reports.listings import plugins_text
 from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
-BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo")]
+BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo", "eg-midigate")]
 pytestmark = pytest.mark.skipif(
     not (all(map(shutil.which, ("cc", "ffmpeg", "applyplugin", "lv2apply"))) and all(map(Path.exists, BUNDLES))),
     reason="the packages that .ci/run names are not installed",
@@ -45,10 +44,23 @@ MANIFEST = """
     [ a lv2:InputPort, lv2:ControlPort; lv2:index 2; lv2:symbol "channels"; lv2:name "Offset" ] .
 <urn:needy> a lv2:Plugin; doap:name "Needy"; lv2:binary <../probe.so>; lv2:requiredFeature <urn:telepathy> .
 """
+VOLTAGE = """
+<urn:voltage> a lv2:Plugin; doap:name "Voltage"; lv2:binary <{binary}>; lv2:minorVersion {version};
+  lv2:requiredFeature state:mapPath, state:freePath, state:threadSafeRestore, lv2:hardRTCapable;
+  lv2:port [ a lv2:InputPort, lv2:CVPort; lv2:index 0; lv2:symbol "in"; lv2:name "In"; lv2:default {version} ],
+    [ a lv2:OutputPort, lv2:AudioPort; lv2:index 1; lv2:symbol "out"; lv2:name "Out" ],
+    [ a lv2:InputPort, lv2:ControlPort; lv2:index 2; lv2:symbol "cutoff"; lv2:name "Cutoff";
+      lv2:portProperty lv2:sampleRate; lv2:minimum 0.0001; lv2:maximum 0.45; lv2:default {cutoff} ] .
+"""
 
 
-def build(path, fault=""):
-    build_library("foreign_probe.c", path, "-w", f"-DFAULT={fault}")
+def build(path, fault="", *options):
+    build_library("foreign_probe.c", path, "-w", f"-DFAULT={fault}", *options)
+
+
+def install_voltage(bundle, binary, version=2, cutoff=0.25):
+    bundle.mkdir(parents=True)
+    (bundle / "manifest.ttl").write_text(PREFIXES + VOLTAGE.format(binary=binary, version=version, cutoff=cutoff))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -180,6 +192,16 @@ def test_a_file_is_aligned_however_late_the_latency_is_reported(tmp_path, quiet_
     np.testing.assert_array_equal(soundfile.read(tmp_path / "out.wav")[0], audio)
 
 
+@pytest.mark.parametrize("quiet_frames", [4096, 40_960])
+def test_the_sound_before_a_latency_sets_in_is_aligned_too(tmp_path, caplog, quiet_frames):
+    audio, chain = noise(RATE), f"ladspa:wayward delay=40 quiet={quiet_frames} honest=1 mix=0.5"
+    soundfile.write(tmp_path / "in.wav", audio, RATE, "FLOAT")
+    render_file(parse_chain(chain), tmp_path / "in.wav", tmp_path / "out.wav")
+    np.testing.assert_array_equal(soundfile.read(tmp_path / "out.wav")[0], audio)
+    np.testing.assert_array_equal(parse_chain(chain).render(audio, RATE), audio)
+    assert "out of step" not in caplog.text
+
+
 def test_each_file_of_a_folder_is_aligned_and_remarked_on_once(tmp_path):
     """Also where the results lie among the inputs, and a file fails."""
     (audio := noise(RATE))[0] = np.nan
@@ -286,6 +308,46 @@ def test_midi_goes_in_and_out_at_its_frame():
     assert stream.receive() == [(1500, bytes([0x90, 67, 100])), (1600, bytes([0xC0, 5, 0]))]
 
 
+def test_a_note_on_of_velocity_0_ends_the_note():
+    stream = parse_chain("lv2:eg-midigate").open(RATE)
+    for velocity, heard in [(100, 1), (0, 0)]:
+        stream.send(0, bytes([0x90, 60, velocity]))
+        np.testing.assert_array_equal(stream.process(np.ones(100)), heard)
+
+
+@pytest.mark.parametrize("options", [[], ["-DAS_LIBRARY"]], ids=["lv2_descriptor", "lv2_lib_descriptor"])
+def test_required_features_and_cv_defaults_arrive_by_either_entry_point(tmp_path, monkeypatch, options):
+    build(tmp_path / "probe.so", "", *options)
+    install_voltage(tmp_path / "voltage.lv2", "../probe.so")
+    monkeypatch.setenv("LV2_PATH", str(tmp_path))
+    np.testing.assert_array_equal(parse_chain("lv2:voltage").render(np.zeros(2000), RATE), 2)
+
+
+def test_of_one_uri_in_several_bundles_the_newest_counts(folder, tmp_path, monkeypatch):
+    for bundle, version in {"a/one.lv2": 2, "a/two.lv2": 4, "b/one.lv2": 10, "b/three.lv2": 10}.items():
+        install_voltage(tmp_path / bundle, folder / "probe.so", version)
+    monkeypatch.setenv("LV2_PATH", f"{tmp_path}/a:{tmp_path}/b")
+    for name in ("urn:voltage", "voltage"):
+        assert find_foreign(f"lv2:{name}").description.source == str(tmp_path / "b/one.lv2")
+    assert parse_chain("lv2:two:urn:voltage").render(np.zeros(1), RATE) == [4]
+
+
+@pytest.mark.parametrize(("cutoff", "expected_hz"), [(0.25, 4000), (440, 440)])
+def test_a_default_within_the_unscaled_bounds_follows_the_rate(folder, tmp_path, monkeypatch, cutoff, expected_hz):
+    install_voltage(tmp_path / "voltage.lv2", folder / "probe.so", cutoff=cutoff)
+    monkeypatch.setenv("LV2_PATH", str(tmp_path))
+    assert find_foreign("lv2:voltage").ports["cutoff"].default_at(16_000) == expected_hz
+    (path := tmp_path / "old.toml").write_text(f"version=1\n[[chain]]\nplugin='lv2:voltage'\nsettings.cutoff={cutoff}")
+    assert load_preset(path).steps["voltage"].plugin.settings == find_foreign("lv2:voltage")().settings
+
+
+def test_a_state_file_brings_its_control_values(tmp_path):
+    port = 'lv2:port [ lv2:symbol "channels"; <http://lv2plug.in/ns/ext/presets#value> 0.25 ]'
+    (file := tmp_path / "state.ttl").write_text(f"{PREFIXES}<> lv2:appliesTo <urn:probe>; {port} .")
+    probe = find_foreign("lv2:probe")
+    assert (probe(state=str(file)).channels_, probe(state=str(file), offset=1).channels_) == (0.25, 1)
+
+
 def test_an_instrument_plays_from_its_note_on():
     stream = parse_chain("lv2:DX10").open(RATE)
     stream.send(2000, bytes([0x90, 69, 100]))
@@ -362,7 +424,7 @@ def test_printing_stays_out_of_piped_audio():
     assert b"running" in result.stderr
 
 
-def test_a_scan_survives_bad_files_and_repeats_only_what_changed(tmp_path, monkeypatch):
+def test_a_scan_survives_bad_files_and_repeats_only_what_changed_or_failed(tmp_path, monkeypatch):
     build(tmp_path / "crashes.so", "abort()")
     build(tmp_path / "hangs.so", "pause()")
     (tmp_path / "junk.so").write_text("junk")
@@ -375,15 +437,23 @@ def test_a_scan_survives_bad_files_and_repeats_only_what_changed(tmp_path, monke
     assert [cause[:12] for cause in failures.values()] == ["crashed the ", "took over 1 ", "cannot be lo"]
     with pytest.raises(SordinoError, match=r"crashes\.so crashed"):
         find_foreign("ladspa:crashes:probe")
-    times = (tmp_path / "junk.so").stat()
     (tmp_path / "crashes.so").unlink()
     shutil.copy("/usr/lib/ladspa/delay.so", tmp_path / "crashes.so")
-    (tmp_path / "junk.so").write_text("same")
-    os.utime(tmp_path / "junk.so", ns=(times.st_atime_ns, times.st_mtime_ns))
     asked, run_child = [], scan._run_child
     monkeypatch.setattr(scan, "_run_child", lambda *call: asked.extend(call[1]) or run_child(*call))
     assert "ladspa:delay_5s" in installed("ladspa")[0]
-    assert asked == [[str(tmp_path / "crashes.so")]]
+    assert asked == [["list_source", str(tmp_path / name)] for name in ("crashes.so", "junk.so")]
+
+
+def test_a_plugin_loads_once_the_library_that_it_lacked_is_installed(tmp_path, monkeypatch):
+    build(needed := tmp_path / "libneeded.so.1")
+    build(tmp_path / "needy.so", "", "-Wl,--no-as-needed", needed)
+    monkeypatch.setenv("LADSPA_PATH", str(tmp_path))
+    needed.rename(tmp_path / "absent")
+    with pytest.raises(SordinoError, match="libneeded"):
+        find_foreign("ladspa:needy:wayward")
+    (tmp_path / "absent").rename(needed)
+    assert "ladspa:wayward" in installed("ladspa")[0]
 
 
 def test_listings():

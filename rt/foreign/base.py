@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import math
 import os
 import threading
 import weakref
@@ -31,6 +30,7 @@ SIDE_CHAIN = ":sidechain"  # Ends the reference of a plugin whose side chain is 
 STATE = "state"
 MAX_LATENCY_S = 30
 TRIAL_S, LEAST_TRIAL_BLOCKS = 0.5, 3  # The least is time for a plugin to ask its worker, take the answer, and report.
+EARLY_SHARE = 0.01  # Of the output's power. A linear-phase filter rings by less ahead of its latency.
 RACK = -1  # The key of a state's `Rack` in its `keep_alive`.
 
 # Plugins fill global tables and plan FFTs as they are made, which few of them can do on two threads at once.
@@ -68,7 +68,18 @@ class Foreign(Hosted):
     aliases: ClassVar[dict[str, str]] = {}
 
     rack: int  # The address of the `Rack`.
-    may_ask_for_restart: ClassVar[bool] = False
+    has_global_keys: ClassVar[bool] = True  # One key in two files is then one plugin, installed twice.
+
+    def __init__(self, **settings: Any) -> None:
+        given = {self.parameter_name(key): value for key, value in settings.items()}
+        if given.get(STATE) and not given.keys() >= self.ports.keys():
+            given = self.values_in(_accept_state(f"{self.name}.{STATE}", given[STATE])) | given
+        super().__init__(**given)
+
+    @classmethod
+    def values_in(cls, saved: str) -> dict[str, float]:
+        """Return the values that a `state` setting holds for the controls. They stand in for the defaults."""
+        return {}
 
     @functools.cached_property
     def learned_latencies(self) -> dict[float, int]:
@@ -112,21 +123,25 @@ class Foreign(Hosted):
             addresses |= {port: buffers[instance * len(ports) + row].ctypes.data for row, port in enumerate(ports)}
         return addresses
 
-    def try_out(self, state: Self, rack: Rack, run_block: Callable[[], object], report: Floats) -> None:
+    def try_out(self, state: Self, conduct: Conduct, rack: Rack, run: Callable[[], object], report: Floats) -> None:
         """Find the latency, which a plugin states only as it runs, on an instance that is then thrown away."""
-        noise = np.random.default_rng(0).uniform(-0.1, 0.1, BLOCK_FRAMES)
+        noise, powers = np.random.default_rng(0).uniform(-0.1, 0.1, BLOCK_FRAMES), []
         for count in range(round(TRIAL_S * state.rate_hz / BLOCK_FRAMES) + LEAST_TRIAL_BLOCKS):
             if count >= LEAST_TRIAL_BLOCKS and report[0]:
                 break
             rack.routing.inputs[:] = noise
-            run_block()
-        self.report_latency(state, max(float(report[0]), self.learned_latencies.get(state.rate_hz, -math.inf)))
+            run()
+            powers.append(np.square(rack.routing.outputs, dtype=float).sum(axis=0))
+        self.report_latency(state, float(report[0]))
+        # A report of 0 at the start is true only if the sound comes through at once.
+        power = np.concatenate(powers)
+        conduct.has_reported = bool(power[: max(state.latency_frames // 2, 1)].mean() > EARLY_SHARE * power.mean())
         rack.routing.inputs[:] = report[0] = 0
 
     def report_latency(self, state: Self, frames: float) -> None:
         if not -BLOCK_FRAMES <= frames <= MAX_LATENCY_S * state.rate_hz:
             raise SordinoError(f"{self.reference} reports a latency of {frames:g} frames, which cannot be made up for")
-        state.latency_frames = max(round(frames), 0)
+        state.latency_frames = max(round(frames), self.learned_latencies.get(state.rate_hz, 0))
 
     def check(self) -> None:
         for name, port in self.ports.items():
@@ -145,7 +160,7 @@ class Foreign(Hosted):
             conduct.is_running, rack.conduct = False, conduct
             conduct.declared_frames = conduct.reported_frames = state.latency_frames
             conduct.rings = new_buffers(state.channels, 1 << state.latency_frames.bit_length())
-            if len(conduct.report) or self.may_ask_for_restart:
+            if len(conduct.report):
                 entry.watch(self.learned_latencies, rack.controls.values)
             # Only Python frees a state, once the callback has left it. At exit a device may still be running.
             weakref.finalize(rack, _close, cleanup.pop_all(), rack.keep_alive).atexit = False

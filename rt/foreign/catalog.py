@@ -24,9 +24,12 @@ def installed(format: str) -> tuple[dict[str, Entry], dict[str, str]]:
     """Return a format's plugins by reference, and the cause for each file that could not be scanned."""
     entries, failures = list_sources(format, format_class(format).sources())
     distinct: dict[str, Entry] = {}
-    for entry in entries:  # Of two copies of a file, the first on the search path counts.
+    for entry in sorted(entries, key=lambda each: -each.version):  # The newest copy, or else the first on the path.
         distinct.setdefault(_in_full(entry), entry)
     counts = Counter(entry.key for entry in distinct.values())
+    if format_class(format).has_global_keys:
+        preferred = {entry.key: entry for entry in reversed(distinct.values())}
+        return {f"{format}:{e.key if preferred[e.key] is e else full}": e for full, e in distinct.items()}, failures
     return {f"{format}:{e.key if counts[e.key] == 1 else full}": e for full, e in distinct.items()}, failures
 
 
@@ -39,6 +42,8 @@ def find_foreign(reference: str) -> type[Foreign]:
     format = format.lower()
     plugins, failures = installed(format)
     matches = _matches(wanted, plugins)
+    if format_class(format).has_global_keys and len({plugins[name].key for name in matches}) == 1:
+        del matches[1:]
     if len(matches) > 1:
         raise UsageError(f"{reference} could be {' or '.join(matches[:4])}; name one in full")
     if matches:

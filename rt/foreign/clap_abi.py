@@ -15,7 +15,8 @@ from ctypes import (
 )
 
 VERSION = 1, 2, 0
-IS_STEPPED, IS_READONLY, IS_ENUM = 1, 1 << 3, 1 << 16
+IS_STEPPED, IS_READONLY = 1, 1 << 3
+IS_MAIN = 1
 CLAP_DIALECT, MIDI_DIALECT = 1, 2
 
 Name = c_char * 256
@@ -55,7 +56,7 @@ class EntryPoint(Structure):
     _fields_ = (
         ("version", c_uint32 * 3),
         ("init", CFUNCTYPE(c_bool, c_char_p)),
-        ("deinit", c_void_p),
+        ("deinit", CFUNCTYPE(None)),
         ("get_factory", CFUNCTYPE(c_void_p, c_char_p)),
     )
 
@@ -77,9 +78,9 @@ class Parameters(Structure):
     _fields_ = (
         ("count", CFUNCTYPE(c_uint32, c_void_p)),
         ("get_info", CFUNCTYPE(c_bool, c_void_p, c_uint32, POINTER(ParameterInfo))),
-        ("get_value", c_void_p),
+        ("get_value", CFUNCTYPE(c_bool, c_void_p, c_uint32, POINTER(c_double))),
         ("value_to_text", CFUNCTYPE(c_bool, c_void_p, c_uint32, c_double, c_char_p, c_uint32)),
-        ("text_to_value", c_void_p),
+        ("text_to_value", CFUNCTYPE(c_bool, c_void_p, c_uint32, c_char_p, POINTER(c_double))),
         ("flush", CFUNCTYPE(None, c_void_p, c_void_p, c_void_p)),
     )
 

@@ -1,8 +1,8 @@
 """The compiled half of the CLAP host: `process`, and all that a plugin may call from any thread."""
 
-from sordino.kernels.jit import Ints, Matrix, Pointer, Struct, f32, i32
-from sordino.kernels.jit.audit import CALL_BY_ADDRESS
-from sordino.kernels.jit.primitives import address_of, call
+from sordino.kernels.jit import Doubles, Floats, Ints, Matrix, Pointer, Struct, f32, i32
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS, SLEEP_CALLS
+from sordino.kernels.jit.primitives import address_of, call, doubles_at, load_acquire, sleep_us, store_release
 from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.foreign.base import Rack
 from sordino.rt.foreign.clap_events import (
@@ -16,6 +16,7 @@ from sordino.rt.foreign.clap_events import (
 from sordino.rt.plugin import Block, Plugin
 
 PROCESS_ERROR = 0
+WAIT_US = 100
 
 
 class Host(Struct):
@@ -39,8 +40,9 @@ class Host(Struct):
     get_thread: int
     main_thread: int
     audio_thread: int  # Written by the thread that takes the role.
-    wants_restart: bool  # These two are raised by any thread. The main one lowers them.
+    wants_restart: bool  # These three are raised by any thread. The main one lowers them.
     wants_callback: bool
+    wants_rescan: bool
 
 
 class Process(Struct):
@@ -65,24 +67,57 @@ class Unit(Struct):
     plugin: int
     start_processing: int
     process: int
+    is_active: bool
     is_processing: bool
 
-    def run(self, frames: int) -> None:
+    def run(self, frames: int) -> bool:
+        """Return whether it succeeded. If not, the outputs are silent."""
         self.host.audio_thread, self.arguments.frames = call(self.host.get_thread), frames
-        if not self.is_processing:
+        if self.is_active and not self.is_processing:
             self.is_processing = call(self.start_processing, self.plugin) & 0xFF != 0
-        if not self.is_processing or i32(call(self.process, self.plugin, address_of(self.arguments))) == PROCESS_ERROR:
-            for row in range(len(self.outputs)):
-                for frame in range(frames):
-                    self.outputs[row, frame] = f32(0)
+        status = call(self.process, self.plugin, address_of(self.arguments)) if self.is_processing else PROCESS_ERROR
+        is_done = i32(status) != PROCESS_ERROR
+        for row in range(0 if is_done else len(self.outputs)):
+            for frame in range(frames):
+                self.outputs[row, frame] = f32(0)
         self.arguments.steady_time += frames
+        return is_done
+
+
+class Requests(Struct):
+    """What the audio thread and the main thread hand to each other. Each raises one flag and lowers the other."""
+
+    is_waiting: int  # First, so that the struct's address is this word's. The main thread may restart the plugin.
+    has_own_values: int
+    own_values: Doubles  # Those that the plugin has given its parameters itself. The others are NaN.
 
 
 class ClapRack(Rack):
     units: list[Unit]
     in_events: InputEvents
     out_events: OutputEvents
+    requests: Requests
+    latency_frames: Floats  # One value, which is read at each activation.
     sends_midi: bool
+
+    def wait_if_asked(self) -> None:
+        """Have all requests served between two blocks, so that a file's result does not depend on timing."""
+        is_asked = self.out_events.has_new_values
+        for index in range(len(self.units)):
+            host = self.units[index].host
+            is_asked |= host.wants_restart or host.wants_callback or host.wants_rescan
+        store_release(address_of(self.requests), int(is_asked))
+        while load_acquire(address_of(self.requests)):
+            sleep_us(i32(WAIT_US))
+
+    def take_own_values(self) -> None:
+        if load_acquire(address_of(self.requests) + 8):
+            own, sent = self.requests.own_values, self.in_events.sent_values
+            wanted = doubles_at(self.controls.parameters, len(sent))
+            for index in range(len(own)):
+                if own[index] == own[index] and wanted[index] == sent[index]:
+                    wanted[index] = sent[index] = own[index]
+            store_release(address_of(self.requests) + 8, 0)
 
 
 class Running(Plugin):
@@ -93,15 +128,25 @@ class Running(Plugin):
 
 def process(plugin: Running, block: Block) -> None:
     rack = plugin.rack
+    rack.controls.refresh()
     rack.in_events.start_with_changes(rack.controls.parameters)
     rack.in_events.add_events_of(block)
     rack.out_events.block, rack.out_events.last_frame = block, 0
     rack.begin(block)
     for index in range(len(rack.units)):
         rack.out_events.is_heard = rack.sends_midi and index == 0
-        rack.units[index].run(block.frames)
-        rack.conduct.wants_restart |= rack.units[index].host.wants_restart
+        if not rack.units[index].run(block.frames):
+            rack.conduct.failed_frames += block.frames
+        rack.conduct.wants_restart |= rack.units[index].host.wants_restart and not rack.conduct.may_wait
     rack.end(block, plugin.channels)
+    if rack.conduct.may_wait:
+        rack.wait_if_asked()
+    rack.take_own_values()
+
+
+def run_alone(unit: Unit, frames: int) -> None:
+    """Run on what the inputs hold. [main-thread, before the stream starts]"""
+    unit.run(frames)
 
 
 def get_extension(host: Host, name: int) -> int:
@@ -119,6 +164,10 @@ def request_callback(host: Host) -> None:
     host.wants_callback = True
 
 
+def rescan(host: Host) -> None:
+    host.wants_rescan = True
+
+
 def is_main_thread(host: Host) -> int:
     return int(call(host.get_thread) == host.main_thread)
 
@@ -132,6 +181,7 @@ def ignore(host: Host) -> None:
 
 
 def load_callbacks() -> Library:
-    host_functions = get_extension, request_restart, request_callback, is_main_thread, is_audio_thread, ignore
+    host_functions = get_extension, request_restart, request_callback, rescan, is_main_thread, is_audio_thread, ignore
     event_functions = count_events, get_event, push_event, list_changes
-    return load_functions(process, *host_functions, *event_functions, allowed=[CALL_BY_ADDRESS])
+    allowed = CALL_BY_ADDRESS, *SLEEP_CALLS
+    return load_functions(process, run_alone, *host_functions, *event_functions, allowed=allowed)

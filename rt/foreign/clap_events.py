@@ -2,13 +2,14 @@
 
 from sordino.kernels.jit import Doubles, Ints, Pointer, Struct, u32
 from sordino.kernels.jit.primitives import address_of, doubles_at, ints_at
-from sordino.rt.events import EVENTS_LOST, NOTE_END, NOTE_START
+from sordino.rt.foreign.knots import raw_value
 from sordino.rt.plugin import Block
 
-NOTE_ON, NOTE_OFF, PARAMETER_VALUE, MIDI = 0, 1, 5, 10
+NOTE_ON, NOTE_OFF, NOTE_CHOKE, PARAMETER_VALUE, MIDI = 0, 1, 2, 5, 10
 NOTE_BYTES, PARAMETER_VALUE_BYTES, MIDI_BYTES = 40, 56, 24
-MIDI_OFF, MIDI_ON, MIDI_CONTROL, ALL_NOTES_OFF = 0x80, 0x90, 0xB0, 123
+MIDI_OFF, MIDI_ON, MIDI_CONTROL, ALL_SOUND_OFF, ALL_NOTES_OFF = 0x80, 0x90, 0xB0, 120, 123
 ANY, NO_NOTE_ID = -1, 0xFFFF_FFFF
+CHANNELS, KEYS = 16, 128
 EVENT_WORDS = 8
 BLOCK_EVENTS = 1024  # Any more wait for the next block.
 
@@ -21,7 +22,10 @@ class InputEvents(Struct):
     count: int
     words: Ints
     parameter_ids: Ints
-    sent_values: Doubles
+    sent_values: Doubles  # As they are shown.
+    knots: Doubles  # Those of each parameter in turn, from its place in `knot_starts` up to the next.
+    knot_starts: Ints
+    is_geometric: Ints
     takes_notes: bool  # In CLAP's own form.
     takes_midi: bool
 
@@ -42,26 +46,21 @@ class InputEvents(Struct):
             if wanted[index] != sent[index]:
                 body = self.add(PARAMETER_VALUE, PARAMETER_VALUE_BYTES, 0)
                 body[0], body[1], body[2], body[3] = self.parameter_ids[index], 0, ANY, ANY
-                doubles_at(address_of(body), 5)[4] = sent[index] = wanted[index]
+                knots, sent[index] = self.knots[self.knot_starts[index] : self.knot_starts[index + 1]], wanted[index]
+                doubles_at(address_of(body), 5)[4] = raw_value(knots, self.is_geometric[index] != 0, wanted[index])
 
     def add_events_of(self, block: Block) -> None:
         event = block.event
         while self.count < len(self.sent_values) + BLOCK_EVENTS and block.next_event():
-            if event.status >= MIDI_OFF:
-                self.add_message(event.frame, event.status, event.data1, event.data2)
-            elif event.status in (NOTE_START, NOTE_END):
-                self.add_message(event.frame, MIDI_ON, event.data1, event.data2 if event.status == NOTE_START else 0)
-            elif event.status == EVENTS_LOST:
-                for channel in range(16):
-                    self.add_message(event.frame, MIDI_CONTROL | channel, ALL_NOTES_OFF, 0)
+            self.add_message(event.frame, event.status, event.data1, event.data2)
 
     def add_message(self, frame: int, status: int, data1: int, data2: int) -> None:
         """Add one MIDI message in one form, never both."""
         kind, channel = status & 0xF0, status & 0x0F
-        if self.takes_notes and kind in (MIDI_ON, MIDI_OFF):  # To CLAP a note-on of velocity 0 is a note-on.
-            self.add_note(NOTE_ON if kind == MIDI_ON and data2 else NOTE_OFF, frame, channel, data1, data2)
-        elif self.takes_notes and kind == MIDI_CONTROL and data1 == ALL_NOTES_OFF:
-            self.add_note(NOTE_OFF, frame, channel, ANY, 0)
+        if self.takes_notes and kind in (MIDI_ON, MIDI_OFF):
+            self.add_note(NOTE_ON if kind == MIDI_ON else NOTE_OFF, frame, channel, data1, data2)
+        elif self.takes_notes and kind == MIDI_CONTROL and data1 in (ALL_NOTES_OFF, ALL_SOUND_OFF):
+            self.add_note(NOTE_OFF if data1 == ALL_NOTES_OFF else NOTE_CHOKE, frame, channel, ANY, 0)
         elif self.takes_midi:
             self.add(MIDI, MIDI_BYTES, frame)[0] = status << 16 | data1 << 24 | (data2 & 0x7F) << 32
 
@@ -78,10 +77,23 @@ class OutputEvents(Struct):
     block: Pointer[Block]
     is_heard: bool  # Several instances would each send the same.
     last_frame: int
+    held_notes: Ints  # By channel and key: the id of the note that sounds, plus 1, or 0.
+    parameter_ids: Ints
+    has_new_values: bool  # The plugin has set a parameter itself. The main thread lowers it.
 
     def send(self, frame: int, status: int, data1: int, data2: int) -> None:
         self.last_frame = min(max(frame, self.last_frame), self.block.frames - 1)
         self.block.send_event(self.last_frame, status, data1 & 0x7F, data2 & 0x7F)
+
+    def end_notes(self, frame: int, note_id: int, channel: int, key: int, velocity: int) -> None:
+        """MIDI has no wildcards, so each sounding note that matches gets its own note-off."""
+        for place in range(CHANNELS * KEYS):
+            held, own_channel, own_key = self.held_notes[place], place // KEYS, place % KEYS
+            is_named = channel == own_channel and key == own_key
+            matches = (channel < 0 or channel == own_channel) and (key < 0 or key == own_key)
+            if is_named or (held and matches and (note_id == NO_NOTE_ID or note_id == held - 1)):
+                self.held_notes[place] = 0
+                self.send(frame, MIDI_OFF | own_channel, own_key, velocity)
 
 
 def count_events(events: InputEvents) -> int:
@@ -93,15 +105,23 @@ def get_event(events: InputEvents, index: u32) -> int:
 
 
 def push_event(events: OutputEvents, address: int) -> int:
-    """Pass notes and MIDI on, and drop the rest. [audio-thread]"""
+    """Pass notes and MIDI on, note a change of a parameter, and drop the rest. [audio-thread]"""
     words = ints_at(address, 4)
     frame, space, kind = words[0] >> 32, words[1] & 0xFFFF, words[1] >> 16 & 0xFFFF
-    if events.is_heard and space == 0:
+    if space == 0 and kind == PARAMETER_VALUE:
+        for parameter_id in events.parameter_ids:  # Meters, which change all the time, are not among them.
+            events.has_new_values |= parameter_id == words[2] & 0xFFFF_FFFF
+    elif space == 0 and events.is_heard:
         if kind == MIDI and words[2] >> 16 & 0x80:
             events.send(frame, words[2] >> 16 & 0xFF, words[2] >> 24, words[2] >> 32)
-        elif kind in (NOTE_ON, NOTE_OFF) and words[3] & 0xFFFF < 128:
+        elif kind in (NOTE_ON, NOTE_OFF, NOTE_CHOKE):
+            note_id, channel, key = words[2] & 0xFFFF_FFFF, words[2] >> 48, words[3] << 48 >> 48
             velocity = min(max(int(127 * doubles_at(address, 5)[4] + 0.5), int(kind == NOTE_ON)), 127)
-            events.send(frame, (MIDI_ON if kind == NOTE_ON else MIDI_OFF) | words[2] >> 48 & 0x0F, words[3], velocity)
+            if kind != NOTE_ON:
+                events.end_notes(frame, note_id, channel, key, velocity)
+            elif 0 <= channel < CHANNELS and 0 <= key < KEYS:
+                events.held_notes[channel * KEYS + key] = note_id + 1
+                events.send(frame, MIDI_ON | channel, key, velocity)
     return 1
 
 

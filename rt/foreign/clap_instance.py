@@ -3,10 +3,11 @@
 import ctypes
 import functools
 import io
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from sordino.rt.foreign.base import shared_library
 from sordino.rt.foreign.clap_callbacks import Unit, load_callbacks
 from sordino.rt.foreign.clap_files import binary_of
 from sordino.rt.foreign.description import decoded
+from sordino.rt.foreign.roll import LIBRARIES
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.system import c_library
 
@@ -25,7 +27,7 @@ S = TypeVar("S", bound=ctypes.Structure)
 HOST_EXTENSIONS = {
     b"clap.thread-check": ("is_main_thread", "is_audio_thread"),
     b"clap.latency": ("request_restart",),  # It is due only during activation, but some tell of a change later.
-    b"clap.params": ("ignore",) * 3,
+    b"clap.params": ("rescan", "ignore", "ignore"),
     b"clap.state": ("ignore",),
 }
 
@@ -40,6 +42,8 @@ def factory_of(source: str) -> abi.Factory:
         raise SordinoError("was built for a draft of CLAP, before 1.0")
     if not entry.init(os.fsencode(source)):
         raise SordinoError("failed to initialise")
+    if entry.deinit:
+        LIBRARIES.callback(entry.deinit)
     if not (address := entry.get_factory(b"clap.plugin-factory")):
         raise SordinoError("holds no plugins")
     return abi.Factory.from_address(address)
@@ -90,8 +94,8 @@ class ClapInstance:
         address = self._plugin.get_extension(self.address, name)
         return layout.from_address(address) if address else None
 
-    def channel_counts(self, *, is_input: bool) -> list[int]:
-        return [port.channels for port in self._ports(b"clap.audio-ports", abi.AudioPortInfo, is_input)]
+    def audio_ports(self, *, is_input: bool) -> list[abi.AudioPortInfo]:
+        return list(self._ports(b"clap.audio-ports", abi.AudioPortInfo, is_input))
 
     def note_port(self, *, is_input: bool) -> abi.NotePortInfo | None:
         return next(self._ports(b"clap.note-ports", abi.NotePortInfo, is_input), None)
@@ -111,11 +115,19 @@ class ClapInstance:
                 if self.parameters.get_info(self.address, index, info) and not info.flags & abi.IS_READONLY:
                     yield info
 
-    def label_of(self, parameter_id: int, value: float) -> str:
-        assert self.parameters
-        text = abi.Name()
-        self.parameters.value_to_text(self.address, parameter_id, value, text, len(text))
-        return decoded(text.value)
+    def text_of(self, parameter_id: int, value: float) -> str:
+        text, convert = abi.Name(), self.parameters and self.parameters.value_to_text
+        is_done = convert and convert(self.address, parameter_id, value, text, len(text))
+        return decoded(text.value).strip() if is_done else ""
+
+    def value_of_text(self, parameter_id: int, text: str) -> float | None:
+        value, convert = ctypes.c_double(), self.parameters and self.parameters.text_to_value
+        return value.value if convert and convert(self.address, parameter_id, text.encode(), value) else None
+
+    def value_of(self, parameter_id: int) -> float | None:
+        value, read = ctypes.c_double(), self.parameters and self.parameters.get_value
+        is_read = read and read(self.address, parameter_id, value)
+        return value.value if is_read and math.isfinite(value.value) else None
 
     def save(self) -> bytes:
         data = io.BytesIO()
@@ -135,32 +147,51 @@ class ClapInstance:
 
         if not (self.state and self._transfer(self.state.load, read)):
             raise SordinoError("does not accept this state")
+        self.call_back()
 
     def _transfer(self, method: Any, move: Callable[[int, int], int]) -> bool:
         stream = abi.Stream(transfer=abi.Transfer(lambda _, address, size: move(address, size) if size else 0))
         return bool(method(self.address, stream))
 
-    def activate(self, rate_hz: float, cleanup: ExitStack) -> int:
-        """Return the latency in frames."""
-        self.poll()
+    @property
+    def latency(self) -> abi.Latency | None:
+        return self._extension(b"clap.latency", abi.Latency)
+
+    def activate(self, rate_hz: float) -> int:
+        """Start the plugin, or start it again while no other thread runs it. Return the latency in frames."""
+        self._deactivate()
+        self.call_back()
         if not self._plugin.activate(self.address, rate_hz, 1, BLOCK_FRAMES):
             raise SordinoError(f"would not start at {rate_hz:g} Hz")
-        cleanup.callback(self._deactivate)
-        self.unit.host.wants_restart = False
-        latency = self._extension(b"clap.latency", abi.Latency)
-        return int(latency.get(self.address)) if latency else 0
+        self.unit.is_active, self.unit.host.wants_restart = True, False
+        return int(self.latency.get(self.address)) if self.latency else 0
 
-    def poll(self) -> None:
+    def call_back(self) -> None:
         if self.unit.host.wants_callback:
             self.unit.host.wants_callback = False
             self._plugin.on_main_thread(self.address)
 
+    def run_alone(self) -> None:
+        """Process a block of what the inputs hold, before the stream starts."""
+        with self._as_audio_thread():
+            load_callbacks().functions["run_alone"](self.unit.address, BLOCK_FRAMES)
+
+    @contextmanager
+    def _as_audio_thread(self) -> Iterator[None]:
+        """Any thread may take that role while no other has it."""
+        host = self.unit.host
+        host.main_thread, host.audio_thread = 0, threading.get_ident()
+        yield
+        host.main_thread, host.audio_thread = threading.get_ident(), 0
+
     def _deactivate(self) -> None:
-        if self.unit.is_processing:  # The callback has left for good, so this thread may take its role.
-            self.unit.host.audio_thread = self.unit.host.main_thread
-            self._plugin.stop_processing(self.address)
-        self.unit.host.audio_thread = 0
-        self._plugin.deactivate(self.address)
+        if self.unit.is_processing:
+            with self._as_audio_thread():
+                self._plugin.stop_processing(self.address)
+        if self.unit.is_active:
+            self._plugin.deactivate(self.address)
+        self.unit.is_active = self.unit.is_processing = False
 
     def _destroy(self) -> None:
+        self._deactivate()
         self._plugin.destroy(self.address)

@@ -10,7 +10,7 @@ class Conduct(Struct):
     report: Floats  # The port where the plugin states its latency, or nothing.
     declared_frames: int
     reported_frames: int
-    has_reported: bool  # Until then a 0 is no report: some plugins say nothing before they have heard a sound.
+    has_reported: bool  # Until then a 0 is no report: some plugins lag from the start, and say so only later.
     sends_midi: bool  # Events are not padded.
     is_passed_by: bool  # The audio goes round the plugin, and needs all of the delay.
     rings: Matrix  # A power of two long.
@@ -20,6 +20,8 @@ class Conduct(Struct):
     unmet_since_frame: int
     is_out_of_step: bool
     wants_restart: bool
+    failed_frames: int  # The plugin reported an error, and they are silent.
+    may_wait: bool  # Python says so where no device is waiting for the block.
     is_running: bool  # The plugin's own code is.
 
     def keep_in_step(self, block: Block, channels: int) -> None:

@@ -12,6 +12,7 @@ class Entry(NamedTuple):
     source: str  # The file or bundle that holds it.
     key: str  # What its format identifies it by there.
     title: str
+    version: int = 0  # Of two plugins with one key, the higher counts.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Control:
     labels: dict[str, float] = field(default_factory=dict)
     bounds_per_rate: bool = False
     default_per_rate: bool = False
+    knots: list[tuple[float, float]] = field(default_factory=list)  # If the plugin takes other values than it shows.
+    is_geometric: bool = False  # Between knots.
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,8 @@ def process(plugin: Running, block: Block) -> None:
 
 
 class Ladspa(Foreign):
+    has_global_keys = False
+
     @classmethod
     def code(cls) -> Library:
         return load_functions(process, allowed=[CALL_BY_ADDRESS])
@@ -138,7 +140,8 @@ class Ladspa(Foreign):
         if (latency_port := self.description.details["latency"]) is not None:
             report = conduct.report = rack.meters[latency_port:]
             with ExitStack() as trial:
-                self.try_out(state, rack, functools.partial(descriptor.run, start(0, trial), BLOCK_FRAMES), report)
+                run_block = functools.partial(descriptor.run, start(0, trial), BLOCK_FRAMES)
+                self.try_out(state, conduct, rack, run_block, report)
         rack.handles = np.array([start(instance, cleanup) for instance in range(rack.routing.instances)])
         return rack
 

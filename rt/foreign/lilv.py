@@ -23,7 +23,7 @@ SIGNATURES = {  # The result, then the arguments.
     "port_get_scale_points": "ppp", "scale_point_get_label": "pp", "scale_point_get_value": "pp",
     "state_new_from_world": "pppp", "state_new_from_string": "ppps", "state_new_from_instance": "ppppssssppup",
     "state_to_string": "pppppss", "state_restore": "vppppup", "state_free": "vp", "state_get_plugin_uri": "pp",
-    "state_new_from_file": "pppps",
+    "state_new_from_file": "pppps", "state_emit_port_values": "vppp",
 } | {
     f"{collection}_{name}": signature
     for collection in ("plugins", "nodes", "scale_points")

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import itertools
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_uint32, c_void_p
 from pathlib import Path
@@ -16,14 +17,15 @@ from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.engine.node import new_buffers
 from sordino.rt.errors import SordinoError
-from sordino.rt.foreign.base import STATE, Foreign, Rack, search_folders, shared_library
+from sordino.rt.foreign.base import STATE, Foreign, Rack, lifecycle_lock, search_folders, shared_library
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.foreign.lilv import EXT
 from sordino.rt.foreign.lv2_features import SEQUENCE_BYTES, Features, give_room, host_calls, urid
 from sordino.rt.foreign.lv2_process import Lv2Rack, Unit, apply_work, process, run_alone, work
-from sordino.rt.foreign.lv2_state import TURTLE, Stateful
+from sordino.rt.foreign.lv2_state import TURTLE, Stateful, port_values
 from sordino.rt.foreign.lv2_turtle import describe_plugin, list_bundle
+from sordino.rt.foreign.roll import LIBRARIES
 from sordino.rt.limits import BLOCK_FRAMES
 
 FOLDERS = "~/.lv2", "/usr/local/lib/lv2", "/usr/lib/lv2", "/usr/lib64/lv2"
@@ -40,6 +42,15 @@ class Descriptor(ctypes.Structure):
         ("deactivate", CFUNCTYPE(None, c_void_p)),
         ("cleanup", CFUNCTYPE(None, c_void_p)),
         ("extension_data", CFUNCTYPE(c_void_p, c_char_p)),
+    )
+
+
+class LibraryDescriptor(ctypes.Structure):
+    _fields_ = (
+        ("handle", c_void_p),
+        ("size", c_uint32),
+        ("cleanup", CFUNCTYPE(None, c_void_p)),
+        ("get_plugin", CFUNCTYPE(POINTER(Descriptor), c_void_p, c_uint32)),
     )
 
 
@@ -66,6 +77,12 @@ class Lv2(Foreign):
         _descriptor(description)
         return description
 
+    @classmethod
+    def values_in(cls, saved: str) -> dict[str, float]:
+        with lifecycle_lock:
+            values = port_values(cls.description, saved)
+        return {name: values[port.control.symbol] for name, port in cls.ports.items() if port.control.symbol in values}
+
     @property
     def files(self) -> list[Path]:
         text = getattr(self, STATE, "")
@@ -77,7 +94,7 @@ class Lv2(Foreign):
         with ExitStack() as trial:
             rack = self._new_rack(state, trial, is_trial=True)
             run_block = functools.partial(self.code().functions["run_alone"], rack.address, BLOCK_FRAMES)
-            self.try_out(state, rack, run_block, rack.meters[latency_port:])
+            self.try_out(state, conduct, rack, run_block, rack.meters[latency_port:])
         rack = self._new_rack(state, cleanup, is_trial=False)
         conduct.report = rack.meters[latency_port:]
         return rack
@@ -101,7 +118,8 @@ class Lv2(Foreign):
             rack.work, rack.work_response, rack.end_run = (ctypes.c_int64 * 3).from_address(worker)[:]
         rack.units = [Unit() for _ in range(1 if is_trial else rack.routing.instances)]
         shared = {port: rack.meters[port:] for port in details["meters"]}
-        shared |= dict(zip(details["voltages"], rack.voltages, strict=True))
+        for (port, default), samples in zip(details["voltages"], rack.voltages, strict=True):
+            shared[port], samples[:] = samples, default
         for instance, atoms in enumerate(self._connect_atoms(rack)):
             addresses = {port: memory.ctypes.data for port, memory in (shared | atoms).items()}
             self._start(rack, instance, addresses | self.port_addresses(rack, instance), state.rate_hz, cleanup)
@@ -153,12 +171,26 @@ def _new_sequence(minimum_bytes: int) -> Ints:
     return words
 
 
-def _descriptor(description: Description) -> Descriptor:
-    entry_point = getattr(shared_library(description.details["binary"]), "lv2_descriptor", None)
-    if entry_point is None:
+@functools.cache
+def _plugin_getter(binary: str, bundle: str) -> Callable[[int], Any]:
+    """Return the function from an index to a plugin's descriptor, by either of LV2's entry points."""
+    library = shared_library(binary)
+    if hasattr(library, "lv2_lib_descriptor"):
+        features = Features()
+        enter = CFUNCTYPE(POINTER(LibraryDescriptor), c_void_p, c_void_p)(("lv2_lib_descriptor", library))
+        if not (pointer := enter(features.keep(os.fsencode(bundle + os.sep)), features.array)):
+            raise SordinoError("has a binary that failed to initialise")
+        opened = pointer.contents
+        LIBRARIES.callback(lambda _: opened.cleanup and opened.cleanup(opened.handle), features)
+        return functools.partial(opened.get_plugin, opened.handle)
+    if not hasattr(library, "lv2_descriptor"):
         raise SordinoError("has a binary without the function lv2_descriptor")
-    entry_point.argtypes, entry_point.restype = [c_uint32], POINTER(Descriptor)
-    for pointer in itertools.takewhile(bool, map(entry_point, itertools.count())):
+    return CFUNCTYPE(POINTER(Descriptor), c_uint32)(("lv2_descriptor", library))
+
+
+def _descriptor(description: Description) -> Descriptor:
+    get_plugin = _plugin_getter(description.details["binary"], description.source)
+    for pointer in itertools.takewhile(bool, map(get_plugin, itertools.count())):
         descriptor: Descriptor = pointer.contents
         if descriptor.uri == description.key.encode():
             return descriptor

@@ -60,6 +60,11 @@ def drop_log_line() -> int:
     return 0
 
 
+def call_on_path(function: int, path: int) -> int:
+    """With `strdup` as its handle it maps a path to itself, and with `free` it frees one."""
+    return call(function, path)
+
+
 class Queue(Struct):
     """Messages from one thread to another: each a size in bytes, then the bytes, padded to words.
 

@@ -9,24 +9,32 @@ import numpy as np
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.foreign.lilv import CORE, EXT
-from sordino.rt.foreign.lv2_calls import QUEUE_WORDS, Queue, UriTable, drop_log_line, enqueue, map_uri, unmap_uri
+from sordino.rt.foreign.lv2_calls import (
+    QUEUE_WORDS,
+    Queue,
+    UriTable,
+    call_on_path,
+    drop_log_line,
+    enqueue,
+    map_uri,
+    unmap_uri,
+)
 from sordino.rt.limits import BLOCK_FRAMES
 
 MAP, UNMAP, LOG, OPTIONS = EXT + "urid#map", EXT + "urid#unmap", EXT + "log#log", EXT + "options#options"
 SCHEDULE, BOUNDED = EXT + "worker#schedule", EXT + "buf-size#boundedBlockLength"
 DEFAULT_STATE = EXT + "state#loadDefaultState"
-SUPPORTED = {MAP, UNMAP, LOG, OPTIONS, SCHEDULE, BOUNDED, DEFAULT_STATE}
-SUPPORTED |= {CORE + name for name in ("inPlaceBroken", "hardRTCapable", "isLive")}
-SUPPORTED |= {
-    EXT + f"state#{name}" for name in ("mapPath", "freePath", "threadSafeRestore")
-}  # lilv adds the first two.
+MAP_PATH, FREE_PATH = EXT + "state#mapPath", EXT + "state#freePath"
+WITHOUT_DATA = [BOUNDED, DEFAULT_STATE, EXT + "state#threadSafeRestore"]
+WITHOUT_DATA += [CORE + name for name in ("inPlaceBroken", "hardRTCapable", "isLive")]
+SUPPORTED = {MAP, UNMAP, LOG, OPTIONS, SCHEDULE, MAP_PATH, FREE_PATH, *WITHOUT_DATA}
 
 SEQUENCE_BYTES = 1 << 17  # Holds every event that an event log can.
 MAX_URIS, URI_TEXT_WORDS = 1 << 15, 1 << 18
 
 
 def host_calls() -> Library:
-    return load_functions(map_uri, unmap_uri, drop_log_line, enqueue, allowed=[CALL_BY_ADDRESS])
+    return load_functions(map_uri, unmap_uri, drop_log_line, enqueue, call_on_path, allowed=[CALL_BY_ADDRESS])
 
 
 def _c_function(name: str) -> int | None:
@@ -57,9 +65,9 @@ def give_room(queue: Queue) -> None:
 
 
 class Features:
-    """One instance's features. The plugin may use them for as long as it lives."""
+    """The features of a library, or with a rate and a queue those of an instance. They must live as long as it does."""
 
-    def __init__(self, rate_hz: float, requests: Queue) -> None:
+    def __init__(self, rate_hz: float = 0, requests: Queue | None = None) -> None:
         self._memory: list[ctypes.Array[ctypes.c_char]] = []
         calls, table = host_calls().addresses, _uri_table().address
         self.map = self.pack("PP", table, calls["map_uri"])
@@ -68,12 +76,18 @@ class Features:
             MAP: self.map,
             UNMAP: self.unmap,
             LOG: self.pack("PPP", 0, calls["drop_log_line"], calls["drop_log_line"]),
-            SCHEDULE: self.pack("PP", requests.address, calls["enqueue"]),
-            OPTIONS: self._options(rate_hz),
         }
-        offered |= dict.fromkeys((BOUNDED, DEFAULT_STATE, CORE + "inPlaceBroken", CORE + "isLive"), 0)
+        if requests:
+            offered |= {SCHEDULE: self.pack("PP", requests.address, calls["enqueue"]), OPTIONS: self._options(rate_hz)}
+            offered |= dict.fromkeys(WITHOUT_DATA, 0)
+        self.array_for_lilv = self._array(offered)  # It adds its own features for paths, to save and restore.
+        offered[MAP_PATH] = self.pack("PPP", _c_function("strdup") or 0, calls["call_on_path"], calls["call_on_path"])
+        offered[FREE_PATH] = self.pack("PP", _c_function("free") or 0, calls["call_on_path"])
+        self.array = self._array(offered)
+
+    def _array(self, offered: dict[str, int]) -> int:
         features = [self.pack("PP", self.keep(uri.encode()), data) for uri, data in offered.items()]
-        self.array = self.pack(f"{len(features) + 1}P", *features, 0)
+        return self.pack(f"{len(features) + 1}P", *features, 0)
 
     def keep(self, content: bytes) -> int:
         self._memory.append(ctypes.create_string_buffer(content, len(content) + 16))  # Past 16, it is well aligned.

@@ -5,11 +5,9 @@ Atoms are read and written as little-endian words. A header is a size and a type
 
 from sordino.kernels.jit import Floats, Ints, Matrix, Pointer, Struct
 from sordino.kernels.jit.primitives import address_of, call, ints_at
-from sordino.rt.events import EVENTS_LOST, NOTE_END, NOTE_START
 from sordino.rt.foreign.base import Rack
 from sordino.rt.foreign.lv2_calls import Queue
 from sordino.rt.io.midi.inbox import midi_bytes
-from sordino.rt.music.midi_interpreter import ALL_NOTES_OFF, CONTROL, NOTE_OFF, NOTE_ON
 from sordino.rt.plugin import Block, Plugin
 
 LOW_HALF = 0xFFFF_FFFF
@@ -58,14 +56,7 @@ class Lv2Rack(Rack):
     def take_midi(self, block: Block) -> None:
         event = block.event
         while block.next_event():
-            if event.status >= 0x80:
-                self.add_midi(event.frame, event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16)
-            elif event.status in (NOTE_START, NOTE_END):
-                status = NOTE_ON if event.status == NOTE_START else NOTE_OFF
-                self.add_midi(event.frame, status | event.data1 << 8 | (event.data2 & 0x7F) << 16)
-            elif event.status == EVENTS_LOST:
-                for channel in range(16):
-                    self.add_midi(event.frame, CONTROL | channel | ALL_NOTES_OFF << 8)
+            self.add_midi(event.frame, event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16)
 
     def send_midi(self, block: Block) -> None:
         words = self.midi_out

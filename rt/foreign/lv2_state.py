@@ -2,17 +2,22 @@
 
 import base64
 import zlib
+from ctypes import CFUNCTYPE, c_char_p, c_double, c_float, c_int32, c_int64, c_uint32, c_void_p
 from pathlib import Path
+from typing import Any
 
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.controls import as_typed
 from sordino.rt.foreign.description import Description
-from sordino.rt.foreign.lilv import lilv, taken, text_of, world_of
-from sordino.rt.foreign.lv2_features import Features
+from sordino.rt.foreign.lilv import EXT, World, lilv, taken, text_of, world_of
+from sordino.rt.foreign.lv2_features import Features, urid
 
 VERSION = "lv2.1."
 TURTLE = ".ttl"
 MAX_STATE_BYTES = 64 << 20
 PLAIN_AND_PORTABLE = 3
+NUMBER_TYPES: dict[str, Any] = {"Float": c_float, "Double": c_double, "Int": c_int32, "Bool": c_int32, "Long": c_int64}
+SetPortValue = CFUNCTYPE(None, c_char_p, c_void_p, c_void_p, c_uint32, c_uint32)
 
 
 class Stateful:
@@ -27,8 +32,8 @@ class Stateful:
         with world_of(self._bundle) as world:
             if not (plugin := world.plugin(self._uri)):
                 raise SordinoError(f"cannot save the state of lv2:{self._uri}: it is no longer in {self._bundle}")
-            arguments = self._instance, features.map, *no_folders, None, None, PLAIN_AND_PORTABLE, features.array
-            state = lilv("state_new_from_instance", plugin, *arguments)
+            arguments = self._instance, features.map, *no_folders, None, None, PLAIN_AND_PORTABLE
+            state = lilv("state_new_from_instance", plugin, *arguments, features.array_for_lilv)
             turtle = taken(
                 lilv("state_to_string", world.address, features.map, features.unmap, state, b"urn:state", None)
             )
@@ -38,16 +43,7 @@ class Stateful:
     def restore(self, text: str) -> None:
         """Take what `save` returned, or the name of a file in which another host saved a state."""
         with world_of(self._bundle) as world:
-            if not text.endswith(TURTLE):
-                state = lilv("state_new_from_string", world.address, self._features.map, self._turtle_in(text))
-            elif (path := Path(text).expanduser()).is_file():
-                state = lilv("state_new_from_file", world.address, self._features.map, None, bytes(path.resolve()))
-            else:
-                raise UsageError(f"{text}: there is no such file to take the state of lv2:{self._uri} from")
-            if not state or text_of(lilv("state_get_plugin_uri", state)) != self._uri:
-                lilv("state_free", state)
-                raise UsageError(f"this state was not saved from lv2:{self._uri}")
-            self._apply(state)
+            self._apply(_read(world, self._uri, text, self._features))
 
     def restore_default(self) -> None:
         with world_of(self._bundle) as world:
@@ -56,16 +52,46 @@ class Stateful:
                 self._apply(state)
 
     def _apply(self, state: int) -> None:
-        lilv("state_restore", state, self._instance, None, None, 0, self._features.array)
+        lilv("state_restore", state, self._instance, None, None, 0, self._features.array_for_lilv)
         lilv("state_free", state)
 
-    def _turtle_in(self, text: str) -> bytes:
-        problem = f"the state of lv2:{self._uri} is damaged, too large, or from another version of sordino"
-        inflater = zlib.decompressobj()
-        try:
-            turtle = inflater.decompress(base64.urlsafe_b64decode(text.removeprefix(VERSION)), MAX_STATE_BYTES)
-        except (ValueError, zlib.error) as error:
-            raise UsageError(problem) from error
-        if not (text.startswith(VERSION) and inflater.eof):
-            raise UsageError(problem)
-        return turtle
+
+def port_values(description: Description, text: str) -> dict[str, float]:
+    """Return the values that a state holds for control ports, by their symbols."""
+    numbers = {urid(f"{EXT}atom#{kind}"): layout for kind, layout in NUMBER_TYPES.items()}
+    values: dict[str, float] = {}
+
+    def take(symbol: bytes, _: int, address: int, size: int, kind: int) -> None:
+        if kind in numbers:
+            values[symbol.decode()] = as_typed(numbers[kind].from_address(address).value)
+
+    with world_of(description.source) as world:
+        state = _read(world, description.key, text, Features())
+        lilv("state_emit_port_values", state, SetPortValue(take), None)
+        lilv("state_free", state)
+    return values
+
+
+def _read(world: World, uri: str, text: str, features: Features) -> int:
+    if not text.endswith(TURTLE):
+        state = lilv("state_new_from_string", world.address, features.map, _turtle_in(uri, text))
+    elif (path := Path(text).expanduser()).is_file():
+        state = lilv("state_new_from_file", world.address, features.map, None, bytes(path.resolve()))
+    else:
+        raise UsageError(f"{text}: there is no such file to take the state of lv2:{uri} from")
+    if not state or text_of(lilv("state_get_plugin_uri", state)) != uri:
+        lilv("state_free", state)
+        raise UsageError(f"this state was not saved from lv2:{uri}")
+    return int(state)
+
+
+def _turtle_in(uri: str, text: str) -> bytes:
+    problem = f"the state of lv2:{uri} is damaged, too large, or from another version of sordino"
+    inflater = zlib.decompressobj()
+    try:
+        turtle = inflater.decompress(base64.urlsafe_b64decode(text.removeprefix(VERSION)), MAX_STATE_BYTES)
+    except (ValueError, zlib.error) as error:
+        raise UsageError(problem) from error
+    if not (text.startswith(VERSION) and inflater.eof):
+        raise UsageError(problem)
+    return turtle

@@ -14,10 +14,19 @@ UNITS = {"db": "dB", "hz": "Hz", "khz": "kHz", "ms": "ms", "s": "s", "pc": "%", 
 
 
 def list_bundle(bundle: str) -> list[Entry]:
-    return [
-        Entry(bundle, text_of(lilv("plugin_get_uri", plugin)), text_of(lilv("plugin_get_name", plugin)))
-        for plugin in each("plugins", World(bundle).plugins)
-    ]
+    world = World(bundle)
+    return [_entry(world, bundle, plugin) for plugin in each("plugins", world.plugins)]
+
+
+def _entry(world: World, bundle: str, plugin: int) -> Entry:
+    uri, title = lilv("plugin_get_uri", plugin), text_of(lilv("plugin_get_name", plugin))
+    binary, minor, micro = (
+        lilv("world_get", world.address, uri, world.uri(CORE + name), None)
+        for name in ("binary", "minorVersion", "microVersion")
+    )
+    # A bundle of presets may mention a plugin that it does not hold.
+    version = (int(number_of(minor, 0)) << 32) + int(number_of(micro, 0)) if binary else -1
+    return Entry(bundle, text_of(uri), title, version)
 
 
 class PortData:
@@ -66,6 +75,7 @@ class PortData:
         high = number_of(self.get(CORE + "maximum"), UNBOUNDED)
         if self.has("toggled"):
             low, high = 0, 1
+        default = number_of(self.get(CORE + "default"), min(max(0, low), high))
         points = sorted(
             (
                 as_typed(number_of(lilv("scale_point_get_value", point), 0)),
@@ -82,14 +92,15 @@ class PortData:
             text_of(lilv("port_get_name", *self._port)),
             as_typed(low),
             as_typed(high),
-            as_typed(number_of(self.get(CORE + "default"), min(max(0, low), high))),
+            as_typed(default),
             unit=UNITS.get(text_of(self.get(UNIT)).rpartition("#")[2], ""),
             is_toggle=self.has("toggled"),
             is_integer=self.has("integer"),
             is_enumeration=self.has("enumeration") and bool(labels),
             labels=labels,
             bounds_per_rate=self.has("sampleRate"),
-            default_per_rate=self.has("sampleRate") and low > 0 and not self.get(CORE + "default"),
+            # The specification scales only the bounds, but many plugins mean their default to be scaled with them.
+            default_per_rate=self.has("sampleRate") and default != 0 and low <= default <= high < UNBOUNDED,
         )
 
 
@@ -126,7 +137,7 @@ def describe_plugin(bundle: str, uri: str) -> Description:
             "port_count": lilv("plugin_get_num_ports", plugin),
             "latency": next(iter(numbers["latency"]), None),
             "meters": numbers["meter"] + numbers["latency"],
-            "voltages": numbers["voltage"],
+            "voltages": [(port.index, port.control().default) for port in ports["voltage"]],
             "atom_inputs": [(port.index, int(number_of(port.get(size), 0))) for port in ports["atom input"]],
             "atom_outputs": [(port.index, int(number_of(port.get(size), 0))) for port in ports["atom output"]],
             "midi_in": midi_in,

@@ -11,11 +11,12 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 POLL_S = 0.02  # Plugins ask for the main thread by a flag, since waking it would cost the audio thread a system call.
+EAGER_POLL_S = 0.0002  # After a poll that found work, since a file's run may wait for the main thread at every block.
 
 
 class MainThread:
     def __init__(self) -> None:
-        self.polls: set[Callable[[], None]] = set()  # Only this thread changes them.
+        self.polls: set[Callable[[], bool | None]] = set()  # Only this thread changes them. True means work was done.
         self._tasks: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
         threading.Thread(target=self._serve, name="clap-main", daemon=True).start()
 
@@ -26,14 +27,15 @@ class MainThread:
         return future
 
     def _serve(self) -> None:
+        pause_s = POLL_S
         while True:
-            self._do_next_task()
-            for poll in self.polls:
-                poll()
+            self._do_next_task(pause_s)
+            outcomes = [poll() for poll in self.polls]
+            pause_s = EAGER_POLL_S if any(outcomes) else min(1.5 * pause_s, POLL_S)
 
-    def _do_next_task(self) -> None:
+    def _do_next_task(self, pause_s: float) -> None:
         try:
-            task, future = self._tasks.get(timeout=POLL_S if self.polls else None)
+            task, future = self._tasks.get(timeout=pause_s if self.polls else None)
         except queue.Empty:
             return
         try:

@@ -1,4 +1,4 @@
-"""A file is run again if a plugin reports, on the way, a longer latency than it began with."""
+"""A file or an array is run again if a plugin reports, on the way, a longer latency than it began with."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -19,13 +19,16 @@ class _ReportedLate(Exception):
     """Abandons the output of a first run."""
 
 
-def rerun_if_late(run: Callable[[Check], T], source: Path, target: Path) -> T:
-    """Call `run` once or twice. It processes within `check(controller)`, before its output is put in place."""
-    if not any(path == PIPE or is_special(path) for path in (source, target)):
+def rerun_if_late(run: Callable[[Check], T], *files: Path) -> T:
+    """Call `run` once or twice. It processes within `check(controller)`, before its output is put in place.
+
+    `files` are its source and target, if it has any.
+    """
+    if not any(path == PIPE or is_special(path) for path in files):
         try:
             return run(_abandoning_if_late)
         except _ReportedLate as late:
-            logging.getLogger("sordino").info("%s: running again, since %s", source, late)
+            logging.getLogger("sordino").info("%srunning again, since %s", f"{files[0]}: " if files else "", late)
     return run(nullcontext)
 
 

@@ -47,7 +47,8 @@ def _tend(live: "Live", errand: Errand) -> None:
 def _restart(live: "Live", name: str, settings: dict[str, Any], running: OpenPlugin) -> None:
     old = cast("Foreign", live.controller.instance(name).plugin)
     new, conduct = type(old)(**settings), running.conduct
-    if all(settings[port] == getattr(old, port) for port in old.ports):
+    compared = old.parameters if conduct.wants_restart else old.ports  # A wish for a restart may stem from the state.
+    if all(settings[key] == getattr(old, key) for key in compared):
         if conduct.unmet_frames <= conduct.declared_frames:  # A new one would do the same again.
             running.tell()
             return

@@ -2,10 +2,11 @@
 
 import atexit
 import functools
+import gc
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 from sordino.kernels.jit import Floats
 from sordino.rt.engine.control import Controller
@@ -13,6 +14,7 @@ from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.main_thread import main_thread
 
 ENTRY = -2  # The key of a state's `OpenPlugin` in its `keep_alive`.
+CLOSING_S = 5
 log = logging.getLogger("sordino")
 _telling = threading.RLock()
 
@@ -20,7 +22,7 @@ _telling = threading.RLock()
 class OpenPlugin:
     def __init__(self, reference: str, rate_hz: float, conduct: Conduct) -> None:
         self.reference, self.rate_hz, self.conduct = reference, rate_hz, conduct
-        self.is_told = self._is_watched = False
+        self.is_told = self._is_watched = self._is_failure_told = False
 
     @contextmanager
     def listed(self) -> Iterator[None]:
@@ -68,6 +70,10 @@ class OpenPlugin:
 
     def look(self) -> None:
         self.learn()
+        with _telling:
+            if self.conduct.failed_frames and not self._is_failure_told:
+                self._is_failure_told = True
+                log.warning("%s has failed to process some audio, and gives silence in its place", self.reference)
         if self.needs_restart and not any(self in tended() for tended in _tenders.copy()):
             self.tell()
 
@@ -78,6 +84,7 @@ class OpenPlugin:
 
 
 ROLL: set[OpenPlugin] = set()
+LIBRARIES = ExitStack()  # What each plugin library wants called once all its plugins are gone.
 _tenders: set[Callable[[], Collection[OpenPlugin]]] = set()
 
 
@@ -85,6 +92,12 @@ def open_plugins(controller: Controller) -> dict[str, OpenPlugin]:
     """Return the foreign plugins that an engine runs, by their names in its graph."""
     entries = {name: instance.state.keep_alive.get(ENTRY) for name, instance in controller.plan.instances.items()}
     return {name: entry for name, entry in entries.items() if entry}
+
+
+def allow_waiting(controller: Controller) -> None:
+    """Let the plugins of an engine that no device drives wait for the main thread."""
+    for plugin in open_plugins(controller).values():
+        plugin.conduct.may_wait = True
 
 
 @contextmanager
@@ -102,3 +115,20 @@ def look_at_all() -> None:
     """A stream may be done before the next poll."""
     for plugin in ROLL.copy():
         plugin.look()
+
+
+@atexit.register
+def close_libraries() -> None:
+    """They stay open if a plugin might still be running."""
+
+    def close() -> None:
+        if not ROLL:
+            LIBRARIES.close()
+
+    if ROLL:
+        gc.collect()
+    if main_thread.cache_info().currsize:  # Plugins may be waiting there to be destroyed.
+        with suppress(TimeoutError):
+            main_thread().submit(close).result(CLOSING_S)
+    else:
+        close()

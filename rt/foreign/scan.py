@@ -17,18 +17,23 @@ from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.io.atomic import whole_or_nothing
 
-VERSION = 1  # Of the cache. Raise it whenever a scan would answer differently.
+VERSION = 2  # Of the cache. Raise it whenever a scan would answer differently.
 LIMIT_S = 30  # For one file or bundle.
 
 Answer = dict[str, Any]  # Holds a `result` or an `error`.
 
 
 def list_sources(format: str, sources: list[Path]) -> tuple[list[Entry], dict[str, str]]:
-    """Return the plugins in `sources`, and why each source that failed did. Only those that changed are scanned."""
+    """Return the plugins in `sources`, and why each source that failed did.
+
+    Only those that changed or failed are scanned: the cause of a failure, such as a missing library, may be gone.
+    One that hung is left alone until it changes, or every run would wait for it.
+    """
     path = cache_folder() / "plugins" / f"{format}.json"
     known, stamps = _read(path), {str(source): _stamp(source) for source in sources}
-    if stale := [source for source, stamp in stamps.items() if known.get(source, {}).get("stamp") != stamp]:
-        answers = _ask(format, [[source] for source in stale])
+    settled = {source: each["stamp"] for source, each in known.items() if "result" in each or each.get("has_hung")}
+    if stale := [source for source, stamp in stamps.items() if settled.get(source) != stamp]:
+        answers = _ask(format, [["list_source", source] for source in stale])
         known = {source: answer for source, answer in known.items() if Path(source).exists()}
         known |= {source: answer | {"stamp": stamps[source]} for source, answer in zip(stale, answers, strict=True)}
         _write(path, known)
@@ -42,11 +47,16 @@ def describe(format: str, entry: Entry) -> Description:
     path, stamp = cache_folder() / "plugins" / format / f"{digest}.json", _stamp(Path(entry.source))
     answer = _read(path)
     if answer.get("stamp") != stamp:
-        (answer,) = _ask(format, [[entry.source, entry.key]])
-        if "error" in answer:
-            raise SordinoError(f"{format}:{entry.key} is refused: it {answer['error']}")
-        _write(path, answer | {"stamp": stamp})
+        _write(path, answer := {"result": ask(format, "describe", entry.source, entry.key), "stamp": stamp})
     return Description.from_json(answer["result"])
+
+
+def ask(format: str, method: str, source: str, key: str, *more: str) -> Any:
+    """Return what a class method of the format says of one plugin."""
+    (answer,) = _ask(format, [[method, source, key, *more]])
+    if "error" in answer:
+        raise SordinoError(f"{format}:{key} {answer['error']}")
+    return answer["result"]
 
 
 def _stamp(source: Path) -> str:
@@ -83,7 +93,7 @@ def _ask(format: str, questions: list[list[str]]) -> list[Answer]:
         if answers and "unavailable" in answers[-1]:
             raise FormatUnavailable(answers[-1]["unavailable"])
         if len(answers) < len(questions):
-            answers.append({"error": _cause_of_death(status)})
+            answers.append({"error": _cause_of_death(status), "has_hung": status == TIMED_OUT})
     return answers
 
 

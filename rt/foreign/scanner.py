@@ -9,14 +9,13 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.expendable import crash_quietly, end_after
 from sordino.rt.foreign.base import Foreign, FormatUnavailable
 from sordino.rt.foreign.catalog import format_class
+from sordino.rt.foreign.roll import LIBRARIES
 from sordino.rt.foreign.scan import Answer
 
 
-def answer(format: type[Foreign], source: str, key: str | None = None) -> Answer:
+def answer(format: type[Foreign], method: str, *arguments: str) -> Answer:
     try:
-        if key is None:
-            return {"result": format.list_source(source)}
-        return {"result": dataclasses.asdict(format.describe(source, key))}
+        return {"result": getattr(format, method)(*arguments)}
     except FormatUnavailable as error:
         return {"unavailable": str(error)}
     except SordinoError as error:
@@ -31,7 +30,8 @@ def main(format_name: str, limit_s: str) -> None:
         print("ready", file=answers)
         for question in questions:
             end_after(int(limit_s))
-            print(json.dumps(answer(format, *question)), file=answers)
+            print(json.dumps(answer(format, *question), default=dataclasses.asdict), file=answers)
+    LIBRARIES.close()
     os._exit(0)  # Without the plugins' exit handlers.
 
 

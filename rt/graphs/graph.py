@@ -179,8 +179,16 @@ class Graph:
 
     def render(self, audio: ArrayLike, rate_hz: float) -> NDArray[np.float32]:
         """Process a whole array of floats, shaped (frames,) or (frames, channels), and remove the delay."""
+        from sordino.rt.foreign.rerun import Check, rerun_if_late
+
         samples = np.asarray(audio)
-        return self.open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1).render(samples)
+
+        def run(check: Check) -> NDArray[np.float32]:
+            stream = self.open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
+            with check(stream.controller):
+                return stream.render(samples)
+
+        return rerun_if_late(run)
 
 
 def checked_blend(name: str, mix: object, bypass: object) -> tuple[float, bool]:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sordino.rt.catalog import find_plugin
 from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.foreign.controls import upgrades
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
 from sordino.rt.graphs.chain_text import parse_setting, put_once
@@ -129,7 +130,7 @@ class _Reader:
             with _about(key):
                 value = self._setting(plugin, plugin.parameters[name], value)
             put_once(settings, plugin.name, name, value)
-        return plugin(**settings | changes)
+        return plugin(**settings | upgrades(plugin.parameters, table) | changes)
 
     def _setting(self, plugin: type[Plugin], parameter: Parameter, value: object) -> object:
         if isinstance(parameter, Kept) and parameter.is_file and isinstance(value, str):

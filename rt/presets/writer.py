@@ -10,6 +10,7 @@ from sordino.rt.catalog import find_plugin
 from sordino.rt.engine.control import Controller
 from sordino.rt.engine.readings import blend_of, settings_of
 from sordino.rt.errors import UsageError
+from sordino.rt.foreign.controls import Port
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import Chain, Insert, Item, Parallel
 from sordino.rt.graphs.graph import Graph
@@ -101,7 +102,7 @@ class _Writer:
                 return written_from(self._folder, value)
             if plugin.reference.startswith(FOREIGN_PREFIXES):
                 remember_state(plugin.reference, value)
-        return value
+        return parameter.as_saved(value) if isinstance(parameter, Port) else value
 
 
 def _is_found(plugin: Plugin) -> bool:
