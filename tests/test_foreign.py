@@ -258,12 +258,12 @@ def test_a_crash_is_one_line_and_costs_no_file(tmp_path, source, target, setting
         (tmp_path / name).mkdir()
     for count in range(3):
         soundfile.write(tmp_path / f"in/{count}.wav", noise(RATE), RATE)
-    for name in ("0.m4a", "0.wav"):
-        (tmp_path / "out" / name).write_text("earlier")
+    assert sordino("run", "gain", source, "-o", target, cwd=tmp_path).returncode == 0
+    earlier = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
     result = sordino("run", f"ladspa:wayward {settings}", source, "-o", target, cwd=tmp_path)
     assert messages(result) == ["sordino: the plugin ladspa:wayward has crashed; no unfinished file is kept"]
     assert result.returncode == 1
-    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["earlier"] * 2
+    assert {path: path.read_bytes() for path in (tmp_path / "out").iterdir()} == earlier
 
 
 def test_a_live_recording_outlives_a_crash(jackd, tmp_path):
