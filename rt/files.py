@@ -12,7 +12,7 @@ from sordino.rt.foreign.rerun import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.atomic import is_special, refuse_overwriting
-from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader, Writer
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader, UnrecognisedError, Writer
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.sink import write_all
@@ -48,7 +48,9 @@ def render_file(
         with open_reader(source, raw=raw) as reader:
             with blaming(source):
                 stream = graph.open(reader.format.rate_hz, reader.format.channels)
-            format = replace(reader.format, channels=reader.format.channels * len(graph.outputs))
+            format = reader.format
+            if len(graph.outputs) > 1:  # Side by side, they are plain tracks.
+                format = replace(format, channels=format.channels * len(graph.outputs), layout=())
             with open_result(target, format, source, source_is_raw=raw is not None) as writer, check(stream.controller):
                 processed = stream.aligned(watched(reader, reader.blocks(), watch_input))
                 notes = write_all(watched(reader, processed, watch_output), writer, format, target)
@@ -91,12 +93,36 @@ def remarks_on_samples(statistics: Statistics, source: Path, target: Path) -> li
 
 
 def audio_files_in(folder: Path) -> list[Path]:
-    """Return the audio files under `folder`, sorted. Hidden files are left out."""
-    names = sorted(path.relative_to(folder) for path in folder.rglob("*") if path.suffix.lower() in AUDIO_SUFFIXES)
-    visible = (folder / name for name in names if not any(part.startswith(".") for part in name.parts))
-    if paths := [path for path in visible if not (path.is_dir() or is_special(path))]:
+    """Return the audio files under `folder` and its linked folders, sorted. Hidden files are left out."""
+    if paths := sorted(filter(_is_audio, _files_under(folder, ()))):
         return paths
     raise SordinoError(f"{folder}: holds no audio files; name a folder that does")
+
+
+def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:  # A link leads back up.
+        return
+    try:
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+        folders = {path for path in paths if path.is_dir()}
+    except OSError as error:
+        raise SordinoError(f"{folder}: cannot be read ({error.strerror}); check its name and permissions") from error
+    for path in paths:
+        if path in folders:
+            yield from _files_under(path, (*above, *real.parents, real))
+        elif not is_special(path):
+            yield path
+
+
+def _is_audio(path: Path) -> bool:
+    """Go by the suffix, or else by the content. A file that may be audio counts, so that its fault is reported."""
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        return True
+    try:
+        with open_reader(path):
+            return True
+    except SordinoError as error:
+        return not isinstance(error, UnrecognisedError) and path.exists() and path.stat().st_size > 0
 
 
 def namesake(source: Path) -> Path:

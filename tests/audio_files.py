@@ -33,8 +33,8 @@ def read(path, **options):
     return np.concatenate(blocks), reader
 
 
-def write(path, audio, subtype="PCM_16", rate_hz=48000, **options):
-    with open_writer(path, AudioFormat(rate_hz, audio.shape[1], subtype), **options) as writer:
+def write(path, audio, subtype="PCM_16", rate_hz=48000, layout=(), **options):
+    with open_writer(path, AudioFormat(rate_hz, audio.shape[1], subtype, layout), **options) as writer:
         writer.write(audio[:1000])
         writer.write(audio[1000:])
     return path
@@ -42,8 +42,37 @@ def write(path, audio, subtype="PCM_16", rate_hz=48000, **options):
 
 def convert(source, path):
     audio, reader = read(source)
-    return write(path, audio, reader.format.subtype, reader.format.rate_hz, source=source)
+    return write(path, audio, reader.format.subtype, reader.format.rate_hz, reader.format.layout, source=source)
 
 
 def ffmpeg(*options):
     return subprocess.run(["ffmpeg", "-v", "error", *map(str, options)], check=True, stdout=subprocess.PIPE).stdout
+
+
+def tones(channels, seconds=3, rate_hz=48000):
+    """Return another tone in each channel. It is louder for the first tenth of each second, which marks the time."""
+    time_s = np.arange(round(seconds * rate_hz))[:, None] / rate_hz
+    level = np.where(time_s % 1 < 0.1, 0.4, 0.1)
+    return (level * np.sin(2 * np.pi * tone_hz(np.arange(channels)) * time_s)).astype(np.float32)
+
+
+def tone_hz(channel):
+    return 1000 + 500 * channel
+
+
+def channels_heard(audio, rate_hz=48000):
+    """Return which channel of `tones` is in each channel of `audio`, or None for one that is lost."""
+    part = audio[rate_hz // 4 : 3 * rate_hz // 4]
+    peaks_hz = 2 * np.abs(np.fft.rfft(part, axis=0)).argmax(0)
+    return [round((hz - 1000) / 500) if level > 0.05 else None for hz, level in zip(peaks_hz, part.std(0), strict=True)]
+
+
+def marks_s(audio, rate_hz=48000):
+    """Return when each loud tenth of a second of `tones` ends, less that tenth."""
+    loud = np.flatnonzero(np.abs(audio[:, 0]) > 0.27)
+    return list(loud[np.diff(loud, append=len(audio) + rate_hz) > rate_hz // 4] / rate_hz - 0.1)
+
+
+def judged(path, channels):
+    """Return the file as the program ffmpeg decodes it, at 48 kHz."""
+    return np.frombuffer(ffmpeg("-i", path, "-ar", 48000, "-f", "f32le", "-"), np.float32).reshape(-1, channels)

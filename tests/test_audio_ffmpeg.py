@@ -1,8 +1,10 @@
-"""M4A and video, through the real ffmpeg."""
+"""M4A and video, with the program ffmpeg as the judge."""
 
 import os
 import re
 import socket
+import struct
+import subprocess
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,7 +12,9 @@ import numpy as np
 import pytest
 from audio_files import convert, ffmpeg, needs_ffmpeg, read, snr_db, sweep, write
 
+from sordino import Chain
 from sordino.rt.errors import SordinoError
+from sordino.rt.files import render_file
 
 pytestmark = needs_ffmpeg
 PICTURE = ("-f", "lavfi", "-i", "testsrc=size=64x48:rate=25:duration=1.5")
@@ -91,18 +95,49 @@ def test_failures_give_one_line(tmp_path):
     ffmpeg(*PICTURE, tmp_path / "mute.avi")
     with pytest.raises(SordinoError, match=r"mute\.avi: has no audio track"):
         read(tmp_path / "mute.avi")
-    with pytest.raises(SordinoError, match="192000 Hz"):
-        write(tmp_path / "a.m4a", sweep(), rate_hz=192_000)
     ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav", sweep()), tmp_path / "in.avi")
-    with pytest.raises(SordinoError, match=r"out\.webm: ffmpeg cannot write it \(Only VP8.*\Z"):
+    with pytest.raises(SordinoError, match=r"out\.webm: .*picture's codec, mpeg4; write \.mkv\Z"):
         convert(tmp_path / "in.avi", tmp_path / "out.webm")
     assert {path.name for path in tmp_path.iterdir()} == {"cut.m4a", "mute.avi", "a.wav", "in.avi"}
 
 
-def test_without_ffmpeg_the_error_says_what_to_install(tmp_path, monkeypatch):
-    path = write(tmp_path / "a.m4a", sweep())
+def probed(path, entries):
+    return subprocess.check_output(
+        ["ffprobe", "-v", "error", "-show_entries", entries, "-of", "csv=p=0", path], text=True
+    )
+
+
+@pytest.mark.parametrize(("suffix", "subtitles"), [(".mov", "mov_text"), (".mp4", "mov_text"), (".mkv", "srt")])
+def test_time_code_subtitles_and_chapters_are_kept_or_named(tmp_path, suffix, subtitles):
+    (tmp_path / "a.srt").write_text("1\n00:00:00,200 --> 00:00:00,900\nHello\n")
+    (tmp_path / "a.txt").write_text(";FFMETADATA1\n[CHAPTER]\nTIMEBASE=1/1000\nSTART=0\nEND=800\ntitle=Opening\n")
+    inputs = "-i", write(tmp_path / "a.wav", sweep()), "-i", tmp_path / "a.srt", "-i", tmp_path / "a.txt"
+    source = tmp_path / f"in{suffix}"
+    ffmpeg(*PICTURE, *inputs, "-c:v", "mpeg4", "-c:a", "alac", "-c:s", subtitles, "-timecode", "01:02:03:04", source)
+    assert render_file(Chain(), source, output := tmp_path / f"out{suffix}") == []
+    assert "01:02:03:04" in probed(output, "stream_tags=timecode:format_tags=timecode")
+    assert "Opening" in probed(output, "chapter_tags=title")
+    assert ffmpeg("-i", output, "-f", "srt", "-") == ffmpeg("-i", source, "-f", "srt", "-") != b""
+    lost = " ".join(render_file(Chain(), source, tmp_path / "out.avi"))
+    assert all(what in lost for what in ("time code", "subtitles", "chapters"))
+
+
+def test_a_phones_rotation_is_kept(tmp_path):
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav", sweep()), "-c:v", "mpeg4", upright := tmp_path / "a.mp4")
+    content = upright.read_bytes()
+    matrix = content.index(b"tkhd") + 44
+    turned = struct.pack(">9i", 0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30)
+    upright.write_bytes(content[:matrix] + turned + content[matrix + len(turned) :])
+    assert "-90" in probed(convert(upright, tmp_path / "out.mp4"), "stream_side_data=rotation")
+
+
+@pytest.mark.parametrize("suffix", [".mov", ".mkv"])
+def test_a_cameras_profile_and_aspect_are_kept(tmp_path, suffix):
+    ffmpeg(*PICTURE, "-i", write(tmp_path / "a.wav", sweep()), "-c:v", "prores", "-aspect", "16:9", tmp_path / "a.mov")
+    entries = "stream=profile,display_aspect_ratio"
+    assert probed(convert(tmp_path / "a.mov", tmp_path / f"b{suffix}"), entries).split()[0] == "4444,16:9"
+
+
+def test_no_program_is_needed(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(SordinoError, match=r"a\.m4a: .*install ffmpeg"):
-        read(path)
-    with pytest.raises(SordinoError, match=r"a\.m4a: .*install ffmpeg"):
-        write(path, sweep())
+    assert len(read(write(tmp_path / "a.m4a", sweep()))[0]) == 50_001

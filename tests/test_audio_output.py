@@ -39,16 +39,14 @@ def test_interrupted_output_leaves_the_earlier_file(tmp_path):
 
 
 @pytest.mark.parametrize("share", [0.5, 1.0])
-@pytest.mark.parametrize(
-    "suffix", [".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", pytest.param(".m4a", marks=needs_ffmpeg)]
-)
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".ogg", ".opus", ".mp3", ".aiff", ".m4a", ".mka"])
 def test_running_out_of_room_leaves_the_earlier_file(tmp_path, suffix, share):
     resource = pytest.importorskip("resource")
     path = write(tmp_path / f"a{suffix}", sweep())
     earlier, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(earlier)) - 10, limits[1]))
     try:
-        with pytest.raises(SordinoError, match=rf"a\{suffix}: .*(File too large|ffmpeg cannot write)"):
+        with pytest.raises(SordinoError, match=rf"a\{suffix}: .*File too large"):
             write(path, sweep())
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -131,3 +129,10 @@ def test_broken_pipe_passes(pipe, monkeypatch):
         monkeypatch.setattr(sys, "stdout", type("Stdout", (), {"buffer": unbuffered}))
         with pytest.raises(BrokenPipeError):
             write(PIPE, sweep())
+
+
+@needs_posix
+@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions(tmp_path, mode):
+    write(path := tmp_path / "a.flac", sweep()).chmod(mode)
+    assert write(path, sweep()).stat().st_mode & 0o777 == mode

@@ -5,7 +5,7 @@ import struct
 import mutagen
 import pytest
 import soundfile
-from audio_files import convert, needs_ffmpeg, read, sweep, write
+from audio_files import convert, read, sweep, write
 from mutagen import id3
 
 from sordino.rt.io.audiofile import tags, wav
@@ -29,9 +29,7 @@ def mp3(tmp_path):
     return path
 
 
-@pytest.mark.parametrize(
-    "suffix", [".wav", ".flac", ".ogg", ".opus", ".aiff", ".mp3", pytest.param(".m4a", marks=needs_ffmpeg)]
-)
+@pytest.mark.parametrize("suffix", [".wav", ".flac", ".ogg", ".opus", ".aiff", ".mp3", ".m4a"])
 def test_text_and_cover_cross_containers(tmp_path, mp3, suffix):
     there = convert(mp3, tmp_path / f"there{suffix}")
     again = convert(there, tmp_path / f"again{suffix}")
@@ -61,3 +59,30 @@ def test_wav_keeps_time_code_and_drops_stale_peaks(tmp_path):
     plain = write(tmp_path / "in.wav", sweep()).read_bytes()
     (tmp_path / "in.wav").write_bytes(wav.chunk(b"RIFF", b"WAVE" + time_code + plain[12:] + wav.chunk(b"PEAK", b"")))
     assert convert(tmp_path / "in.wav", tmp_path / "out.wav").read_bytes()[8:] == plain[8:] + time_code
+
+
+@pytest.mark.parametrize("suffix", [".flac", ".opus", ".mp3", ".wav", ".m4a"])
+def test_the_old_level_is_dropped(tmp_path, suffix):
+    tagged = mutagen.File(source := write(tmp_path / f"in{suffix}", sweep()))
+    if tagged.tags is None:
+        tagged.add_tags()
+    for key, text in ("REPLAYGAIN_TRACK_GAIN", "+24.00 dB"), ("R128_TRACK_GAIN", "+24.00"), ("MICROPHONE", "ribbon"):
+        if isinstance(tagged.tags, id3.ID3):
+            tagged.tags.add(id3.TXXX(encoding=3, desc=key, text=text))
+        elif suffix == ".m4a":
+            tagged[f"----:com.apple.iTunes:{key}"] = text.encode()
+        else:
+            tagged[key] = text
+    tagged.save()
+    content = convert(source, tmp_path / f"out{suffix}").read_bytes()
+    assert (b"ribbon" in content, b"+24.00" in content) == (True, False)
+
+
+def test_broadcast_wav_loses_its_old_loudness(tmp_path):
+    bext = bytes(346) + b"\2\0" + bytes(64) + struct.pack("<5h", -2300, 500, -100, -1800, -2000) + bytes(180)
+    ixml = b"<BWFXML><TAKE>3</TAKE><LOUDNESS><LOUDNESS_VALUE>-23</LOUDNESS_VALUE></LOUDNESS></BWFXML>"
+    body = write(tmp_path / "in.wav", sweep()).read_bytes()[8:] + wav.chunk(b"bext", bext) + wav.chunk(b"iXML", ixml)
+    (tmp_path / "in.wav").write_bytes(wav.chunk(b"RIFF", body))
+    chunks = dict(wav.read_metadata(convert(tmp_path / "in.wav", tmp_path / "out.wav")))
+    assert chunks[b"bext"] == bext[:412] + struct.pack("<5h", *[0x7FFF] * 5) + bytes(180)
+    assert chunks[b"iXML"] == b"<BWFXML><TAKE>3</TAKE></BWFXML>"

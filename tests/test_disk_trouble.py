@@ -7,7 +7,7 @@ import threading
 
 import numpy as np
 import pytest
-import soundfile
+from audio_files import read
 from helpers import RATE, noise, wait_until
 from live_trouble import Tone, news
 from test_live import peer, running
@@ -18,21 +18,21 @@ from sordino.rt.live import fittings
 resource = pytest.importorskip("resource")
 
 
-@pytest.mark.parametrize("name", ["take.wav", "take.flac"])
+@pytest.mark.parametrize("name", ["take.wav", "take.flac", "take.mka"])
 def test_a_full_disk_is_told_at_once_and_the_audio_goes_on(jackd, tmp_path, name):
     audio = noise(60 * RATE)
     options = ["--input-device", "player", "--output-device", "recorder", "-o", tmp_path / name]
     with peer(tmp_path, audio), running("run", "gain", *options) as process:
-        (partial,) = tmp_path.glob(".partial-*")
-        wait_until(lambda: partial.stat().st_size > 50_000)
-        limit_bytes = partial.stat().st_size + 50_001
+        take = tmp_path / name
+        wait_until(lambda: take.stat().st_size > 50_000)
+        limit_bytes = take.stat().st_size + 50_001
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit_bytes, limit_bytes))
         assert any("The audio goes on" in line for line in process.stderr)
         assert re.match(r"[\d.]+ s, .* out -", next(line for line in process.stderr if "recorded" not in line))
         process.terminate()
         assert process.wait(30) == 1
         assert "up to there is kept" in process.stderr.read().splitlines()[-1]
-    take = soundfile.read(tmp_path / name)[0]
+    take = read(take)[0][:, 0]
     take = take[np.flatnonzero(take)[0] :]
     assert len(take) > 10_000
     np.testing.assert_allclose(take, audio[: len(take)], atol=1e-6)

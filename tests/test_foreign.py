@@ -275,10 +275,7 @@ def test_a_live_recording_outlives_a_crash(jackd, tmp_path):
         jackd.kill()  # Being synchronous, it would wait for the crashed thread for seconds.
         run.communicate()
     assert run.returncode == 1
-    assert line == (
-        "sordino: the plugin ladspa:wayward has crashed; the recording up to there is in take.flac, "
-        "and the earlier file is now take.earlier.flac\n"
-    )
+    assert line == "sordino: the plugin ladspa:wayward has crashed; the recording up to there is in take.flac\n"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["take.earlier.flac", "take.flac"]
     audio = soundfile.read(tmp_path / "take.flac")[0]
     assert len(audio) == 30_000 // 256 * 256

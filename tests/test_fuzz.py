@@ -106,7 +106,7 @@ def test_the_headers_of_arrays(on_file):
     search(read, damaged_text, headers)
 
 
-def test_wav_files(on_file, monkeypatch):
+def test_wav_files(on_file):
     def read(path):
         with open_reader(path) as reader:
             assert sum(block.size for block in reader.blocks()) <= 8 * path.stat().st_size
@@ -115,5 +115,4 @@ def test_wav_files(on_file, monkeypatch):
     for format, subtype in ("WAV", "PCM_16"), ("WAVEX", "PCM_24"), ("RF64", "FLOAT"):
         soundfile.write(file := io.BytesIO(), noise(8, 2), 8000, format=format, subtype=subtype)
         samples.append(file.getvalue())
-    monkeypatch.setenv("PATH", "")  # ffmpeg would get what we refuse, and is slow to start.
     search(on_file(read, "take.wav"), damaged_bytes, samples)

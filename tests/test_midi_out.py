@@ -107,6 +107,19 @@ def test_a_live_file_has_true_times_and_outlives_the_server(jackd, tmp_path):
     np.testing.assert_allclose(from_file.notes["start_s"][:3], starts_s, atol=1e-4)
 
 
+def test_a_live_file_is_whole_at_any_moment_and_replaces_nothing(jackd, tmp_path):
+    (path := tmp_path / "a.mid").write_text("earlier")
+    with Live(Chain(STRIKER), record_midi=path):
+        wait_until(lambda: path.stat().st_size > 70)
+        snapshots = []
+        wait_until(lambda: snapshots.append(path.read_bytes()) or snapshots[-2:-1] == snapshots[-1:])
+        (killed := tmp_path / "killed.mid").write_bytes(snapshots[-1])
+    notes, whole = read_score(killed).notes, read_score(path).notes
+    assert len(notes) > 2
+    np.testing.assert_allclose(notes["start_s"], whole["start_s"][: len(notes)], atol=0.001)
+    assert (tmp_path / "a.earlier.mid").read_text() == "earlier"
+
+
 def test_an_unknown_port_is_refused_and_leaves_no_file(jackd, tmp_path):
     with pytest.raises(SordinoError, match="no MIDI port matches"):
         Live(Chain(), midi_out="nobody", record_midi=tmp_path / "a.mid").__enter__()

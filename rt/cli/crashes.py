@@ -2,7 +2,6 @@
 
 import _thread
 import contextlib
-import itertools
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,7 +21,7 @@ SHOW_CURSOR = "\x1b[?25h"
 @contextlib.contextmanager
 def guarding(chain: Chain) -> Iterator[Callable[["Live", Path | None], None]]:
     """Yield a function that takes a live run which has begun, and the file that it records to."""
-    begun: list[tuple[Live, Path | None, int | None]] = []
+    begun: list[tuple[Live, Path | None]] = []
 
     def wind_up(cause: str) -> bool:
         if any(plugin.source_file for plugin in chain):
@@ -31,8 +30,8 @@ def guarding(chain: Chain) -> Iterator[Callable[["Live", Path | None], None]]:
             tell(f"{cause}; no unfinished file is kept")
             print(SHOW_CURSOR * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)  # A progress bar hides it.
             return False
-        live, target, earlier_inode = begun[0]
-        tell(cause + _what_is_kept(target, earlier_inode))
+        live, target = begun[0]
+        tell(cause if target in (None, PIPE) else f"{cause}; the recording up to there is in {target}")
         _thread.interrupt_main()  # So that the view gives the terminal back.
         live.close()
         return True
@@ -43,19 +42,4 @@ def guarding(chain: Chain) -> Iterator[Callable[["Live", Path | None], None]]:
             from sordino.rt.foreign.crash import crash_guard
 
             stack.enter_context(crash_guard(suspects, wind_up))
-        yield lambda live, target: begun.append((live, target, _inode(target)))
-
-
-def _inode(path: Path | None) -> int | None:
-    return path.stat().st_ino if path and path.is_file() else None
-
-
-def _what_is_kept(target: Path | None, earlier_inode: int | None) -> str:
-    """Move an earlier file out of the way of a take that was cut short."""
-    if target is None or target == PIPE:
-        return ""
-    kept, earlier = f"; the recording up to there is in {target}", target.resolve()
-    if earlier_inode is None or _inode(earlier) != earlier_inode:  # The take may be in its place already.
-        return kept
-    names = (earlier.with_stem(f"{earlier.stem}.earlier{count or ''}") for count in itertools.count())
-    return f"{kept}, and the earlier file is now {earlier.rename(next(n for n in names if not n.exists())).name}"
+        yield lambda live, target: begun.append((live, target))

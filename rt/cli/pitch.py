@@ -69,12 +69,12 @@ def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
     midi_file = options.target if options.target and _is_midi(options.target) else None
     live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=midi_file)
     with contextlib.ExitStack() as stack:
-        table = stack.enter_context(open_pitch_table(options.target)) if options.target and not midi_file else None
+        is_table = options.target and not midi_file
+        table = stack.enter_context(open_pitch_table(options.target, is_live=True)) if is_table else None
         stack.enter_context(live)
         panel = PitchRecorder(live, table, options.seconds) if table else KeyboardPanel(live)
         try:
             show_until_stopped(live, panel, is_recorded=table is not None)
-        finally:  # A take cannot be made again, so its table is kept however it ends.
+        finally:
             if isinstance(panel, PitchRecorder):
                 tell(*panel.finish())
-                stack.close()

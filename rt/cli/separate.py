@@ -13,6 +13,7 @@ from sordino.rt.files import names_a_folder
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.midi.reader import read_score
+from sordino.rt.io.take_file import move_aside
 from sordino.rt.music.findings import MisfitError, OctaveError, remarks_on_notes
 from sordino.rt.music.midi_interpreter import PORT_CHANNELS
 from sordino.rt.music.mix import Mix
@@ -197,6 +198,8 @@ def _run_live(options: argparse.Namespace) -> None:
                 from sordino.rt.io.midi.writer import write_score
 
                 write_score(live.controller.state_of(Follower).alignment(score), alignment)
+                if earlier := move_aside(options.alignment.resolve()):
+                    tell(f"{options.alignment}: the earlier file of this name is now {earlier.name}")
                 stack.close()
 
 

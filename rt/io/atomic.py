@@ -2,17 +2,18 @@
 
 import errno
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from sordino.rt.errors import SordinoError, UsageError
 
-_partial_of_target: dict[Path, Path] = {}  # Both hold only what is being written now.
-_name_of_partial: dict[Path | str, Path | str] = {}  # A partial file may be handed on as another writer's output.
+_targets: dict[Path, object] = {}  # Both hold only what is being written now.
+_name_of_partial: dict[Path, Path] = {}  # A partial file may be handed on as another writer's output.
 _making = threading.Lock()
-stoppers: set[Callable[[], object]] = set()  # Each ends another process, which could make a partial file again.
 
 
 @contextmanager
@@ -22,19 +23,38 @@ def whole_or_nothing(path: Path) -> Iterator[Path]:
     Missing folders are made and links are followed. Any exception leaves an earlier file intact, and a
     system error comes out as a `SordinoError` that names `path`. A second output to the same file is refused.
     """
+    with writing(path), (_copied_in if is_special(path) else _renamed_in)(path) as partial:
+        yield partial
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[Path]:
+    """Yield the file that `path` leads to, in a folder that exists, and refuse a second output to it meanwhile."""
     with writing(path):
         if path.is_dir():
             raise UsageError(f"{path}: is a folder; name a file to write")
-        with (_copied_in if is_special(path) else _renamed_in)(path) as partial:
-            yield partial
+        target, claim = Path(os.path.realpath(path)), object()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if _targets.setdefault(target, claim) is not claim:
+            raise UsageError(f"{path}: two outputs would be this one file; give each a name of its own")
+        try:
+            yield target
+        finally:
+            del _targets[target]
+
+
+def write_whole(file: BinaryIO, content: bytes | memoryview) -> int:
+    """Write all of `content` to an unbuffered file, which may take less at a time, and return its size."""
+    rest = whole = memoryview(content)
+    while rest:
+        rest = rest[file.write(rest) :]
+    return len(whole)
 
 
 def abandon_all() -> None:
     """Remove every unfinished file, and let no new one begin: the process is about to end without unwinding."""
     _making.acquire()
-    for stop in stoppers.copy():
-        stop()
-    for partial in list(_partial_of_target.values()):
+    for partial in list(_name_of_partial):
         partial.unlink(missing_ok=True)
 
 
@@ -56,6 +76,14 @@ def refuse_replacing(output: Path, is_result: Callable[[Path], bool]) -> None:
             raise UsageError(f"{output}: is not an earlier result, and would be lost; move it, or name another folder")
 
 
+def inherit_access(path: Path, earlier: os.stat_result) -> None:
+    """Give `path` the permissions and the group of the file that it follows, as far as the disk and our rights go."""
+    with suppress(OSError):
+        path.chmod(earlier.st_mode & 0o777)
+        if sys.platform != "win32":
+            os.chown(path, -1, earlier.st_gid)
+
+
 def is_special(path: Path) -> bool:
     """Tell whether `path` is a device or a named pipe, which can be written to but must never be replaced."""
     return path.exists() and not (path.is_file() or path.is_dir())
@@ -71,27 +99,26 @@ def writing(name: Path | str) -> Iterator[None]:
             raise
         cause = "A file stands where a folder is needed" if error.errno == errno.EEXIST else error.strerror
         remedy = "free some space or write" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "write"
-        name = _name_of_partial.get(name, name)
+        name = _name_of_partial.get(name, name) if isinstance(name, Path) else name
         raise SordinoError(f"{name}: cannot be written ({cause}); {remedy} somewhere else") from error
 
 
 @contextmanager
 def _renamed_in(path: Path) -> Iterator[Path]:
-    target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".partial-{os.urandom(6).hex()}{path.suffix}")
-    if _partial_of_target.setdefault(target, partial) != partial:
-        raise UsageError(f"{path}: two outputs would be this one file; give each a name of its own")
-    try:
-        _name_of_partial[partial] = _name_of_partial.get(path, path)
-        with _making:
-            partial.touch(exist_ok=False)  # Unlike tempfile's, this file gets its permissions from the umask.
-        yield partial
-        partial.replace(target)
-    finally:
-        del _partial_of_target[target]
-        _name_of_partial.pop(partial, None)
-        partial.unlink(missing_ok=True)
+    with claimed(path) as target:
+        partial = target.with_name(f".partial-{os.urandom(6).hex()}{path.suffix}")
+        earlier = target.stat() if target.exists() else None
+        try:
+            _name_of_partial[partial] = _name_of_partial.get(path, path)
+            with _making:  # Unlike tempfile's, a new file gets its permissions from the umask.
+                partial.touch(0o600 if earlier else 0o666, exist_ok=False)
+            yield partial
+            if earlier:
+                inherit_access(partial, earlier)
+            partial.replace(target)
+        finally:
+            _name_of_partial.pop(partial, None)
+            partial.unlink(missing_ok=True)
 
 
 @contextmanager

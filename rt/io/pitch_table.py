@@ -2,14 +2,13 @@
 
 import contextlib
 import re
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TextIO
 
 from sordino.kernels.jit import Matrix
 from sordino.rt.io.atomic import whole_or_nothing, writing
 from sordino.rt.io.audiofile.formats import PIPE
+from sordino.rt.io.take_file import is_stream, open_take
 from sordino.rt.music.pitches import ROWS_PER_S, fundamentals_hz
 
 TABLE_SUFFIX = ".csv"
@@ -22,22 +21,33 @@ def is_pitch_table(path: Path) -> bool:
 
 
 class PitchTable:
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._rows = file, 0
+    def __init__(self, put: Callable[[str], object]) -> None:
+        self._put, self._rows = put, 0
 
     def write(self, rows: Matrix) -> None:
-        for number, row_hz in enumerate(fundamentals_hz(rows), self._rows):
-            self._file.write(",".join(f"{value:.2f}" for value in (number / ROWS_PER_S, *row_hz.tolist())) + "\n")
+        numbered = enumerate(fundamentals_hz(rows), self._rows)
+        lines = (
+            ",".join(f"{value:.2f}" for value in (number / ROWS_PER_S, *row_hz.tolist())) for number, row_hz in numbered
+        )
+        self._put("".join(f"{line}\n" for line in lines))
         self._rows += len(rows)
-        self._file.flush()  # The next program in a pipe may be waiting.
 
 
 @contextlib.contextmanager
-def open_pitch_table(path: Path) -> Iterator[PitchTable]:
-    """A file appears only on success. `-` is standard output."""
+def open_pitch_table(path: Path, *, is_live: bool = False) -> Iterator[PitchTable]:
+    """A file appears only on success, unless it `is_live`. `-` is standard output."""
     if path == PIPE:
         with writing("standard output"):
-            yield PitchTable(sys.stdout)
+            yield PitchTable(lambda text: print(text, end="", flush=True))  # The next program may be waiting.
+    elif is_live and not is_stream(path):
+        with open_take(path) as take:
+
+            def append(text: str) -> None:
+                if not take.failure:
+                    with take.step():
+                        take.put(take.whole_bytes, text.encode())
+
+            yield PitchTable(append)
     else:
         with whole_or_nothing(path) as partial, partial.open("w", encoding="ascii") as file:
-            yield PitchTable(file)
+            yield PitchTable(file.write)

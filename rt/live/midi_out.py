@@ -1,14 +1,16 @@
 """A live run's MIDI, on its way to a python-rtmidi port and to a file. JACK's own port needs none of this."""
 
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from sordino.rt.errand import Errand
 from sordino.rt.events import EVENTS_LOST
+from sordino.rt.io.midi.journal import Journal
 from sordino.rt.io.midi.outbox import Message, OutboxReader
 from sordino.rt.io.midi.ports import POLL_S, RtMidiOutput
-from sordino.rt.io.midi.writer import score_output
+from sordino.rt.io.midi.writer import check_midi_name, score_bytes, score_output
+from sordino.rt.io.take_file import is_stream, open_take
 from sordino.rt.live.rig import Rig
 from sordino.rt.music.note_book import NoteBook
 
@@ -22,7 +24,13 @@ class MidiCourier(contextlib.ExitStack):
         super().__init__()
         self._rig, self._port = rig, port
         self._book, self._reader = NoteBook(), OutboxReader(rig.controller)
-        self._save = path and self.enter_context(score_output(path))
+        self._save = self._take = self._journal = None
+        if path and is_stream(path):
+            self._save = self.enter_context(score_output(path))
+        elif path:
+            check_midi_name(path)
+            self._take = self.enter_context(open_take(path))
+            self._journal = Journal(self._take)
         self._errand = Errand(self._run)
         self.enter_context(self._errand)
 
@@ -34,6 +42,10 @@ class MidiCourier(contextlib.ExitStack):
             self._deliver(self._book.endings(self._reader.now_s))
             if self._save:
                 self._save(self._book.score())
+            elif self._take and not self._take.failure:
+                with self._take.step():  # In place of the journal: a track for each channel, and exact times.
+                    self._take.put(0, content := score_bytes(self._book.score()))
+                    self._take.file.truncate(len(content))
         return ["the graph sent MIDI faster than it could be passed on, and some is lost"] * self._book.has_lost_notes
 
     def _run(self) -> None:
@@ -47,9 +59,12 @@ class MidiCourier(contextlib.ExitStack):
             self._deliver(self._book.endings(self._reader.now_s))
             self._reader = OutboxReader(controller, self._reader.now_s)
 
-    def _deliver(self, messages: Iterable[Message]) -> None:
+    def _deliver(self, messages: Sequence[Message]) -> None:
         for message in messages:
             if self._port:
                 for _, *data in self._book.endings(message.time_s) if message.status == EVENTS_LOST else [message]:
                     self._port.send(*data)
             self._book.take(message)
+        take, now_s = self._take, self._reader.now_s
+        if self._journal and take and not take.failure and (messages or (now_s and not take.whole_bytes)):
+            self._journal.add(messages, self._book.endings(now_s + FILE_POLL_S))

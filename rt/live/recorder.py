@@ -12,7 +12,7 @@ import numpy as np
 from sordino.rt.engine.node import load_plugin
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, AudioFormat, Block
-from sordino.rt.io.audiofile.writer import open_writer
+from sordino.rt.io.audiofile.writer import open_recording
 from sordino.rt.live.stretch import Stretch
 from sordino.rt.plugins.limiter import Limiter
 from sordino.rt.sink import write_all
@@ -34,7 +34,7 @@ class Recorder:
         channels = stretches[0].outputs[output].tap.channels
         self._format = AudioFormat(stretches[0].rate_hz, channels, raw_subtype or "FLOAT")
         with contextlib.ExitStack() as stack:  # Opened here, so that a bad name is refused before any audio runs.
-            self._writer = stack.enter_context(open_writer(path, self._format, raw=raw_subtype is not None))
+            self._writer = stack.enter_context(open_recording(path, self._format, raw=raw_subtype is not None))
             if not self._writer.holds_overs:
                 load_plugin(Limiter)
             self._file = stack.pop_all()
@@ -65,12 +65,12 @@ class Recorder:
             self._is_behind = False
 
     def finish(self) -> list[str]:
-        """Once the last stretch has ended: put the file in place, and return remarks or raise if audio is missing."""
+        """Once the last stretch has ended: finish the file, and return remarks or raise if audio is missing."""
         self._thread.join()
         return self._result.result()
 
     def discard(self) -> None:
-        """Leave no file, and so keep an earlier one of that name."""
+        """Stop. If nothing has been recorded, an earlier file of that name is back in its place."""
         self._is_discarded = True
         self._thread.join()
 
@@ -81,15 +81,8 @@ class Recorder:
             self._result.set_exception(error)
 
     def _record(self) -> list[str]:
-        failure = None
         with self._file:
-            try:
-                notes = write_all(self._blocks(), self._writer, self._format, self._path)
-            except SordinoError as error:  # A take cannot be made again, so what fitted on the disk is kept.
-                log.warning("%s. The audio goes on, unrecorded", error)
-                failure = error
-        if failure:
-            raise SordinoError(f"{failure}; the recording up to there is kept") from failure
+            notes = write_all(self._blocks(), self._writer, self._format, self._path)
         if self._lost_s:
             raise SordinoError(
                 f"{self._path}: {self._lost_s:.2f} s are silent because writing fell behind; use a faster disk"

@@ -1,4 +1,4 @@
-"""Silences what C libraries print on `stderr`: libsndfile's MP3 decoder has no quiet setting.
+"""Silences what C libraries print on `stderr`: some have no quiet setting.
 
 Redirecting descriptor 2 would also swallow what other threads print meanwhile. Python does not write
 through C's `stderr` variable, so pointing that at the null device loses nothing of ours.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sordino.rt.errors import SordinoError
+from sordino.rt.io.audiofile.layouts import Layout
 from sordino.rt.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 
 Block = NDArray[np.float32]  # C-contiguous, shape (frames, channels), full scale at 1.0.
@@ -19,43 +20,38 @@ RAW_FORMATS = {"s16le": "PCM_16", "s24le": "PCM_24", "s32le": "PCM_32", "f32le":
 FLOAT_SUBTYPES = ("FLOAT", "DOUBLE")
 
 WAV_SUFFIXES = (".wav", ".wave", ".bwf", ".rf64")
-SNDFILE_CONTAINERS = {
-    ".aif": "AIFF",
-    ".aifc": "AIFF",
-    ".aiff": "AIFF",
-    ".caf": "CAF",
-    ".flac": "FLAC",
-    ".mp3": "MP3",
-    ".oga": "OGG",
-    ".ogg": "OGG",
-    ".opus": "OGG",
-    ".w64": "W64",
-}
-FFMPEG_MUXERS = {
+MUXERS = {  # By FFmpeg's names.
     ".3gp": "3gp",
     ".aac": "adts",
+    ".aif": "aiff",
+    ".aifc": "aiff",
+    ".aiff": "aiff",
     ".avi": "avi",
+    ".caf": "caf",
+    ".flac": "flac",
     ".m4a": "ipod",
     ".m4b": "ipod",
     ".m4v": "mp4",
     ".mka": "matroska",
     ".mkv": "matroska",
     ".mov": "mov",
+    ".mp3": "mp3",
     ".mp4": "mp4",
     ".mts": "mpegts",
+    ".oga": "ogg",
+    ".ogg": "ogg",
+    ".opus": "ogg",
+    ".w64": "w64",
     ".webm": "webm",
 }
-AUDIO_SUFFIXES = frozenset({*WAV_SUFFIXES, *SNDFILE_CONTAINERS, *FFMPEG_MUXERS})
+MP4_MUXERS = ("3gp", "ipod", "mov", "mp4")
+CHAPTER_MUXERS = (*MP4_MUXERS, "matroska", "webm")
+VIDEO_SUFFIXES = (".3gp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mts", ".webm")
+AUDIO_SUFFIXES = frozenset({*WAV_SUFFIXES, *MUXERS})  # What can be written.
+NO_SPEAKERS_TAG = ("WAVEFORMATEXTENSIBLE_CHANNEL_MASK", "0x0")  # How FLAC marks plain tracks (RFC 9639, section 8.6.2).
 
 _WIDENING = ("PCM_S8", "PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
-_DECODES_TO = {
-    "PCM_U8": "PCM_S8",
-    "ALAC_20": "PCM_24",
-    "ALAC_24": "PCM_24",
-    "ALAC_32": "PCM_32",
-    "DWVW_24": "PCM_24",
-    **dict.fromkeys(("VORBIS", "OPUS", "MPEG_LAYER_I", "MPEG_LAYER_II", "MPEG_LAYER_III"), "FLOAT"),
-}
+_DECODES_TO = {"PCM_U8": "PCM_S8", "VORBIS": "FLOAT", "OPUS": "FLOAT"}
 
 
 @dataclass(frozen=True)
@@ -65,6 +61,7 @@ class AudioFormat:
     rate_hz: int
     channels: int
     subtype: str
+    layout: Layout = ()
 
 
 @dataclass(frozen=True)
@@ -96,7 +93,7 @@ class Writer:
 
 
 class UnrecognisedError(SordinoError):
-    """One decoder cannot read a file that another may. The message is the bare cause."""
+    """A decoder finds no audio in a file. Until the reader names the file, the message is the bare cause."""
 
 
 def check_limits(name: Path | str, rate_hz: int, channels: int) -> None:
@@ -111,7 +108,7 @@ def nearest_subtype(wanted: str, offered: Collection[str]) -> str:
     """Return `wanted` if it is offered, else the narrowest PCM that holds it, else the widest there is."""
     if wanted in offered:
         return wanted
-    # The remaining codecs (G.711, ADPCM, GSM) all decode to 16 bits.
+    # G.711 decodes to 16 bits.
     decoded = _DECODES_TO.get(wanted, wanted if wanted in _WIDENING else "PCM_16")
     start = _WIDENING.index(decoded)
     return next(subtype for subtype in (*_WIDENING[start:], *reversed(_WIDENING)) if subtype in offered)

@@ -76,7 +76,10 @@ def decode(samples: NDArray[Any], subtype: str) -> Block:
 class Decoder:
     """Reads PCM from a byte stream, to its end or up to `limit_bytes`, in blocks that share one buffer."""
 
-    def __init__(self, stream: BufferedIOBase, format: AudioFormat, limit_bytes: int | None = None) -> None:
+    def __init__(
+        self, stream: BufferedIOBase, format: AudioFormat, limit_bytes: int | None, *, is_big_endian: bool
+    ) -> None:
+        self._is_big_endian = is_big_endian
         self._stream = stream
         self._format = format
         self._limit_bytes = limit_bytes
@@ -92,6 +95,9 @@ class Decoder:
             count_bytes = self._stream.readinto(buffer[:left_bytes])
             self.bytes_read += count_bytes
             if frames := count_bytes // frame_bytes(self._format):
+                if self._is_big_endian:
+                    each = samples.view(np.uint8).reshape(-1, samples.itemsize)
+                    each[:] = each[:, ::-1]
                 yield decode(samples[:frames], subtype)
             if count_bytes < len(buffer):
                 return

@@ -48,6 +48,7 @@ def _open_pipe(stream: BufferedIOBase, name: Path | str, raw: AudioFormat | None
         header = wav.Header(raw, None) if raw else wav.read_header(stream, name)
     except UnrecognisedError as cause:
         raise SordinoError(f"{name}: {cause}; pipe PCM WAV, or give the format of raw PCM") from None
+    header = replace(header, data_bytes=header.data_bytes or None)  # A size of zero was never filled in.
     return _pcm_reader(stream, name, header, header.data_bytes, header.format.rate_hz // PIPE_BLOCKS_PER_S)
 
 
@@ -60,36 +61,32 @@ def _open_file(file: BufferedIOBase, path: Path, raw: AudioFormat | None, stack:
     except UnrecognisedError as cause:
         file.seek(0)
         return _open_coded(path, stack, str(cause) if file.read(12).endswith(b"WAVE") else None)
-    present_bytes = file_bytes - file.tell()
-    if header.data_bytes is not None and header.data_bytes <= present_bytes:
-        # Some programs write on past 4 GiB and let the size wrap around.
-        present_bytes -= (present_bytes - header.data_bytes) % 2**32
-        header = replace(header, data_bytes=present_bytes)
+    start, notes = file.tell(), []
+    if not raw:
+        data_bytes, remark = wav.true_size(file, header)
+        header, notes = replace(header, data_bytes=data_bytes), [f"{path}: {remark}"] if remark else []
+        file.seek(start)
+    present_bytes = file_bytes - start if header.data_bytes is None else min(file_bytes - start, header.data_bytes)
     reader = _pcm_reader(file, path, header, present_bytes, file_bytes)
-    if header.data_bytes is None and present_bytes and not raw:
-        reader.notes.append(f"{path}: its header gives no length, so it may be unfinished; all that is there was read")
+    reader.notes.extend(notes)
     return reader
 
 
 def _open_coded(path: Path, stack: ExitStack, wav_cause: str | None) -> Reader:
-    from sordino.rt.io.audiofile import sndfile_reader
+    from sordino.rt.io.audiofile import coded_reader
 
     try:
-        return stack.enter_context(sndfile_reader.open_reader(path))
-    except UnrecognisedError:
-        from sordino.rt.io.audiofile import ffmpeg_reader
-    try:
-        return stack.enter_context(ffmpeg_reader.open_reader(path))
+        return stack.enter_context(coded_reader.open_reader(path))
     except UnrecognisedError as cause:
         if wav_cause:
             raise SordinoError(f"{path}: cannot be read, as {wav_cause}; export it again as WAV or FLAC") from None
-        raise SordinoError(f"{path}: {cause}") from None
+        raise UnrecognisedError(f"{path}: {cause}") from None
 
 
 def _pcm_reader(
     stream: BufferedIOBase, name: Path | str, header: wav.Header, expected_bytes: int | None, block_frames: int
 ) -> Reader:
-    decoder = pcm.Decoder(stream, header.format, header.data_bytes)
+    decoder = pcm.Decoder(stream, header.format, header.data_bytes, is_big_endian=header.byte_order == "big")
     notes: list[str] = []
 
     def blocks() -> Iterator[Block]:

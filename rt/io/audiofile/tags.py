@@ -4,6 +4,7 @@ Within a family (ID3, Vorbis comments, MP4) every tag is copied. Between familie
 """
 
 import base64
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -11,16 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import mutagen
-import soundfile
 from mutagen import flac, id3, mp4
 from mutagen._vorbis import VComment
 
 from sordino.rt.errors import SordinoError
 from sordino.rt.io.audiofile import wav
-from sordino.rt.io.audiofile.formats import UnrecognisedError
-from sordino.rt.io.audiofile.sndfile import Stream
+from sordino.rt.io.audiofile.formats import CHAPTER_MUXERS, MUXERS, NO_SPEAKERS_TAG, UnrecognisedError
 
-# Each common tag by its name in Vorbis comments, which libsndfile shares: ID3 frame, WAV INFO chunk, ffmpeg's key.
+# Each common tag by its name in Vorbis comments: ID3 frame, WAV INFO chunk, FFmpeg's key.
 COMMON = {
     "title": ("TIT2", b"INAM", "title"),
     "artist": ("TPE1", b"IART", "artist"),
@@ -34,8 +33,9 @@ COMMON = {
     "composer": ("TCOM", None, "composer"),
     "discnumber": ("TPOS", None, "disc"),
 }
-SNDFILE_KEYS = {key for key, (_, info, _) in COMMON.items() if info}
 
+# These describe the old samples or the old encoder: level, delay, checksum and speakers.
+_STALE = re.compile(r"replaygain_|r128_|mp3gain_|itunnorm|itunsmpb|^rva[2d]|^rgad|_channel_mask$", re.IGNORECASE)
 _VORBIS_PICTURE = "metadata_block_picture"
 
 
@@ -44,14 +44,22 @@ class Tags:
     text: dict[str, str] = field(default_factory=dict)  # By the keys of COMMON.
     pictures: list[flac.Picture] = field(default_factory=list)
     native: Any = None  # Everything, in mutagen's class for the source's family.
+    source: Path | None = None
+    codec: str = ""  # That of the source's sound.
+    has_chapters: bool = False
+    has_picture: bool = False
+
+
+def is_stale(key: str) -> bool:
+    return bool(_STALE.search(key))
 
 
 def read(source: Path | None, notes: list[str]) -> Tags:
     """Return the tags of `source`. Damaged ones cost a note, not the audio."""
-    tags = Tags()
+    tags = Tags(source=source)
     if source is None:
         return tags
-    tags.text = {key: text for key, text in _plain_text(source).items() if text}
+    _add_plain(tags, source)
     try:
         with source.open("rb") as file:
             if file.read(4) == b"RIFX":  # mutagen takes a big-endian WAV for a damaged one.
@@ -63,7 +71,7 @@ def read(source: Path | None, notes: list[str]) -> Tags:
             _add_native(tags, tagged)
     except (mutagen.MutagenError, ValueError):
         notes.append(f"{source}: its tags are damaged, and some may not have been kept")
-    tags.text = {key: text for key, text in tags.text.items() if text}  # libsndfile refuses an empty string.
+    tags.text = {key: text for key, text in tags.text.items() if text}
     return tags
 
 
@@ -86,6 +94,17 @@ def write(tags: Tags, partial: Path, path: Path) -> None:
         raise SordinoError(f"{path}: its tags cannot be written ({error}); check the disk, or write .wav") from error
 
 
+def remarks(tags: Tags, path: Path) -> list[str]:
+    """Name what a file called `path` has no place for."""
+    muxer = MUXERS.get(path.suffix.lower(), "wav")
+    family = {"mp3": id3.ID3, "aiff": id3.ID3, "wav": id3.ID3, "flac": VComment, "ogg": VComment}.get(muxer)
+    has_own = any(key.lower().startswith("chap") for key in dict(tags.native or {}))
+    is_kin = has_own and family and isinstance(tags.native, family)
+    lost = ["chapters"] * (tags.has_chapters and muxer not in CHAPTER_MUXERS and not is_kin)
+    lost += ["tags"] * (bool(tags.text) and muxer in ("adts", "w64"))
+    return [f"{path}: cannot hold the {what} of {tags.source}" for what in lost]
+
+
 def wav_chunks(tags: Tags) -> bytes:
     """Return an INFO list, which most programs read, and an ID3 chunk if there is more than that can hold."""
     items = [wav.chunk(kind, text.encode() + b"\0") for key, text in tags.text.items() if (kind := COMMON[key][1])]
@@ -98,19 +117,48 @@ def wav_chunks(tags: Tags) -> bytes:
     return chunks
 
 
-def _plain_text(source: Path) -> dict[str, str]:
-    with suppress(soundfile.LibsndfileError), Stream.reading(source) as file:
-        return {key: text for key, text in file.copy_metadata().items() if key in COMMON}
-    from sordino.rt.io.audiofile import ffmpeg
+def fresh_id3(body: bytes) -> bytes:
+    """Return the ID3 tag `body` without its stale frames."""
+    with suppress(mutagen.MutagenError):
+        frames = id3.ID3(BytesIO(body))
+        if _drop_stale(frames):
+            frames.save(fresh := BytesIO())
+            return fresh.getvalue()
+    return body
 
-    with suppress(UnrecognisedError):
-        found = ffmpeg.probe(source).tags
-        return {key: found[name] for key, (_, _, name) in COMMON.items() if found.get(name)}
-    return {}
+
+def _drop_stale(native: Any) -> bool:
+    stale = [key for key in native.keys() if is_stale(key)]  # noqa: SIM118 - Vorbis comments iterate as pairs.
+    for key in stale:
+        del native[key]
+    return bool(stale)
+
+
+def _add_plain(tags: Tags, source: Path) -> None:
+    from sordino.rt.io.audiofile.media import open_media, pictures_in
+
+    with suppress(UnrecognisedError), open_media(source) as container:
+        # A tag that is not UTF-8 is most likely from an old Western program.
+        found = {
+            key.lower(): _decoded(text.encode(errors="surrogateescape")) for key, text in container.metadata.items()
+        }
+        found.setdefault("artist", found.get("author", ""))  # AIFF's name for it.
+        tags.text = {key: text for key, (_, _, name) in COMMON.items() if (text := found.get(name) or found.get(key))}
+        tags.codec = next((track.name or "" for track in container.streams.audio if track.codec_context), "")
+        tags.has_chapters, tags.has_picture = bool(container.chapters()), bool(pictures_in(container))
+
+
+def _decoded(text: bytes) -> str:
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text.decode("cp1252", "replace")
 
 
 def _add_native(tags: Tags, tagged: Any) -> None:
     native = tags.native = tagged.tags
+    if native is not None:
+        _drop_stale(native)
     tags.pictures += getattr(tagged, "pictures", [])
     if isinstance(native, id3.ID3):
         for key, (frame_id, _, _) in COMMON.items():
@@ -148,7 +196,8 @@ def _fill_id3(target: Any, tags: Tags) -> None:
 
 def _fill_vorbis(tagged: Any, tags: Tags) -> None:
     comments = tags.native if isinstance(tags.native, VComment) else tags.text.items()
-    tagged.tags[:] = [(key, text) for key, text in comments if key.lower() != _VORBIS_PICTURE]
+    speakers = [(key, text) for key, text in tagged.tags if key.upper() == NO_SPEAKERS_TAG[0]]
+    tagged.tags[:] = speakers + [(key, text) for key, text in comments if key.lower() != _VORBIS_PICTURE]
     for picture in tags.pictures:
         if isinstance(tagged, flac.FLAC):
             tagged.add_picture(picture)
@@ -157,10 +206,9 @@ def _fill_vorbis(tagged: Any, tags: Tags) -> None:
 
 
 def _fill_mp4(target: Any, tags: Tags) -> None:
-    """ffmpeg has written the common text already."""
+    """FFmpeg has written the common text already."""
     if isinstance(tags.native, mp4.MP4Tags):
-        # iTunSMPB gives the old encoder's delay, by which players would trim the new audio.
-        target.update({key: value for key, value in tags.native.items() if not key.endswith(":iTunSMPB")})
+        target.update(tags.native)
     elif tags.pictures:
         png, jpeg = mp4.MP4Cover.FORMAT_PNG, mp4.MP4Cover.FORMAT_JPEG
         target["covr"] = [mp4.MP4Cover(art.data, png if art.mime == "image/png" else jpeg) for art in tags.pictures]

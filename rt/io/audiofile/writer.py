@@ -2,31 +2,34 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sordino.rt.errors import UsageError
-from sordino.rt.io.atomic import is_special, refuse_overwriting, whole_or_nothing, writing
+from sordino.rt.io.atomic import is_special, refuse_overwriting, whole_or_nothing, write_whole, writing
 from sordino.rt.io.audiofile import pcm, wav
+from sordino.rt.io.audiofile.adapter import adapted
+from sordino.rt.io.audiofile.codec import choose
 from sordino.rt.io.audiofile.formats import (
     AUDIO_SUFFIXES,
     FLOAT_SUBTYPES,
+    MUXERS,
     PIPE,
-    SNDFILE_CONTAINERS,
     WAV_SUFFIXES,
     AudioFormat,
     Block,
     Writer,
     check_limits,
-    nearest_subtype,
 )
+from sordino.rt.io.take_file import is_stream, open_take
 
-__all__ = ["Writer", "open_writer"]
+__all__ = ["Writer", "open_recording", "open_writer"]
+
+_ANY_WAV = Path("stream.wav")
 
 
 @contextmanager
@@ -38,25 +41,18 @@ def open_writer(path: Path, format: AudioFormat, *, source: Path | None = None, 
     """
     name = "standard output" if path == PIPE else path
     check_limits(name, format.rate_hz, format.channels)
-    suffix = path.suffix.lower()
     with writing(name), ExitStack() as stack:
         if source and (source == PIPE or not source.is_file()):
             source = None  # A pipe cannot be read a second time.
         if source:
             refuse_overwriting(path, [source])
-        if path == PIPE:
-            writer = _stream(sys.stdout.buffer, name, format, raw)
-        elif is_special(path) and (raw or suffix in ("", *WAV_SUFFIXES)):
-            writer = _stream(stack.enter_context(path.open("wb")), name, format, raw)
-        elif raw:
-            partial = stack.enter_context(whole_or_nothing(path))
-            writer = _stream(stack.enter_context(partial.open("wb")), name, format, raw)
-        elif suffix in AUDIO_SUFFIXES or path.is_dir():
-            partial = stack.enter_context(whole_or_nothing(path))
-            writer = stack.enter_context(_open_file(partial, path, format, source))
+        if path == PIPE or (is_special(path) and (raw or path.suffix.lower() in ("", *WAV_SUFFIXES))):
+            stream = sys.stdout.buffer if path == PIPE else stack.enter_context(path.open("wb"))
+            writer = stack.enter_context(_open_stream(stream, name, format, raw))
         else:
-            known = " ".join(sorted(AUDIO_SUFFIXES))
-            raise UsageError(f"{path}: its suffix names no format that can be written; end it in one of {known}")
+            _check_suffix(path, raw=raw)
+            file = stack.enter_context(stack.enter_context(whole_or_nothing(path)).open("r+b", buffering=0))
+            writer = stack.enter_context(_encoding(file, path, format, source=source, raw=raw))
 
         def write(block: Block) -> None:
             with writing(name):
@@ -65,63 +61,122 @@ def open_writer(path: Path, format: AudioFormat, *, source: Path | None = None, 
         yield replace(writer, write=write)
 
 
-def _open_file(partial: Path, path: Path, format: AudioFormat, source: Path | None) -> AbstractContextManager[Writer]:
-    suffix = path.suffix.lower()
-    if suffix in WAV_SUFFIXES:
-        return _open_wav(partial, _as_pcm(format), source, rf64=suffix == ".rf64")
-    if suffix in SNDFILE_CONTAINERS:
-        from sordino.rt.io.audiofile import sndfile_writer
+@contextmanager
+def open_recording(path: Path, format: AudioFormat, *, raw: bool) -> Iterator[Writer]:
+    """Like `open_writer`, for a live take: the file plays after every block, and is kept however the block ends."""
+    if is_stream(path):
+        with open_writer(path, format, raw=raw) as writer:
+            yield writer
+        return
+    _check_suffix(path, raw=raw)
+    if MUXERS.get(path.suffix.lower()) == "ogg" and not raw:  # libsndfile would hold seconds of Vorbis back.
+        format = replace(format, subtype="OPUS")
+    with open_take(path) as take, _encoding(take.file, path, format, raw=raw, is_live=True) as writer:
 
-        return sndfile_writer.open_writer(partial, path, format, source)
-    from sordino.rt.io.audiofile import ffmpeg_writer
+        def write(block: Block) -> None:
+            with take.step():
+                writer.write(block)
+            if take.failure:
+                raise take.failure
 
-    return ffmpeg_writer.open_writer(partial, path, format, source)
+        yield replace(writer, write=write)
+
+
+def _check_suffix(path: Path, *, raw: bool) -> None:
+    if not (raw or path.suffix.lower() in AUDIO_SUFFIXES or path.is_dir()):
+        known = " ".join(sorted(AUDIO_SUFFIXES))
+        raise UsageError(f"{path}: its suffix names no format that can be written; end it in one of {known}")
 
 
 @contextmanager
-def _open_wav(partial: Path, format: AudioFormat, source: Path | None, *, rf64: bool) -> Iterator[Writer]:
-    notes: list[str] = []
-    metadata = wav.read_metadata(source) if source else b""
-    if metadata is None:
-        from sordino.rt.io.audiofile import tags
+def _encoding(
+    file: BinaryIO, path: Path, format: AudioFormat, *, source: Path | None = None, raw: bool, is_live: bool = False
+) -> Iterator[Writer]:
+    """Write to the unbuffered `file` in the format that `path` names. If `is_live`, it plays after every block."""
+    if raw:
+        yield Writer(lambda block: _put(file, block, format), format.subtype in FLOAT_SUBTYPES)
+        return
+    suffix, notes = path.suffix.lower(), list[str]()
+    with ExitStack() as stack:
+        if suffix in WAV_SUFFIXES:
+            codec = choose(path, format, "")
+            metadata = _wav_metadata(source, path, notes) if source else b""
+            writer = stack.enter_context(
+                _open_wav(file, codec.format, metadata, rf64=suffix == ".rf64", is_live=is_live)
+            )
+        else:
+            from sordino.rt.io.audiofile import tags
 
-        metadata = tags.wav_chunks(tags.read(source, notes))
-    # Unbuffered, so that after a write has failed, a caller who chooses to can still finish what came before it.
-    with partial.open("wb", buffering=0) as file:
-        data_bytes = 0
+            source_tags = tags.read(source, notes)
+            notes += tags.remarks(source_tags, path)
+            codec = choose(path, format, source_tags.codec)
+            if codec.name == "vorbis":
+                from sordino.rt.io.audiofile import vorbis_writer
 
-        def put(content: bytes | NDArray[Any]) -> int:
-            rest = whole = np.frombuffer(content, np.uint8)
-            while len(rest):
-                rest = rest[file.write(rest.data) :]
-            return len(whole)
+                writer = stack.enter_context(vorbis_writer.open_writer(file, path, codec.format))
+            else:
+                from sordino.rt.io.audiofile import coded_writer
 
-        def write(block: Block) -> None:
-            nonlocal data_bytes
-            data_bytes += put(pcm.encode(block, format.subtype))
+                writer = stack.enter_context(coded_writer.open_writer(file, path, codec, source_tags, is_live=is_live))
+        writer.notes.extend(notes)
+        yield stack.enter_context(adapted(writer, format, codec, path))
+    if MUXERS.get(suffix) in ("aiff", "flac", "ipod", "mp3", "ogg") or (
+        MUXERS.get(suffix) == "mp4" and not source_tags.has_picture
+    ):
+        tags.write(source_tags, Path(file.name), path)
 
-        header_bytes = put(wav.file_header(format, 0, 0))
-        yield Writer(write, format.subtype in FLOAT_SUBTYPES, notes)
-        file.truncate(file.seek(header_bytes + data_bytes))
-        trailer_bytes = put(bytes(data_bytes % 2) + metadata)
+
+def _wav_metadata(source: Path, path: Path, notes: list[str]) -> bytes:
+    chunks = wav.read_metadata(source)
+    if chunks is not None and not any(kind.lower() == b"id3 " for kind, _ in chunks):
+        return b"".join(wav.chunk(*each) for each in chunks)
+    from sordino.rt.io.audiofile import tags
+
+    if chunks is not None:
+        return b"".join(
+            wav.chunk(kind, tags.fresh_id3(body) if kind.lower() == b"id3 " else body) for kind, body in chunks
+        )
+    source_tags = tags.read(source, notes)
+    notes += tags.remarks(source_tags, path)
+    return tags.wav_chunks(source_tags)
+
+
+@contextmanager
+def _open_wav(file: BinaryIO, format: AudioFormat, metadata: bytes, *, rf64: bool, is_live: bool) -> Iterator[Writer]:
+    data_bytes = 0
+
+    def put_header(trailer_bytes: int = 0) -> None:
         file.seek(0)
-        put(wav.file_header(format, data_bytes, trailer_bytes, rf64=rf64))
+        file.seek(write_whole(file, wav.file_header(format, data_bytes, trailer_bytes, rf64=rf64)) + data_bytes)
+
+    def write(block: Block) -> None:
+        nonlocal data_bytes
+        _put(file, block, format)
+        data_bytes += len(block) * pcm.frame_bytes(format)
+        if is_live:
+            put_header()
+
+    put_header()
+    yield Writer(write, format.subtype in FLOAT_SUBTYPES)
+    put_header(write_whole(file, bytes(data_bytes % 2) + metadata))
 
 
-def _stream(stream: BinaryIO, name: Path | str, format: AudioFormat, raw: bool) -> Writer:
+def _put(file: BinaryIO, block: Block, format: AudioFormat) -> None:
+    write_whole(file, pcm.encode(block, format.subtype).reshape(-1).view(np.uint8).data)
+
+
+@contextmanager
+def _open_stream(stream: BinaryIO, name: Path | str, format: AudioFormat, raw: bool) -> Iterator[Writer]:
     if stream.isatty():
         raise UsageError(f"{name}: is a terminal; pipe the audio to a program, or name a file")
-    format = _as_pcm(format)
+    codec = choose(_ANY_WAV, format, "")
     if not raw:
-        stream.write(wav.stream_header(format))
+        stream.write(wav.stream_header(codec.format))
         stream.flush()
 
     def write(block: Block) -> None:
-        stream.write(pcm.encode(block, format.subtype).data)
+        _put(stream, block, codec.format)
         stream.flush()
 
-    return Writer(write, format.subtype in FLOAT_SUBTYPES)
-
-
-def _as_pcm(format: AudioFormat) -> AudioFormat:
-    return replace(format, subtype=nearest_subtype(format.subtype, pcm.DTYPES))
+    with adapted(Writer(write, codec.format.subtype in FLOAT_SUBTYPES), format, codec, name) as writer:
+        yield writer

@@ -1,6 +1,7 @@
 """Scores as MIDI files."""
 
 import contextlib
+import io
 import os
 import re
 import sys
@@ -38,6 +39,16 @@ def is_midi_name(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() in (".mid", ".midi")
 
 
+def check_midi_name(path: Path) -> None:
+    if not (is_midi_name(path) or is_special(path)):
+        raise UsageError(f"{path}: only .mid can be written here; end its name so")
+
+
+def score_bytes(score: Score) -> bytes:
+    _midi_file(score).save(file=(file := io.BytesIO()))
+    return file.getvalue()
+
+
 def write_score(score: Score, path: str | os.PathLike[str]) -> None:
     with whole_or_nothing(Path(path)) as partial:
         _midi_file(score).save(partial)
@@ -51,15 +62,14 @@ def score_output(path: Path) -> Iterator[Callable[[Score], None]]:
             raise UsageError("a MIDI file is not for the terminal; name a file, or pipe it to a program")
         yield _write_to_pipe
         return
-    if not (is_midi_name(path) or is_special(path)):
-        raise UsageError(f"{path}: only .mid can be written here; end its name so")
+    check_midi_name(path)
     with whole_or_nothing(path) as partial:
         yield lambda score: _midi_file(score).save(partial)
 
 
 def _write_to_pipe(score: Score) -> None:
     with writing("standard output"):
-        _midi_file(score).save(file=sys.stdout.buffer)
+        sys.stdout.buffer.write(score_bytes(score))
         sys.stdout.buffer.flush()
 
 
