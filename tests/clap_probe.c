@@ -10,6 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef TITLE
+#define TITLE "Test Probe"
+#endif
 #define NEED(condition) ((condition) ? (void)0 : (fputs("probe: " #condition "\n", stderr), abort()))
 typedef uint32_t u32;
 typedef struct { u32 size, time; uint16_t space, type; u32 flags; } Header;
@@ -30,7 +33,7 @@ typedef struct { void *table[12]; Host *host; Threads *threads; bool slow, activ
 enum { GAIN, DELAY, TIME, MODE, COUNT, FIRST_ID = 0x80000007u };  // The last three go from 0 to 1, and do nothing.
 int living, called_back, activations, time_us, mode, count_set;
 static struct { u32 version[3]; char *texts[9]; } descriptors[] = {
-    {{1, 2, 0}, {"org.sordino.probe", "Test Probe"}}, {{1, 2, 0}, {"org.sordino.slow", "Slow Probe"}}};
+    {{1, 2, 0}, {"org.sordino.probe", TITLE}}, {{1, 2, 0}, {"org.sordino.slow", "Slow Probe"}}};
 static char *modes[] = {"Soft", "Hard", "2", "Very hard"};
 #define ON_MAIN NEED(p->threads->is_main(p->host))
 #define ON_AUDIO NEED(p->threads->is_audio(p->host))

@@ -123,6 +123,9 @@ def test_a_plugin_that_is_installed_twice_is_the_first_on_the_path(binary, tmp_p
     monkeypatch.setenv("CLAP_PATH", f"{tmp_path}:{binary.parent}")
     assert find_foreign("clap:probe").description.source == str(first)
     assert find_foreign("clap:probe:org.sordino.probe").description.source == str(binary)
+    build_library("clap_probe.c", tmp_path / "other.clap", "-lm", '-DTITLE="Another plugin with the same id"')
+    with pytest.raises(UsageError, match="could be"):
+        find_foreign("clap:probe")
 
 
 def test_a_parameter_changes_by_an_event_and_an_error_is_told(probe, caplog):

@@ -320,6 +320,16 @@ def test_required_features_and_cv_defaults_arrive_by_either_entry_point(tmp_path
     np.testing.assert_array_equal(parse_chain("lv2:voltage").render(np.zeros(2000), RATE), 2)
 
 
+def test_outputs_beside_the_main_group_are_not_mixed_in(folder, tmp_path, monkeypatch):
+    install_voltage(tmp_path / "voltage.lv2", folder / "probe.so")
+    manifest, groups = tmp_path / "voltage.lv2/manifest.ttl", "http://lv2plug.in/ns/ext/port-groups#"
+    text = manifest.read_text().replace("InputPort, lv2:ControlPort", "OutputPort, lv2:AudioPort")
+    text = text.replace('lv2:name "Out"', f'lv2:name "Out"; <{groups}group> <urn:main>')
+    manifest.write_text(f"{text} <urn:voltage> <{groups}mainOutput> <urn:main> .")
+    monkeypatch.setenv("LV2_PATH", str(tmp_path))
+    np.testing.assert_array_equal(parse_chain("lv2:voltage").render(np.zeros((9, 2)), RATE), 2)
+
+
 def test_of_one_uri_in_several_bundles_the_newest_counts(folder, tmp_path, monkeypatch):
     for bundle, version in {"a/one.lv2": 2, "a/two.lv2": 4, "b/one.lv2": 10, "b/three.lv2": 10}.items():
         install_voltage(tmp_path / bundle, folder / "probe.so", version)

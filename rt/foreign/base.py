@@ -68,7 +68,6 @@ class Foreign(Hosted):
     aliases: ClassVar[dict[str, str]] = {}
 
     rack: int  # The address of the `Rack`.
-    has_global_keys: ClassVar[bool] = True  # One key in two files is then one plugin, installed twice.
 
     def __init__(self, **settings: Any) -> None:
         given = {self.parameter_name(key): value for key, value in settings.items()}
@@ -95,6 +94,11 @@ class Foreign(Hosted):
     @abstractmethod
     def list_source(cls, source: str) -> list[Entry]:
         """[scanning process]"""
+
+    @classmethod
+    def identity(cls, entry: Entry) -> object:
+        """Return what two copies of one plugin have in common."""
+        return entry.key
 
     @classmethod
     @abstractmethod

@@ -26,11 +26,10 @@ def installed(format: str) -> tuple[dict[str, Entry], dict[str, str]]:
     distinct: dict[str, Entry] = {}
     for entry in sorted(entries, key=lambda each: -each.version):  # The newest copy, or else the first on the path.
         distinct.setdefault(_in_full(entry), entry)
-    counts = Counter(entry.key for entry in distinct.values())
-    if format_class(format).has_global_keys:
-        preferred = {entry.key: entry for entry in reversed(distinct.values())}
-        return {f"{format}:{e.key if preferred[e.key] is e else full}": e for full, e in distinct.items()}, failures
-    return {f"{format}:{e.key if counts[e.key] == 1 else full}": e for full, e in distinct.items()}, failures
+    preferred = {format_class(format).identity(entry): entry for entry in reversed(distinct.values())}
+    counts = Counter(entry.key for entry in preferred.values())
+    short = {entry for entry in preferred.values() if counts[entry.key] == 1}
+    return {f"{format}:{entry.key if entry in short else full}": entry for full, entry in distinct.items()}, failures
 
 
 def find_foreign(reference: str) -> type[Foreign]:
@@ -42,7 +41,7 @@ def find_foreign(reference: str) -> type[Foreign]:
     format = format.lower()
     plugins, failures = installed(format)
     matches = _matches(wanted, plugins)
-    if format_class(format).has_global_keys and len({plugins[name].key for name in matches}) == 1:
+    if len({format_class(format).identity(plugins[name]) for name in matches}) == 1:
         del matches[1:]
     if len(matches) > 1:
         raise UsageError(f"{reference} could be {' or '.join(matches[:4])}; name one in full")

@@ -50,6 +50,10 @@ class Clap(Foreign):
         return [Entry(source, decoded(each.contents.id), decoded(each.contents.name)) for each in found]
 
     @classmethod
+    def identity(cls, entry: Entry) -> object:
+        return entry.key, entry.title  # Some makers have given several plugins one id.
+
+    @classmethod
     def describe(cls, source: str, key: str) -> Description:
         with ExitStack() as cleanup:
             instance = ClapInstance(source, key, cleanup)

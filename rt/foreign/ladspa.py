@@ -82,8 +82,6 @@ def process(plugin: Running, block: Block) -> None:
 
 
 class Ladspa(Foreign):
-    has_global_keys = False
-
     @classmethod
     def code(cls) -> Library:
         return load_functions(process, allowed=[CALL_BY_ADDRESS])
@@ -95,6 +93,10 @@ class Ladspa(Foreign):
     @classmethod
     def list_source(cls, source: str) -> list[Entry]:
         return [Entry(source, decoded(each.label), decoded(each.name)) for each in _descriptors(source)]
+
+    @classmethod
+    def identity(cls, entry: Entry) -> object:
+        return Path(entry.source).stem, entry.key
 
     @classmethod
     def describe(cls, source: str, key: str) -> Description:

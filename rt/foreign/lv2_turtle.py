@@ -9,6 +9,7 @@ from sordino.rt.foreign.description import UNBOUNDED, Control, Description, Entr
 from sordino.rt.foreign.lilv import CORE, EXT, World, each, lilv, number_of, taken, text_of
 from sordino.rt.foreign.lv2_features import DEFAULT_STATE, SUPPORTED
 
+GROUPS = EXT + "port-groups#"
 UNIT = "http://lv2plug.in/ns/extensions/units#unit"
 UNITS = {"db": "dB", "hz": "Hz", "khz": "kHz", "ms": "ms", "s": "s", "pc": "%", "bpm": "BPM", "cent": "cents"}
 
@@ -51,7 +52,7 @@ class PortData:
 
     @property
     def is_side_chain(self) -> bool:
-        group, relation = self.get(EXT + "port-groups#group"), self.world.uri(EXT + "port-groups#sideChainOf")
+        group, relation = self.get(GROUPS + "group"), self.world.uri(GROUPS + "sideChainOf")
         return self.has("isSideChain") or bool(group and lilv("world_get", self.world.address, group, relation, None))
 
     @property
@@ -116,6 +117,11 @@ def describe_plugin(bundle: str, uri: str) -> Description:
     for index in range(lilv("plugin_get_num_ports", plugin)):
         port = PortData(world, plugin, index)
         ports[port.role].append(port)
+    if main := lilv("world_get", world.address, world.uri(uri), world.uri(GROUPS + "mainOutput"), None):
+        spares = [port for port in ports["output"] if text_of(port.get(GROUPS + "group")) != text_of(main)]
+        if len(spares) < len(ports["output"]):  # Such as a crossover's bands. Like CV outputs, they go nowhere.
+            ports["output"] = [port for port in ports["output"] if port not in spares]
+            ports["voltage"] += spares
     numbers = defaultdict(list, {role: [port.index for port in members] for role, members in ports.items()})
     midi_in, midi_out = (
         next((port.index for port in ports[role] if port.takes_midi), None) for role in ("atom input", "atom output")

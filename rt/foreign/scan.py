@@ -17,7 +17,7 @@ from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.io.atomic import whole_or_nothing
 
-VERSION = 2  # Of the cache. Raise it whenever a scan would answer differently.
+VERSION = 3  # Of the cache. Raise it whenever a scan would answer differently.
 LIMIT_S = 30  # For one file or bundle.
 
 Answer = dict[str, Any]  # Holds a `result` or an `error`.
