@@ -10,7 +10,7 @@ import soxr
 from helpers import RATE, ROOT, level_db, noise, noisy_speech
 from test_denoise import PAIRS, change_db
 
-from sordino import Chain, Denoise
+from sordino import Chain, Denoise, UsageError, load_preset, save_preset
 from sordino.kernels.network.enhancer import NetworkEnhancer
 from sordino.rt.demo.clip import CLIP
 from sordino.rt.noise.weights import WEIGHTS_PATH
@@ -52,6 +52,28 @@ def test_it_runs_unless_something_else_is_named(settings):
     plugin = pickle.loads(pickle.dumps(Denoise(**settings)))
     assert (isinstance(plugin.enhancer, NetworkEnhancer), plugin.reduce_db) == ((False, 16) if settings else (True, 32))
     assert Denoise(reduce=9, **settings).reduce_db == 9
+
+
+def test_a_preset_saved_while_the_noise_is_held_keeps_the_method(tmp_path):
+    stream = Chain(Denoise()).open(RATE)
+    stream.set("denoise.hold", True)
+    stream.process(noise(RATE))
+    save_preset(stream, tmp_path / "held.toml")
+    again = load_preset(tmp_path / "held.toml").open(RATE)
+    assert again.controller.state_of(Denoise).hold
+    again.set("denoise.hold", False)
+    np.testing.assert_array_equal(again.render(noisy_speech()), denoise(noisy_speech()))
+
+
+def test_a_preset_that_names_no_method_gets_the_one_that_its_settings_ask_for(tmp_path):
+    (tmp_path / "old.toml").write_text('version = 1\n[[chain]]\nplugin = "denoise"\nsettings = { hold = true }')
+    expected = denoise(noisy_speech(), tracker="spp", hold=True)
+    np.testing.assert_array_equal(load_preset(tmp_path / "old.toml").render(noisy_speech(), RATE), expected)
+
+
+def test_the_network_refuses_a_setting_of_the_other_method():
+    with pytest.raises(UsageError, match="tracker belongs to the statistical method"):
+        Denoise(method="network", tracker="ms")
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100, 192_000])

@@ -12,6 +12,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for option, name, kind, metavar in (
         ("--reduce", "reduce_db", float, "DB"),
         ("--latency", "latency_ms", float, "MS"),
+        ("--method", "method", str, "NAME"),
         ("--tracker", "tracker", str, "NAME"),
         ("--rule", "rule", str, "NAME"),
         ("--prior", "prior", str, "NAME"),

@@ -33,6 +33,7 @@ LONGEST_DELAY_MS = 16  # A longer hop scores no better.
 RULES_REDUCTION_DB = 16  # Deeper than this, a gain rule takes too much of the speech with it.
 REDUCTION_HELP = f"how far noise is turned down; without the network the default is {RULES_REDUCTION_DB}"
 AUTO, TUNED_TRACKER, OWN_RULE = "auto", "spp", "soft-knee"
+NETWORK, STATISTICAL = "network", "statistical"
 RULES, PRIORS = (AUTO, OWN_RULE, *CLASSIC_RULES), (AUTO, "decision-directed", "cepstral")
 
 
@@ -43,6 +44,18 @@ def _tracker(label: str, value: object) -> str | type[Tracker]:
     if not isinstance(value, str):
         raise UsageError(f"{label} must be a tracker's name or a subclass of Tracker, not {value!r}")
     return look_up(label, value, (AUTO, *TRACKERS))
+
+
+def _method(settings: dict[str, Any]) -> str:
+    """Return the method that is named, or else the one that the other settings ask for."""
+    method = look_up("denoise.method", str(settings.get("method", AUTO)), (AUTO, NETWORK, STATISTICAL))
+    named = [name for name in ("tracker", "rule") if str(settings.get(name, AUTO)).lower() != AUTO]
+    named += ["noise"] * bool(clip_source("denoise.noise", settings.get("noise", "")))
+    named += ["voice"] * bool(settings.get("voice"))
+    if method == NETWORK and named:
+        raise UsageError(f"denoise.{named[0]} belongs to the statistical method; leave it out, or change the method")
+    is_held = Denoise.parameters["hold"].encode("denoise.hold", settings.get("hold", False))
+    return method if method != AUTO else STATISTICAL if named or is_held else NETWORK
 
 
 @kernel
@@ -58,6 +71,7 @@ class Denoise(Plugin):
 
     reduce_db: float = number(32, 0, MOST_REDUCTION_DB, "dB", REDUCTION_HELP)
     latency_ms: float = number(10, 1, 1000, "ms", "the most delay that it may add", live=False)
+    method: str = choice(AUTO, (AUTO, NETWORK, STATISTICAL), "auto is the network, unless a setting below is given")
     tracker: str | type[Tracker] = kept(AUTO, _tracker, ", ".join(TRACKERS), "a noise tracker, in place of the network")
     rule: str = choice(AUTO, RULES, "a gain rule, in place of the network")
     prior: str = choice(AUTO, PRIORS, "a classic rule's prior SNR; auto is decision-directed")
@@ -82,9 +96,7 @@ class Denoise(Plugin):
         given = {cls.parameter_name(key): value for key, value in settings.items()}
         tracker = _tracker(f"{cls.name}.tracker", given.get("tracker", AUTO))
         rule = look_up(f"{cls.name}.rule", str(given.get("rule", AUTO)), RULES)
-        is_held = cls.parameters["hold"].encode(f"{cls.name}.hold", given.get("hold", False))
-        has_clip = bool(clip_source(f"{cls.name}.noise", given.get("noise", "")))
-        if tracker == rule == AUTO and not (is_held or has_clip or given.get("voice")):
+        if _method(given) == NETWORK:
             return object.__new__(specialised(cls, enhancer=NetworkEnhancer))
         tracker = TUNED_TRACKER if tracker == AUTO else tracker
         published = specialised(Published, tracker=TRACKERS[tracker] if isinstance(tracker, str) else tracker)
@@ -96,8 +108,10 @@ class Denoise(Plugin):
         return object.__new__(specialised(cls, enhancer=enhancer))
 
     def __init__(self, **settings: Any) -> None:
-        has_network = self.fields["enhancer"].annotation is NetworkEnhancer
-        super().__init__(**({} if has_network else {"reduce_db": RULES_REDUCTION_DB}) | settings)
+        given = {self.parameter_name(key): value for key, value in settings.items()}
+        method = _method(given)  # It is kept as a setting, so that a copy has it whatever `hold` is by then.
+        defaults = {} if method == NETWORK else {"reduce_db": RULES_REDUCTION_DB}
+        super().__init__(**defaults | given | {"method": method})
         estimator, rule = self.enhancer.estimator, self.enhancer.rule
         estimator.window_steps = estimator.tracker.window_steps
         if isinstance(rule, ClassicRule):
