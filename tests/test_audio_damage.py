@@ -1,15 +1,19 @@
 """Every second arrives at its time, past wrong headers, joins, damage and gaps."""
 
+import shutil
 import struct
+import sys
 
 import numpy as np
 import pytest
+import soundfile
 from audio_files import ffmpeg, marks_s, needs_ffmpeg, read, sweep, tones, write
 from mutagen import id3
 
 from sordino import Chain
 from sordino.rt.files import audio_files_in
 from sordino.rt.io.audiofile import wav
+from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
@@ -39,6 +43,38 @@ def test_what_follows_the_samples_is_not_sound(tmp_path, trailer):
 @pytest.mark.parametrize("padding", [b"", b"\0", b" "])
 def test_an_odd_chunk_may_lack_its_padding(tmp_path, padding):
     assert read_wav(tmp_path, FMT + b"note\3\0\0\0abc" + padding + wav.chunk(b"data", SAMPLES.tobytes())) == []
+
+
+@pytest.mark.parametrize(("data_bytes", "trailer"), [(4000, b""), (SAMPLES.nbytes, wav.chunk(b"LIST", b"INFO"))])
+def test_a_pipe_is_read_past_a_stale_size(tmp_path, monkeypatch, data_bytes, trailer):
+    read_wav(tmp_path, FMT + b"data" + struct.pack("<I", data_bytes) + SAMPLES.tobytes() + trailer)
+    with (tmp_path / "a.wav").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        np.testing.assert_array_equal(read(PIPE)[0] * 2**15, SAMPLES)
+
+
+@pytest.mark.parametrize(("format", "is_updated"), [("AIFF", False), ("AIFF", True), ("CAF", True), ("W64", True)])
+def test_other_unfinished_headers_cost_nothing(tmp_path, format, is_updated):
+    with soundfile.SoundFile(tmp_path / "take", "w", 48000, 2, "PCM_16", format=format) as file:
+        file.write(SAMPLES[:1000])
+        if is_updated:
+            soundfile._snd.sf_command(file._file, 0x1060, soundfile._ffi.NULL, 0)  # SFC_UPDATE_HEADER_NOW.
+        file.write(SAMPLES[1000:])
+        shutil.copy(tmp_path / "take", tmp_path / "crashed")
+    np.testing.assert_array_equal(read(tmp_path / "crashed")[0] * 2**15, SAMPLES)
+
+
+@pytest.mark.parametrize(("first", "second"), [(".ogg", ".opus"), (".flac", ".flac"), (".aiff", ".aiff")])
+def test_joined_files_may_differ_in_codec_rate_and_channels(tmp_path, first, second):
+    parts = (
+        write(tmp_path / f"a{first}", tones(1, 2, 44100), rate_hz=44100),
+        write(tmp_path / f"b{second}", tones(2, 2)),
+    )
+    (tmp_path / "both").write_bytes(b"".join(part.read_bytes() for part in parts))
+    audio, reader = read(tmp_path / "both")
+    assert len(audio) == 4 * 44100
+    assert marks_s(audio, 44100) == pytest.approx([0, 1, 2, 3], abs=0.002)
+    assert ["converted" in note for note in reader.notes] == [True]
 
 
 def test_a_second_wav_is_named(tmp_path):

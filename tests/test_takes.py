@@ -1,6 +1,7 @@
 """A live take plays from its first second, however it ends, and replaces nothing."""
 
 import contextlib
+import itertools
 import shutil
 
 import numpy as np
@@ -14,6 +15,11 @@ from test_live import running
 from sordino import Chain, Live, SordinoError
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, AudioFormat
 from sordino.rt.io.audiofile.writer import open_recording
+from sordino.rt.io.midi.journal import Journal
+from sordino.rt.io.midi.outbox import Message
+from sordino.rt.io.midi.reader import read_score
+from sordino.rt.io.pitch_table import open_pitch_table
+from sordino.rt.io.take_file import open_take
 
 AUDIO = tones(2, 4) + np.random.default_rng(0).normal(0, 0.003, (192_000, 2)).astype(np.float32)
 SUFFIXES = sorted(AUDIO_SUFFIXES)
@@ -119,3 +125,22 @@ def test_a_killed_run_leaves_its_take_beside_the_earlier(jackd, tmp_path, verb, 
         process.kill()
     assert length(path) > 0.5
     assert [each.read_text() for each in tmp_path.iterdir() if each != path] == ["earlier"]
+
+
+def test_a_table_and_a_midi_file_stay_whole_on_a_full_disk(tmp_path):
+    def fill_table():
+        with open_pitch_table(tmp_path / "take.csv", is_live=True) as table:
+            for _ in range(100):
+                table.write(np.zeros((1, 88), np.float32))
+
+    def fill_journal():
+        with open_take(tmp_path / "take.mid") as take:
+            journal = Journal(take)
+            for second in itertools.takewhile(lambda _: not take.failure, range(100)):
+                journal.add([Message(second, 0x90, 60, 90), Message(second + 0.5, 0x80, 60, 0)], [])
+
+    for fill in fill_table, fill_journal:
+        with room_for(203), pytest.raises(SordinoError, match="up to there is kept"):
+            fill()
+    assert (tmp_path / "take.csv").read_text() == "".join(f"{row / 100:.2f}\n" for row in range(40))
+    assert list(read_score(tmp_path / "take.mid").notes["start_s"]) == pytest.approx(range(17))

@@ -1,8 +1,9 @@
 """Reads the first audio track of everything but plain WAV, through PyAV."""
 
 import itertools
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.errors import SordinoError
-from sordino.rt.io.audiofile import layouts, pcm
+from sordino.rt.io.audiofile import extents, layouts, pcm
 from sordino.rt.io.audiofile.formats import (
     BLOCK_SAMPLES,
     NO_SPEAKERS_TAG,
@@ -44,35 +44,62 @@ def open_reader(path: Path) -> Iterator[Reader]:
         tracks = container.streams.audio
         if not tracks:
             raise UnrecognisedError("has no audio track; choose a file with sound")
-        codec = tracks[0].codec_context
-        if codec is None or not (codec.channels and codec.sample_rate):
+        if not _is_decodable(container):
             raise UnrecognisedError("holds no audio that can be decoded; export it again as WAV or FLAC")
         notes = [f"{path}: only the first of its {len(tracks)} audio tracks is used"] * (len(tracks) > 1)
-        track = Track(container, path)
-        pieces = track.pieces()
-        first = list(itertools.islice(pieces, 1))  # A header may be wrong about what the decoder gives.
-        model = first[0][1] if first else codec
-        is_plain = container.metadata.get(NO_SPEAKERS_TAG[0]) == NO_SPEAKERS_TAG[1]
-        layout = () if is_plain else layouts.named([channel.name for channel in model.layout.channels])
-        format = AudioFormat(model.sample_rate, model.layout.nb_channels, _subtype(codec), layout)
-        check_limits(path, format.rate_hz, format.channels)
+        codec, parts = tracks[0].codec_context, extents.parts_of(path, container.format.name)
+        whole, faults = Track(container, path, parts[0]), _Faults()
+        length_s = whole.length_s
+        with closing(_pieces(whole, path, parts, faults)) as pieces:
+            first = list(itertools.islice(pieces, 1))  # A header may be wrong about what the decoder gives.
+            model = first[0][1] if first else codec
+            is_plain = container.metadata.get(NO_SPEAKERS_TAG[0]) == NO_SPEAKERS_TAG[1]
+            layout = () if is_plain else layouts.named([channel.name for channel in model.layout.channels])
+            format = AudioFormat(model.sample_rate, model.layout.nb_channels, _subtype(codec), layout)
+            check_limits(path, format.rate_hz, format.channels)
 
-        def blocks() -> Iterator[Block]:
-            frames = 0
-            for block in _gathered(_conformed(itertools.chain(first, pieces), format, path, notes)):
-                frames += len(block)
-                yield block
-            if track.is_cut_short:
-                notes.append(cut_short(path, frames, format.rate_hz))
-            elif track.damage_s:
-                if not frames:
-                    raise SordinoError(f"{path}: is damaged, and no sound could be read; look for a whole copy")
-                more = f" and in {len(track.damage_s) - 1} more place(s)" * (len(track.damage_s) > 1)
-                notes.append(
-                    f"{path}: sound is missing or damaged at {track.damage_s[0]:.2f} s{more}; the rest is kept"
-                )
+            def blocks() -> Iterator[Block]:
+                frames = 0
+                for block in _gathered(_conformed(itertools.chain(first, pieces), format, path, notes)):
+                    frames += len(block)
+                    yield block
+                if faults.damage_s:
+                    at_s, *others = faults.damage_s
+                    more = f" and in {len(others)} more place(s)" * bool(others)
+                    notes.append(f"{path}: sound is missing or damaged at {at_s:.2f} s{more}; the rest is kept")
+                if faults.is_cut_short:
+                    notes.append(cut_short(path, frames, format.rate_hz))
 
-        yield Reader(format, round(track.length_s * format.rate_hz) or None, blocks, notes)
+            yield Reader(format, round(length_s * format.rate_hz) or None, blocks, notes)
+
+
+@dataclass
+class _Faults:
+    damage_s: list[float] = field(default_factory=list)
+    is_cut_short: bool = False
+
+
+def _is_decodable(container: Any) -> bool:
+    codec = container.streams.audio and container.streams.audio[0].codec_context
+    return bool(codec and codec.channels and codec.sample_rate)
+
+
+def _pieces(whole: Track, path: Path, parts: list[range], faults: _Faults) -> Generator[tuple[float, Any], None, None]:
+    """Yield the pieces of each file that `path` is joined from, and note what is wrong with them."""
+    start_s = 0.0
+    for part in parts:
+        if faults.is_cut_short:  # The part before this one.
+            faults.damage_s.append(start_s)
+        faults.is_cut_short = True
+        with suppress(UnrecognisedError), ExitStack() as stack:
+            track = whole
+            if len(parts) > 1:
+                if not _is_decodable(container := stack.enter_context(open_media(path, part))):
+                    continue
+                track = Track(container, path, part)
+            yield from track.pieces()
+            faults.damage_s += [start_s + time_s for time_s in track.damage_s]
+            faults.is_cut_short, start_s = track.is_cut_short, start_s + track.length_s
 
 
 def _subtype(codec: Any) -> str:

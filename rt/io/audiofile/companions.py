@@ -72,7 +72,7 @@ class Companions:
         copy.metadata.update(_lasting(stream.metadata))
         copy.disposition = stream.disposition
         if stream.type == "video" and stream.sample_aspect_ratio:
-            copy.sample_aspect_ratio = copy.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio
+            copy.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio
         if stream.type == "video" and self._output.format.name in (*MP4_MUXERS, "matroska"):
             tag = stream.codec_context.codec_tag
             # ProRes has its profile there, and Apple's players refuse HEVC under FFmpeg's default tag.
@@ -98,7 +98,7 @@ class Companions:
 
 def _first_sample_s(path: Path) -> float:
     with open_media(path) as container:
-        track = Track(container, path)
+        track = Track(container, path, range(path.stat().st_size))
         next(track.pieces(), None)
         return track.first_sample_s
 

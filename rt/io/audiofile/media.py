@@ -19,10 +19,11 @@ def url(path: Path) -> str:
     return f"file:{path.absolute()}"
 
 
-def open_media(path: Path) -> Any:
-    """Return PyAV's container for the regular file `path`, or raise `UnrecognisedError`."""
+def open_media(path: Path, part: range | None = None) -> Any:
+    """Return PyAV's container for the regular file `path`, or for those bytes of it. Raises `UnrecognisedError`."""
+    name = f"subfile,,start,{part.start},end,{part.stop},,:{url(path)}" if part else url(path)
     try:
-        return av.open(url(path), container_options={"protocol_whitelist": "file", "format_whitelist": _DEMUXERS})
+        return av.open(name, container_options={"protocol_whitelist": "file,subfile", "format_whitelist": _DEMUXERS})
     except av.FFmpegError:
         raise UnrecognisedError("is not audio, or is cut short or damaged; check that it plays") from None
 

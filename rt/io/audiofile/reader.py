@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from io import BufferedIOBase
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import cast
 
@@ -49,7 +49,18 @@ def _open_pipe(stream: BufferedIOBase, name: Path | str, raw: AudioFormat | None
     except UnrecognisedError as cause:
         raise SordinoError(f"{name}: {cause}; pipe PCM WAV, or give the format of raw PCM") from None
     header = replace(header, data_bytes=header.data_bytes or None)  # A size of zero was never filled in.
-    return _pcm_reader(stream, name, header, header.data_bytes, header.format.rate_hz // PIPE_BLOCKS_PER_S)
+    block_frames = header.format.rate_hz // PIPE_BLOCKS_PER_S
+    stated = _pcm_reader(stream, name, header, header.data_bytes, block_frames)
+
+    def blocks() -> Iterator[Block]:
+        yield from stated.blocks()
+        if header.data_bytes and header.data_bytes % pcm.frame_bytes(header.format) == 0:
+            rest = cast(BufferedReader, stream).peek()
+            if len(rest) >= 8 and wav.is_sound(rest, header):
+                stated.notes.append(f"{name}: {wav.UNFINISHED}")
+                yield from _pcm_reader(stream, name, replace(header, data_bytes=None), None, block_frames).blocks()
+
+    return replace(stated, blocks=blocks)
 
 
 def _open_file(file: BufferedIOBase, path: Path, raw: AudioFormat | None, stack: ExitStack) -> Reader:

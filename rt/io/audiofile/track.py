@@ -10,7 +10,7 @@ from typing import Any
 
 import av
 
-from sordino.rt.io.audiofile import bare_packets
+from sordino.rt.io.audiofile import bare_packets, extents
 from sordino.rt.io.audiofile.media import pictures_in
 
 LOOKAHEAD = 8  # Packets. Time stamps may jitter, so a gap counts only if all of these agree on it.
@@ -26,10 +26,11 @@ _OGG_MAX_PAGE_BYTES, _OGG_END_OF_STREAM = 65_307, 4
 
 
 class Track:
-    """The first audio track of `container`. `damage_s` and `is_cut_short` are complete after the last piece."""
+    """The first audio track in a `part` of a file. Its length and its faults are certain after the last piece."""
 
-    def __init__(self, container: Any, path: Path) -> None:
+    def __init__(self, container: Any, path: Path, part: range) -> None:
         self._container, self._path, self._stream = container, path, container.streams.audio[0]
+        self._part = part
         self._format = container.format.name.partition(",")[0]
         if self._stream.codec_context.name == "flac":
             self._stream.codec_context.options = {"err_detect": "crccheck+explode"}
@@ -65,12 +66,14 @@ class Track:
                 yield silence_s, frame
             last_lag_s = ahead.popleft()[0]
             ahead.extend(itertools.islice(frames, 1))
+        self.length_s = position_s
         self.is_cut_short |= self._falls_short(position_s)
-        self.is_cut_short |= self._format == "ogg" and not _ogg_is_finished(self._path)
+        self.is_cut_short |= self._format == "ogg" and not _ogg_is_finished(self._path, self._part)
 
     def _frames(self) -> Iterator[tuple[float, bool, Any]]:
         """Yield each frame after its lag (its time less all the sound before it) and whether it follows damage."""
         packets = self._container.demux(self._stream)
+        packets = extents.with_unstated(packets, self._stream, self._format, self._path, self._part)
         if self._format in bare_packets.FORMATS:
             packets = bare_packets.restamped(packets, self._path)
         decoded_s, lag_s, is_after_damage = 0.0, self._start_s, False
@@ -111,11 +114,10 @@ class Track:
         return float(container.duration / av.time_base - self._start_s) if is_alone else 0
 
 
-def _ogg_is_finished(path: Path) -> bool:
+def _ogg_is_finished(path: Path, part: range) -> bool:
     """Tell whether the last page is whole and ends a stream (RFC 3533, section 6). Ogg states no length."""
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 2 * _OGG_MAX_PAGE_BYTES))
-        tail = file.read()
+        tail = file.read(part.stop - file.seek(max(part.start, part.stop - 2 * _OGG_MAX_PAGE_BYTES)))
     page = tail[tail.rfind(b"OggS\0") :]
     if len(page) < 27:
         return False

@@ -19,12 +19,14 @@ from sordino.rt.io.audiofile.formats import AudioFormat, UnrecognisedError, chec
 ByteOrder = Literal["big", "little"]
 
 MAX_SIZE = 0xFFFF_FFFF  # As a chunk's size it means "unknown" in a stream, and "see ds64" in RF64.
+UNFINISHED = "its header gives too short a length, so it may be unfinished; all that is there was read"
 
 _FMT = struct.Struct("<HHIIHH")  # Codec, channels, rate, bytes a second, bytes a frame, bits a sample.
 _DS64 = struct.Struct("<QQQI")  # Size of the form, size of the data, frames, length of a table.
 _EXTENSION = struct.Struct("<HHIH14s")  # Its size, valid bits, speakers, codec, and the rest of the codec's GUID.
 _GUID_END = bytes.fromhex("000000001000800000aa00389b71")
 _CHUNK_KIND = re.compile(rb"[A-Za-z_][ -~]{3}")
+_ANOTHER_WAV = re.compile(rb".?RIFF.{4}WAVE", re.DOTALL)
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # Some taggers append these to any file.
 _PCM, _EXTENSIBLE = 1, 0xFFFE
 _CODECS = {"PCM_U8": 1, "PCM_16": 1, "PCM_24": 1, "PCM_32": 1, "FLOAT": 3, "DOUBLE": 3, "ALAW": 6, "ULAW": 7}
@@ -71,9 +73,8 @@ def read_header(stream: BufferedIOBase, name: Path | str) -> Header:
 def true_size(file: BufferedIOBase, header: Header) -> tuple[int | None, str | None]:
     """Return the size of the data where `file` stands, None for all the rest, and a remark on a wrong header."""
     start, file_bytes = file.tell(), os.fstat(file.fileno()).st_size
-    unfinished = "its header gives too short a length, so it may be unfinished; all that is there was read"
     if header.data_bytes is None:
-        return None, unfinished if file_bytes > start else None
+        return None, UNFINISHED if file_bytes > start else None
     if header.data_bytes > file_bytes - start:
         return header.data_bytes, None
     # Some programs write on past 4 GiB and let the size wrap around.
@@ -81,19 +82,28 @@ def true_size(file: BufferedIOBase, header: Header) -> tuple[int | None, str | N
     data_bytes = file_bytes - start - rest_bytes
     file.seek(start + data_bytes)
     rest = file.read(13)
-    for head in rest[data_bytes % 2 :], rest:  # The padding may be missing.
-        if head[:4] == b"RIFF" and head[8:12] == b"WAVE":
-            return data_bytes, "another WAV file is joined on, and was not read; join them with sox or ffmpeg"
-        if head.startswith(_TAGS) or (
-            _CHUNK_KIND.match(head) and int.from_bytes(head[4:8], header.byte_order) <= max(rest_bytes, 1 << 20)
-        ):
-            return data_bytes, None
+    if _ANOTHER_WAV.match(rest):
+        return data_bytes, "another WAV file is joined on, and was not read; join them with sox or ffmpeg"
+    if not is_sound(rest, header, rest_bytes):
+        return data_bytes, None
     if rest_bytes <= _SECTOR_BYTES and data_bytes and not (rest + file.read()).strip(b"\0"):
         return data_bytes, None
     if rest_bytes < max(8, pcm.frame_bytes(header.format)):
         return data_bytes, None
     present_bytes = file_bytes - start  # A recorder that crashed has left the size as it last wrote it.
-    return present_bytes - present_bytes % pcm.frame_bytes(header.format), unfinished
+    return present_bytes - present_bytes % pcm.frame_bytes(header.format), UNFINISHED
+
+
+def is_sound(rest: bytes, header: Header, rest_bytes: int = 0) -> bool:
+    """Tell whether `rest`, the start of the `rest_bytes` after the stated data, is more samples and not a chunk."""
+    return not any(
+        head.startswith(_TAGS)
+        or (
+            _CHUNK_KIND.match(head)
+            and int.from_bytes(head[4:8], header.byte_order) <= max(rest_bytes, _MAX_CHUNK_BYTES)
+        )
+        for head in (rest[(header.data_bytes or 0) % 2 :], rest)  # The padding may be missing.
+    )
 
 
 def read_metadata(path: Path) -> list[tuple[bytes, bytes]] | None:
