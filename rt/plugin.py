@@ -12,7 +12,7 @@ from sordino.rt.events import Event, EventLog, EventReader
 from sordino.rt.jobs import Job
 from sordino.rt.midi_events import MidiTranslator
 from sordino.rt.parameters import Kept, Parameter, look_up
-from sordino.rt.plugin_checks import check_class, is_users, names_used_by
+from sordino.rt.plugin_checks import check_class, is_users_class, names_used_by
 
 NAMED_UNITS = "db", "hz", "ms", "s"  # Any other must also be the parameter's own unit.
 
@@ -88,7 +88,7 @@ class Plugin(Struct):
         cls.name = vars(cls).get("name", cls.__name__.lower())
         cls.reference = cls.reference if "is_specialised" in vars(cls) else vars(cls).get("reference", cls.name)
         cls.parameters = {name: field for name, field in cls.fields.items() if isinstance(field, Parameter)}
-        if is_users(cls):
+        if is_users_class(cls):
             check_class(cls)
             cls.sends_events = vars(cls).get("sends_events", cls.sends_events or "send_event" in names_used_by(cls))
 

@@ -18,7 +18,7 @@ SET_BY_LAYOUT = "latency_frames", "hop_frames"
 CALLED_BY_HOST = "check", "layout", "load", "init", "process", "process_frame", "work", "apply_work"
 
 
-def is_users(cls: type) -> bool:
+def is_users_class(cls: type) -> bool:
     return not cls.__module__.startswith("sordino.") and "is_specialised" not in vars(cls)
 
 
@@ -41,7 +41,7 @@ def names_used_by(cls: type, *methods: str) -> set[str]:
 def check_layout(plugin: "Plugin", header: "Plugin") -> None:
     """Raise `SordinoError` if the plugin, laid out as in `header`, would reach outside its memory."""
     cls = type(plugin)
-    if not is_users(cls):
+    if not is_users_class(cls):
         return
 
     def is_negative(struct: Struct, field: Field) -> bool:
@@ -58,7 +58,7 @@ def load_state(plugin: "Plugin", state: "Plugin") -> None:
     """Call the plugin's `load`, after which every array must have its memory."""
     cls, before = type(plugin), _header_of(plugin)
     plugin.load(state)
-    if not is_users(cls):
+    if not is_users_class(cls):
         return
     if _header_of(plugin) != before:
         raise SordinoError(
@@ -89,7 +89,7 @@ def _fault_in(cls: type["Plugin"], name: str, value: object) -> str | None:
             inspect.signature(value).bind(*arguments)
         except TypeError:
             return f"has the wrong arguments; write def {name}({', '.join(arguments)})"
-    if isinstance(value, NestedField) and is_users(value.annotation):
+    if isinstance(value, NestedField) and is_users_class(value.annotation):
         part = value.annotation
         if "__init__" in vars(part):
             return f"never runs {part.__name__}.__init__; rename that to init, and call it in the plugin's init()"

@@ -97,7 +97,7 @@ def test_a_ramp_without_init_reaches_its_target(first_sample):
         ('out[0] = self.mute == "on"', "if self.mute:"),
         ("out[0] = self.mute is True", "if self.mute:"),
         ("self.level = 1", "like `level: float`"),
-        ("out[0] = self.phse", "did you mean phase"),
+        ("out[0] = self.phse", "the nearest name is phase"),
         ("out[0] = self.sample_rate", "self.rate_hz"),
         ("out[0] = block.event.note", "it has frame, status, data1"),
         ("for event in block.events: pass", "block.next_event()"),

@@ -176,3 +176,8 @@ def test_a_hang_is_a_row_of_the_table_and_status_1(tmp_path):
 def test_an_unknown_plugin_is_a_wrong_call():
     result = sordino("validate", "gian")
     assert (result.returncode, messages(result)) == (2, ["sordino: unknown plugin 'gian'; did you mean gain?"])
+
+
+def test_a_plugin_that_takes_stereo_for_granted_is_told_so(tmp_path):
+    (path := tmp_path / "stereo.py").write_text(FILE.format("block.output(1)[0] = 0"))
+    assert "range(self.channels)" in validate([str(path)], 60)[str(path)]["indices"].detail

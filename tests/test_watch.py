@@ -37,7 +37,7 @@ def test_saves_are_heard_and_a_broken_one_is_not(jackd, tmp_path, caplog):
         draft.replace(path)
         wait_for(0.4)  # The new default, with the value that was set.
         path.write_text(STEADY.format(2, "self.levl"))
-        wait_until(lambda: "steady.py, line 9); the last version plays on" in caplog.text)
+        wait_until(lambda: "steady.py, line 9); the nearest name is level; the last version plays on" in caplog.text)
         wait_for(0.4)
         path.unlink()
         live.wait(0.1)

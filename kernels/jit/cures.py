@@ -67,7 +67,7 @@ def _cure_for_name(name: str, owner: str, is_own: bool) -> str:
     members = [member for base in structs[-1].__mro__[:-2] for member in vars(base)]
     known = [each for each in members if each[0] != "_" and each not in ("fields", "header_bytes", name)]
     if nearest := difflib.get_close_matches(name, known, n=1, cutoff=0.8):
-        return f"; did you mean {nearest[0]}?"
+        return f"; the nearest name is {nearest[0]}"
     if is_own:
         return f"; declare state in the class, like `{name}: float`, and set it in init(); a constant goes outside it"
     return f"; it has {', '.join(dict.fromkeys(known))}"

@@ -11,7 +11,7 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.expendable import crash_quietly, end_after
 from sordino.rt.graphs.chain_text import parse_chain
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.plugin import Plugin
+from sordino.rt.plugin import Block, Plugin
 from sordino.rt.validation.checks import CHECKS, SAFE_CODE, TIME, Failure, NotApplicable
 from sordino.rt.validation.findings import INDICES, LOADS, Verdict, limit_of
 from sordino.rt.validation.trial import RATE_HZ
@@ -46,7 +46,10 @@ class Examiner:
 
     def stop_at_index(self, place: bytes, index: int, size: int) -> NoReturn:
         where = place.decode(errors="replace")
-        self._tell(INDICES, Verdict.FAIL, f"index {index} is outside an array of {size} ({where})")
+        fault = f"index {index} is outside an array of {size} ({where})"
+        if where.startswith(Block.input.__code__.co_filename):
+            fault = "block.input or block.output asks for a missing channel or port; loop over range(self.channels)"
+        self._tell(INDICES, Verdict.FAIL, fault)
         os._exit(0)
 
     def _run(self, check: str, plugin: Plugin) -> Verdict:
