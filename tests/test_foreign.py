@@ -19,6 +19,8 @@ from sordino.rt.demo.quartet import quartet
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign import scan
 from sordino.rt.foreign.catalog import find_foreign, installed
+from sordino.rt.foreign.controls import Port
+from sordino.rt.foreign.description import Control
 from sordino.rt.foreign.roll import look_at_all
 from sordino.rt.graphs.chain_text import parse_chain
 from sordino.rt.plugins.score_player import ScorePlayer
@@ -461,6 +463,11 @@ def test_a_plugin_loads_once_the_library_that_it_lacked_is_installed(tmp_path, m
         find_foreign("ladspa:needy:wayward")
     (tmp_path / "absent").rename(needed)
     assert "ladspa:wayward" in installed("ladspa")[0]
+
+
+def test_a_list_of_two_also_takes_on_and_off():
+    port = Port(Control(0, "mode", "Mode", 0, 1, 0, is_enumeration=True, labels={"Active": 0, "Bypassed": 1}))
+    assert [port.encode("mode", word) for word in ("on", "off", "bypassed")] == [1, 0, 1]
 
 
 def test_listings():

@@ -320,7 +320,7 @@ def test_advice_tells_the_machines_faults_from_the_chains():
         (["--plot", "plot.jpg"], 2, "only .png"),
         (["--loop", "--monitor"], 2, "one or the other"),
         (["--loop", "--backend", "simulated"], 2, "cannot make that loop"),
-        (["--backend", "jack"], 1, "no JACK server is running"),
+        pytest.param(["--backend", "jack"], 1, "no JACK server is running", marks=needs_jackd),
     ],
 )
 def test_a_wrong_call_gets_one_line(latency, arguments, status, cause):

@@ -44,6 +44,8 @@ class Port(Number):
         self._words = {_word(label): value for label, value in control.labels.items()}
         if control.is_toggle:
             self._words |= SWITCH_WORDS
+        elif control.is_enumeration and not control.knots and sorted(control.labels.values()) == [0, 1]:
+            self._words = SWITCH_WORDS | self._words  # A switch may have names for its two positions.
         if control.default_per_rate:
             self.default, self._words[AUTO] = AUTO, math.nan
 
