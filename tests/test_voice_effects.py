@@ -8,6 +8,7 @@ import soundfile
 from helpers import RATE, ROOT, in_blocks, level_db, noise, noisy_speech, require
 
 from sordino import Chain, Compressor, Deesser, Eq, Loudness
+from sordino.rt.presets.naming import open_chain
 
 TIME_S = np.arange(RATE) / RATE
 BUSY = [Eq(low=6, bell1=-5, bell2=4, bell3=3, high=-6), Compressor(makeup=6), Deesser(), Loudness(target_lufs=-8)]
@@ -143,3 +144,20 @@ def test_a_change_makes_no_click(plugin, key, value):
     output = np.concatenate([first, stream.process(audio[24_050:])])
     assert level_db(output[-4800:]) < level_db(audio) - 12
     assert np.abs(np.diff(output[4800:], 2)).max() < 0.003  # The tone's own is 0.0008.
+
+
+@pytest.mark.parametrize("spike", [300, 1e4])
+@pytest.mark.parametrize("at_s", [6, 6.095])
+def test_the_podcast_preset_is_back_at_its_level_a_second_after_a_spike(spike, at_s):
+    podcast, speech = open_chain("podcast", trust=False), half_a_minute_of_speech(RATE)[: 12 * RATE] / 4
+    frame = round(at_s * RATE)
+    expected = podcast.render(speech, RATE)
+    speech[frame] = spike
+    after = slice(frame + RATE, frame + 3 * RATE)
+    assert level_db(podcast.render(speech, RATE)[after]) == pytest.approx(level_db(expected[after]), abs=2.5)
+
+
+def test_loudness_comes_down_for_a_leap_that_lasts():
+    speech = half_a_minute_of_speech(RATE)
+    output = Chain(Loudness()).render(np.r_[speech[: 6 * RATE] / 100, speech], RATE)
+    assert ebur128(output[-10 * RATE :], RATE)[0] == pytest.approx(-16, abs=1.5)

@@ -22,6 +22,8 @@ TRIM_DB_PER_BLOCK = 0.16  # A shortfall is paid back over about three seconds.
 DEEPEST_TRIM_DB, HIGHEST_TRIM_DB = -4.0, 8.0
 LARGEST_SHORTFALL = 100.0
 QUIETEST_SHARE = 0.06  # Of the target: about where a meter's relative gate lies, once pauses have lowered its mean.
+LEAP = 10.0  # A step this far over both the target and all the programme may be a click, ...
+CLICK_STEPS, CLICK_FALL = 3, 100.0  # ... and was one if the power has fallen this far after so many steps.
 
 
 @kernel
@@ -31,6 +33,14 @@ def mean_above(powers: Doubles, gate: float) -> float:
         if power > gate:
             total, count = total + power, count + 1
     return total / count
+
+
+@kernel
+def has_above(powers: Doubles, limit: float) -> bool:
+    count = 0
+    for power in powers:
+        count += power > limit
+    return count > 0
 
 
 class Leveller(Struct):
@@ -46,6 +56,11 @@ class Leveller(Struct):
     gain_db: float  # Without the trim.
     start_gain: float  # The gain goes in a line across each step.
     end_gain: float
+    leap_steps: int  # Since a leap, while it may yet prove to be a click.
+    leap_power: float
+    blocks_before: int  # These three are from before the leap.
+    shortfall_before: float
+    gain_before_db: float
 
     def layout(self, arena: Arena, channels: int, rate_hz: float, memory_s: float) -> None:
         self.input.layout(arena, channels)
@@ -73,10 +88,28 @@ class Leveller(Struct):
         self.position += frames
         if self.position == self.step_frames:
             self.position = 0
-            self.steer(self.input.end_step(self.step_frames), self.output.end_step(self.step_frames), target_lufs)
+            self.input.end_step(self.step_frames)
+            self.output.end_step(self.step_frames)
+            self.forget_click(self.input.step_power(), target_lufs)
+            self.steer(self.input.block_power(), self.output.block_power(), target_lufs)
             self.gain_db = min(self.gain_db, most_gain_db)
             trim_db = min(max(TRIM_DB_PER_BLOCK * self.shortfall, DEEPEST_TRIM_DB), HIGHEST_TRIM_DB)
             self.start_gain, self.end_gain = self.end_gain, amplitude_of(min(self.gain_db + trim_db, most_gain_db))
+
+    def forget_click(self, power: float, target_lufs: float) -> None:
+        """The gain falls for any leap, since it may last. If it does not, all that it did is undone."""
+        is_over = power > LEAP * power_of(target_lufs - (self.gain_before_db if self.leap_steps else self.gain_db))
+        if self.leap_steps and not is_over and CLICK_FALL * power < self.leap_power:
+            self.input.forget(self.leap_steps)
+            for block in range(self.blocks_before, self.blocks):
+                self.programme[block % len(self.programme)] = 0
+            self.blocks, self.shortfall, self.gain_db = self.blocks_before, self.shortfall_before, self.gain_before_db
+            self.leap_steps = 0
+        elif self.leap_steps:
+            self.leap_steps, self.leap_power = (self.leap_steps + 1) % (CLICK_STEPS + 1), max(self.leap_power, power)
+        elif is_over and not has_above(self.programme, power / LEAP):
+            self.blocks_before, self.shortfall_before, self.gain_before_db = self.blocks, self.shortfall, self.gain_db
+            self.leap_steps, self.leap_power = 1, power
 
     def steer(self, power: float, output_power: float, target_lufs: float) -> None:
         """A steady sound counts only if it comes out as loud as the target, so background never raises the gain."""

@@ -74,14 +74,24 @@ class LoudnessMeter(Struct):
             past[index] = value
         self.energies[channel] = energy
 
-    def end_step(self, frames: int) -> float:
-        """Return the power of the block that ends here."""
+    def end_step(self, frames: int) -> None:
         energy = 0.0
         for channel in range(len(self.energies)):
             energy += self.energies[channel]
             self.energies[channel] = 0
         self.recent[self.steps % RECENT_STEPS] = energy / frames
         self.steps += 1
+
+    def step_power(self) -> float:
+        return float(self.recent[(self.steps - 1) % RECENT_STEPS])
+
+    def forget(self, steps: int) -> None:
+        """Take so many steps before the latest to have been like it."""
+        for step in range(self.steps - 1 - steps, self.steps - 1):
+            self.recent[step % RECENT_STEPS] = self.step_power()
+
+    def block_power(self) -> float:
+        """Return the power of the block that ends with the latest step."""
         power, count = 0.0, min(self.steps, BLOCK_STEPS)
         for step in range(self.steps - count, self.steps):
             power += self.recent[step % RECENT_STEPS] / count
