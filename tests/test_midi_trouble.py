@@ -7,8 +7,10 @@ import pytest
 from helpers import needs_posix, wait_until
 from live_trouble import BACK, STOPPED, Tone, connections, keyboard, kill, news, plays_on
 
-from sordino import Graph, Live, Separate
+from sordino import Chain, Gain, Graph, Live, Separate
 from sordino.kernels.harmonic.notes import HELD
+from sordino.rt.controllers.mapping import Mapping
+from sordino.rt.engine.readings import value_of
 from sordino.rt.io.midi.inbox import BURST_MESSAGES, FRAMES_PER_MESSAGE
 from sordino.rt.plugins.midi_notes import MidiNotes
 
@@ -61,3 +63,18 @@ def test_a_midi_flood_is_shed_counted_and_told_and_leaves_no_note_on(jackd, capl
         wait_until(lambda: news(caplog))
     assert "MIDI comes faster" in news(caplog)[0]
     assert live.notes == ["13440 MIDI events came too fast, and were dropped"]
+
+
+def test_after_a_midi_flood_each_knob_and_bend_has_its_last_value(jackd):
+    sweeps = [f"{kind}{i % 100:02x}" for i in range(400) for kind in ("b007", "b10a", "e000")]
+    flood = " ".join(f"0:{message}" for message in [*sweeps, "b0077f", "b10a00", "e00070"])
+    with keyboard() as tell, Live(Chain(Gain(), Gain()), midi_in="keys") as live:
+        paths = [f"{name}.db" for name in live.controller.plan.instances if name.startswith("gain")]
+        for cc, path in zip((7, 10), paths, strict=True):
+            live.map(Mapping(cc, path, range=(-30, -3)))
+        tell(f"play {flood}")
+        wait_until(lambda: live.statistics.lost_events)
+        plays_on(live)
+        assert [value_of(live.controller, path) for path in paths] == pytest.approx([-3, -30])
+        log = live.controller.engine.events
+        assert log.messages[: log.written][log.messages[: log.written] & 0xFF == 0xE0][-1] == 0x7000E0

@@ -1,17 +1,29 @@
 """How MIDI from another thread reaches the audio thread, which alone writes the engine's event log."""
 
-from sordino.kernels.jit import Struct, kernel
+from sordino.kernels.jit import Ints, Struct, kernel
 from sordino.rt.compiled.native import Library, load_methods
 from sordino.rt.engine.callback import Engine
 from sordino.rt.engine.heap import HEAP
 from sordino.rt.events import EVENTS_LOST, Event, EventLog, EventReader
-from sordino.rt.music.midi_interpreter import NOTE_OFF, SYSTEM, SYSTEM_RESET
+from sordino.rt.music.midi_interpreter import (
+    CONTROL,
+    DATA_HIGH,
+    DATA_LOW,
+    NOTE_OFF,
+    PORT_CHANNELS,
+    RPN_HIGH,
+    SYSTEM,
+    SYSTEM_RESET,
+)
 
 MARGIN_NS = 3_000_000  # Time for the posting thread to wake. A message that takes longer is that much later.
 WINDOW_NS = 250_000_000
 STALL_NS = 50_000_000
 # A callback takes this many messages, and one more for every few frames: over ten times what a MIDI cable carries.
 BURST_MESSAGES, FRAMES_PER_MESSAGE = 256, 4
+PROGRAM_CHANGE, DATA_INCREMENT = 0xC0, 96
+# Of a channel: its controllers below the mode messages, and then its program, its pressure and its bend.
+CONTROLLERS, SETTINGS = 120, 123
 
 
 class AudioClock(Struct):
@@ -52,6 +64,7 @@ class Inbox(Struct):
     delivered_frames: int  # Of this block. A message that is posted meanwhile must not go before them.
     room: int  # How many more messages this block takes. Under zero, how many it has refused.
     shed: int  # Refused, or lost by a back end's own MIDI port. Written by the audio thread.
+    last_refused: Ints  # For each setting of each channel: the message that this block refused last, or 0.
 
     def begin_block(self, engine: Engine, frames: int, now_ns: int) -> None:
         """Call this first in each callback. [audio-thread]"""
@@ -74,14 +87,23 @@ class Inbox(Struct):
         self.room -= 1
         if self.room >= 0:
             engine.events.append(engine.counters.frames + frame, status, data1, data2, 0)
+        elif setting_of(status, data1) >= 0:
+            place = (status & 0x0F) * SETTINGS + setting_of(status, data1)
+            self.last_refused[place] = status | (data1 & 0xFF) << 8 | (data2 & 0xFF) << 16
 
     def end_block(self, engine: Engine, frames: int, port_lost: int) -> None:
-        """Deliver the rest, and end all notes if a release may be missing. [audio-thread]"""
+        """Deliver the rest. After a loss, end all notes and leave each setting at its last value. [audio-thread]"""
         self.deliver(engine, frames)
         lost = port_lost + max(-self.room, 0)
         if lost:
             self.shed += lost
-            engine.events.append(engine.counters.frames + frames - 1, EVENTS_LOST, 0, 0, 0)
+            last_frame = engine.counters.frames + frames - 1
+            engine.events.append(last_frame, EVENTS_LOST, 0, 0, 0)
+            for index, message in enumerate(self.last_refused):
+                if message:
+                    engine.events.append(last_frame, message & 0xFF, message >> 8 & 0xFF, message >> 16, 0)
+                    self.last_refused[index] = 0
+                    self.shed -= 1
 
     def post(self, time_ns: int, status: int, data1: int, data2: int) -> None:
         """Call this from one thread, in time order. A status of EVENTS_LOST counts as one loss."""
@@ -101,6 +123,15 @@ def is_played(status: int) -> bool:
 
 
 @kernel
+def setting_of(status: int, data1: int) -> int:
+    """Number a message that overrides its like, or return -1. Data entry does not: its meaning hangs on its order."""
+    if status & 0xF0 == CONTROL:
+        is_data_entry = data1 in (DATA_HIGH, DATA_LOW) or DATA_INCREMENT <= data1 <= RPN_HIGH
+        return -1 if is_data_entry or data1 >= CONTROLLERS else data1
+    return CONTROLLERS + ((status - PROGRAM_CHANGE) >> 4) if PROGRAM_CHANGE <= status < SYSTEM else -1
+
+
+@kernel
 def midi_bytes(status: int) -> int:
     if 0xC0 <= status < 0xE0 or status == 0xF1 or status == 0xF3:
         return 2
@@ -110,6 +141,7 @@ def midi_bytes(status: int) -> int:
 def new_inbox() -> Inbox:
     inbox = Inbox()
     inbox.log.layout(HEAP)
+    inbox.last_refused = HEAP.ints(PORT_CHANNELS * SETTINGS)
     inbox.reader.log = inbox.log
     return inbox
 
