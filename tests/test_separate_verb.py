@@ -12,7 +12,7 @@ import numpy as np
 import pretty_midi
 import pytest
 import soundfile
-from helpers import level_db, messages, sordino
+from helpers import level_db, messages, noise, sordino
 from matplotlib.image import imread
 
 from sordino import Score, SordinoError, UsageError, separate
@@ -209,6 +209,30 @@ def test_notes_that_do_not_fit_are_an_error_that_leaves_nothing(method):
     assert everything() == before
     with pytest.raises(SordinoError, match="follow=True"):
         separate(audio, RATE, wrong, offline=bool(method))
+
+
+@pytest.mark.parametrize("method", [[], ["--offline"]])
+def test_players_who_leave_the_notes_get_a_remark_with_the_time(method, capsys, caplog):
+    rounds = [SCORE.fitted(offset_s=8 * number, transpose=number).notes for number in range(5)]
+    write_score(Score(SCORE.parts, np.concatenate(rounds)), "in.mid")
+    audio = sum(perform(Score(SCORE.parts, np.concatenate(rounds)), RATE).values())
+    audio = np.insert(audio, 12 * RATE, np.zeros(3 * RATE // 2))
+    soundfile.write("in.wav", audio, RATE, "FLOAT")
+    into_stems(*FILES, *method)
+    assert re.search(r"stop fitting the audio at 0:1[1-4]", capsys.readouterr().err)
+    separate(audio, RATE, "in.mid", offline=bool(method))
+    assert "stop fitting" in caplog.text
+
+
+def test_repeated_chords_under_bursts_of_louder_sound_are_separated(caplog):
+    rows = [(n / 2, n / 2 + 0.5, part, key, 80, False) for n in range(32) for part, key in enumerate((72, 67, 64, 48))]
+    score = Score(SCORE.parts, np.array(rows, SCORE.notes.dtype))
+    music = sum(perform(score, RATE).values())
+    is_talk = np.arange(len(music)) / RATE % 0.7 > 0.4
+    talk = noise(len(music), level=10 * music.std()) * is_talk
+    stems = separate(music + talk, RATE, score)
+    assert level_db(stems["residual"][~is_talk]) < level_db(stems["residual"][is_talk]) - 6
+    assert "few of the notes were heard" in caplog.text
 
 
 @pytest.mark.parametrize("method", [[], ["--offline"]])

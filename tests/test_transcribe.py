@@ -52,13 +52,15 @@ def test_notes_are_found_in_either_channel_and_despite_nan(offline):
 @pytest.mark.parametrize("offline", [False, True])
 def test_a_dc_offset_hides_no_note_and_opens_no_gate(offline):
     assert_is_what_was_played(transcribe(AUDIO / 10 + 0.3, RATE, offline=offline))
-    assert not len(transcribe(AUDIO / 300 + 0.1, RATE, offline=offline).notes)
+    assert not len(transcribe(AUDIO / 300 + 0.1, RATE, offline=offline, gate_db=-50).notes)
 
 
 @pytest.mark.parametrize("offline", [False, True])
-def test_what_stays_under_the_gate_gives_no_notes(offline):
-    assert not len(transcribe(AUDIO / 300, RATE, offline=offline).notes)
-    assert_is_what_was_played(transcribe(AUDIO / 300, RATE, offline=offline, gate_db=-90))
+def test_the_level_changes_no_note_unless_a_gate_is_set(offline):
+    room = np.pad(AUDIO, (0, 2 * RATE)) + noise(len(AUDIO) + 2 * RATE, level=1e-4)
+    for gain in (3e4, -1, 1 / 300):
+        assert_is_what_was_played(transcribe(gain * room, RATE, offline=offline))
+    assert not len(transcribe(AUDIO / 300, RATE, offline=offline, gate_db=-50).notes)
 
 
 @pytest.mark.parametrize("offline", [False, True])

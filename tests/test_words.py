@@ -31,7 +31,7 @@ from sordino.rt.voice.enrolment import transform_in
 from sordino.rt.words.commands import Commands
 from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance
 from sordino.rt.words.passages import passages_in
-from sordino.rt.words.recognition import LIVE_CONFIDENCE, Decoder
+from sordino.rt.words.recognition import CONFIDENCE, Decoder
 from sordino.rt.words.sources import mono_blocks
 
 FROZEN_MODEL, FROZEN_VOICE = ROOT / "tests/frozen_words_1.npz", ROOT / "tests/frozen_words_voice_1.npz"
@@ -97,6 +97,20 @@ def test_one_line_for_each_file(taught, tmp_path, capsys, scheme):
     with pytest.raises(SordinoError, match="1 of 4 files failed"):
         verb("recognize", tmp_path, "--words", taught[0], "--adapt", scheme)
     assert capsys.readouterr().out == f"a\\tb\\n.wav\t次\nhiss.wav\t\nstring.flac\t{' '.join(SAID)}\n"
+
+
+def test_untaught_words_are_left_out_and_counted(taught, tmp_path, capsys):
+    strangers = [say(vowels, 9) for vowels in ("aio", "eue", "aea", "oio", "eai", "aaa", "eee", "oeu")]
+    soundfile.write(tmp_path / "in.wav", spaced([*strangers, *sounds(["café"])], 0.5), 16_000)
+
+    def written(*options):
+        verb("recognize", tmp_path / "in.wav", "--words", taught[0], *options)
+        output, remarks = capsys.readouterr()
+        return output.replace("next song", "next").split()[1:], remarks
+
+    words, remarks = written()
+    assert (len(words) <= 3, words[-1], "--confidence 0" in remarks) == (True, "café", True)
+    assert len(written("--confidence", 0)[0]) >= 7
 
 
 def test_words_are_placed_in_a_long_noisy_recording(model):
@@ -228,7 +242,7 @@ def test_a_wrong_rule_is_refused_before_any_audio(rule, cause):
 
 
 def test_a_word_that_was_never_taught_is_no_command(model):
-    decoder, strangers = Decoder(model, None, None, LIVE_CONFIDENCE), [say(v, 9) for v in ("aio", "ooa", "iue", "eue")]
+    decoder, strangers = Decoder(model, None, None, CONFIDENCE), [say(v, 9) for v in ("aio", "ooa", "iue", "eue")]
     utterances = list(Endpointer(16_000).feed(spaced([*strangers, *sounds(["café"])], 0.6)))
     nearest = [decoder.decode(each) for each in utterances]
     assert any(nearest[:-1])

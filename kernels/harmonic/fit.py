@@ -21,7 +21,11 @@ TUNING = 0.02  # A part that has been tuned further than this is being pulled to
 DETUNING, SURROUNDINGS, PROMINENCE = 0.015, 0.12, 3.0
 # Shares of notes found. True MIDI has passed one of these on every recording tried; most wrong MIDI fails both.
 FITS_ANYWAY, LEAD_OVER_CHANCE = 0.6, 0.17
+MAY_FIT = 0.45  # Under talk, true MIDI of repeated chords has little lead over chance, and about half is found.
 LEAST_LOOKS, PLAINLY_WRONG = 80, 0.35
+# The players have left the notes if, over so many looks, the share falls this far and comes this near to chance.
+DRIFT_LOOKS, DRIFT_SHARE, DRIFT_LEAD = 300, 0.65, 0.1
+STEADY_SHARE = 0.7  # Of the earlier share: with more, a stretch is no part of such a fall.
 LOWEST_HALVED_HZ = 150.0  # The window does not resolve the partials of a lower note's octave below.
 OCTAVE_HIGH = 0.62  # Players who are not in the MIDI have supplied up to 0.57 of those partials.
 
@@ -48,6 +52,13 @@ def is_present(atoms: Atoms, hz: float) -> bool:
     return found >= PARTIALS_NEEDED
 
 
+@kernel
+def are_too_few(looks: int, found: int, found_by_chance: int, enough_share: float) -> bool:
+    if looks < 2 * STALE_FRAMES:  # Too few to measure chance by.
+        return looks >= LEAST_LOOKS and found < PLAINLY_WRONG * looks
+    return found / looks < min(enough_share, found_by_chance / (looks - STALE_FRAMES) + LEAD_OVER_CHANCE)
+
+
 class FitJudge(Struct):
     """Looks at one note a frame, in turn."""
 
@@ -56,6 +67,12 @@ class FitJudge(Struct):
     looks: int
     found: int
     found_by_chance: int
+    now_s: float
+    steady_s: float  # These four are from when the notes last fitted as well as before.
+    steady_looks: int
+    steady_found: int
+    steady_by_chance: int
+    drift_s: float  # When the players first left notes that had fitted, or 0.
     loudest: float
     turn: int
     stale_hz: Doubles
@@ -68,6 +85,7 @@ class FitJudge(Struct):
 
     def update(self, atoms: Atoms, notes: Notes) -> None:
         """[audio-thread]"""
+        self.now_s += atoms.frame_s
         loudness = largest(atoms.magnitudes, f32(0))  # Hiss adds up to much, but has no high peak.
         self.loudest = max(self.loudest, loudness)
         played = ringing = 0
@@ -95,6 +113,21 @@ class FitJudge(Struct):
         self.found_by_chance += self.looks >= STALE_FRAMES and is_present(atoms, self.stale_hz[place])
         self.stale_hz[place] = hz
         self.looks += 1
+        if not self.drift_s:
+            self.watch_for_drift()
+
+    def watch_for_drift(self) -> None:
+        """Page's cumulative sum test, which also tells when the change came."""
+        looks, found = self.looks - self.steady_looks, self.found - self.steady_found
+        lead = (found - (self.found_by_chance - self.steady_by_chance)) / looks
+        expected = looks * self.steady_found / max(self.steady_looks, 1)
+        is_only_fainter = looks > 2 * DRIFT_LOOKS and lead > LEAD_OVER_CHANCE
+        if self.looks <= 2 * STALE_FRAMES or found >= STEADY_SHARE * expected or is_only_fainter:
+            self.steady_s, self.steady_looks = self.now_s, self.looks
+            self.steady_found, self.steady_by_chance = self.found, self.found_by_chance
+        elif looks >= DRIFT_LOOKS and found < DRIFT_SHARE * expected and lead < DRIFT_LEAD:
+            never_fitted = are_too_few(self.steady_looks, self.steady_found, self.steady_by_chance, FITS_ANYWAY)
+            self.drift_s = 0.0 if never_fitted else self.steady_s
 
     def look_below(self, atoms: Atoms, notes: Notes, part: int, hz: float) -> None:
         if hz < LOWEST_HALVED_HZ:
@@ -118,10 +151,13 @@ class FitJudge(Struct):
             high += self.is_octave_high(part)
         return high == judged > 2
 
+    def finds_under(self, enough_share: float) -> bool:
+        return self.judged_s >= LEAST_JUDGED_S and are_too_few(
+            self.looks, self.found, self.found_by_chance, enough_share
+        )
+
+    def is_in_doubt(self) -> bool:
+        return self.finds_under(FITS_ANYWAY)
+
     def misfits(self) -> bool:
-        if self.judged_s < LEAST_JUDGED_S or self.looks < LEAST_LOOKS:
-            return False
-        if self.looks < 2 * STALE_FRAMES:  # Too few to measure chance by.
-            return self.found < PLAINLY_WRONG * self.looks
-        share, chance = self.found / self.looks, self.found_by_chance / (self.looks - STALE_FRAMES)
-        return share < min(FITS_ANYWAY, chance + LEAD_OVER_CHANCE)
+        return self.finds_under(MAY_FIT) and not self.drift_s

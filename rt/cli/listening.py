@@ -9,7 +9,7 @@ from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.ui.messages import one_line
 from sordino.rt.voice.profile import Profile
 from sordino.rt.words.recogniser import HeardWord
-from sordino.rt.words.recognition import LIVE_CONFIDENCE
+from sordino.rt.words.recognition import CONFIDENCE
 from sordino.rt.words.stored import load_words
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def listening(
         heard=heard,
         voice=options.voice and Profile.load(options.voice),
         adapt=options.adapt,
-        confidence=LIVE_CONFIDENCE if options.confidence is None else options.confidence,
+        confidence=CONFIDENCE if options.confidence is None else options.confidence,
     )
 
     def report() -> str:

@@ -12,12 +12,12 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.ui.messages import one_line
+from sordino.rt.ui.messages import one_line, tell
 from sordino.rt.ui.runs.folders import Advance, run_each
 from sordino.rt.voice.profile import Profile
 from sordino.rt.words.enrolling import first_minutes, utterances_of
 from sordino.rt.words.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
-from sordino.rt.words.recognition import Decoder
+from sordino.rt.words.recognition import CONFIDENCE, Decoder
 from sordino.rt.words.sources import files_of
 from sordino.rt.words.stored import load_words
 
@@ -48,22 +48,27 @@ def _print_live(words: list[HeardWord]) -> None:
 def _run_files(options: argparse.Namespace) -> None:
     refuse(options, [*MICROPHONE_OPTIONS, "on", "midi_out"], ONLY_LIVE)
     voice = options.voice and Profile.load(options.voice)
-    decoder = Decoder(load_words(options.words), voice, options.adapt, options.confidence or 0.0)
-    names = _named_files(options.sources)
+    confidence = CONFIDENCE if options.confidence is None else options.confidence
+    decoder = Decoder(load_words(options.words), voice, options.adapt, confidence)
+    names, doubted = _named_files(options.sources), list[int]()
     if decoder.scheme in SPEAKER_SCHEMES and not voice:
         _learn_speaker(decoder, [path for path in names if path != PIPE and path.is_file()])
 
     def hear(path: Path, advance: Advance) -> list[HeardWord]:
         words = []
-        for word in decoder.words_in(path):
+        for word in decoder.all_words_in(path):
             advance(0, None)  # So that a signal ends the work.
             words.append(word)
         return words
 
     def report(path: Path, words: list[HeardWord]) -> None:
-        print(one_line(names[path]), text_of(words), sep="\t", flush=True)
+        sure = decoder.sure(words)
+        doubted.append(len(words) - len(sure))
+        print(one_line(names[path]), text_of(sure), sep="\t", flush=True)
 
     run_each(list(names), hear, report, shows_bar=not sys.stdout.isatty())
+    if any(doubted) and options.confidence is None:
+        tell(f"{sum(doubted)} word(s) were too unlike the taught ones to write; --confidence 0 writes them all")
 
 
 def _named_files(sources: list[Path]) -> dict[Path, str]:

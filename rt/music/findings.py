@@ -36,23 +36,34 @@ def check_fit(controller: Controller) -> None:
 def remarks_on_notes(controller: Controller, stems: Sequence[str]) -> list[str]:
     """Return what the user should know about a separation that has run."""
     state = controller.state_of(Separate)
-    remarks = remarks_on_dropped(state)
+    remarks, is_followed = remarks_on_dropped(state), Follower.name in controller.plan.instances
     if Pitch.name in controller.plan.instances:
         remarks += [NO_PITCH] * (state.heard_s == 0)
     elif state.heard_s == 0 and controller.statistics.seconds > UNMET_S:
         remarks.append("no note met any sound, so all is in the residual; check the MIDI and where it starts")
-    elif Follower.name in controller.plan.instances or not state.misfits():  # Otherwise there has been an error.
-        remarks += remarks_on_fit(state, stems)
+    elif is_followed or not state.misfits():  # Otherwise there has been an error.
+        remarks += remarks_on_fit(state, stems, is_followed)
     return remarks
 
 
-def remarks_on_fit(state: Separate, stems: Sequence[str]) -> list[str]:
+def remarks_on_fit(state: Separate, stems: Sequence[str], is_followed: bool) -> list[str]:
     """For a run that a misfit does not stop."""
+    judge, remarks = state.separator.judge, []
     if high := ", ".join(stems[part] for part in state.parts_an_octave_high()):
-        return [f"{high}: heard an octave below the notes; unless another player doubles them, lower them in the MIDI"]
-    if state.misfits():
-        return ["the score could not be followed, so the parts are unreliable; check that it is this piece's"]
-    return []
+        remarks.append(
+            f"{high}: heard an octave below the notes; unless another player doubles them, lower them in the MIDI"
+        )
+    remedy = "check that the score is this piece's" if is_followed else "try --follow with the written score"
+    if judge.drift_s:
+        minutes, seconds = divmod(round(judge.drift_s), 60)
+        remarks.append(
+            f"the notes stop fitting the audio at {minutes}:{seconds:02}, so later parts are unreliable; {remedy}"
+        )
+    elif judge.is_in_doubt() and is_followed:
+        remarks.append("the score could not be followed, so the parts are unreliable; check that it is this piece's")
+    elif judge.is_in_doubt():
+        remarks.append(f"few of the notes were heard; unless other sound covers them, {remedy}")
+    return remarks
 
 
 def remarks_on_dropped(state: Separate) -> list[str]:

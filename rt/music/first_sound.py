@@ -6,6 +6,7 @@ harmonics of the expected notes. Its start is then looked up in the recent level
 
 import math
 
+from sordino.kernels.downmix import Downmix
 from sordino.kernels.effects.filter import BUTTERWORTH_Q, HIGHPASS, Filter, warp
 from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct
 from sordino.kernels.units import hz_of
@@ -33,7 +34,7 @@ TUNING_TOLERANCE = 0.03  # Half a semitone.
 
 
 class NoteSpectrum(Struct):
-    """A Hann-windowed spectrum by Goertzel's recursion, which spreads the work evenly over the frames."""
+    """A Hann-windowed spectrum by Goertzel's recursion, which spreads the work evenly over the steps."""
 
     is_expected: Ints
     coefficients: Doubles
@@ -97,7 +98,8 @@ class FirstSound(Struct):
 
     highpass: Filter
     spectrum: NoteSpectrum
-    filtered: Floats  # One sample.
+    downmix: Downmix  # Of one step, filtered.
+    mono: Floats
     step_frames: int
     expects_drums: bool
     heard_frames: int  # Since the last digital silence, which says nothing about the room.
@@ -108,15 +110,16 @@ class FirstSound(Struct):
     rise_start_step: int
     rise_balance: int  # Since then: the steps over the noise, less the others.
 
-    def layout(self, arena: Arena, channels: int) -> None:
+    def layout(self, arena: Arena, channels: int, rate_hz: float) -> None:
         self.highpass.layout(arena, channels)
         self.spectrum.layout(arena)
-        self.filtered = arena.floats(1)
+        self.step_frames = round(STEP_S * rate_hz)
+        self.downmix.layout(arena, channels, self.step_frames, rate_hz)
+        self.mono = arena.floats(self.step_frames)
         self.energies = arena.doubles(HISTORY_STEPS)
 
     def init(self, rate_hz: float) -> None:
         self.highpass.tune(HIGHPASS, warp(CUTOFF_HZ, rate_hz), BUTTERWORTH_Q, 0.0)
-        self.step_frames = round(STEP_S * rate_hz)
         self.spectrum.init(rate_hz)
 
     def expect_drums(self) -> None:
@@ -124,15 +127,13 @@ class FirstSound(Struct):
 
     def hear(self, block: Block, frame: int, channels: int) -> int:
         """Take one frame. Return 0, or once the music is certain, for how many frames it has sounded."""
-        mono = power = 0.0
+        power, place = 0.0, self.heard_frames % self.step_frames
         for channel in range(channels):
-            self.highpass.process(channel, block.input(channel)[frame : frame + 1], self.filtered)
-            filtered = self.filtered[0]
-            mono, power = mono + filtered, power + filtered * filtered
+            filtered = self.downmix.hops[channel][place : place + 1]
+            self.highpass.process(channel, block.input(channel)[frame : frame + 1], filtered)
+            power += filtered[0] * filtered[0]
         if self.heard_frames == 0 and power < SILENT_POWER:
             return 0
-        window_frames = WINDOW_STEPS * self.step_frames
-        self.spectrum.add(mono, self.heard_frames % window_frames / window_frames)
         self.heard_frames += 1
         self.step_energy += power
         return 0 if self.heard_frames % self.step_frames else self.finish_step() * self.step_frames
@@ -144,6 +145,9 @@ class FirstSound(Struct):
             self.heard_frames = self.floor_steps = self.rise_balance = 0
             self.spectrum.clear()
             return 0
+        self.downmix.mix(self.mono)
+        for n in range(self.step_frames):
+            self.spectrum.add(self.mono[n], ((steps - 1) % WINDOW_STEPS + n / self.step_frames) / WINDOW_STEPS)
         self.follow_floor(energy, steps)
         if steps % WINDOW_STEPS == 0:
             if self.spectrum.holds_expected_notes():

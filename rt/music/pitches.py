@@ -13,6 +13,7 @@ from sordino.rt.graphs.chain import Chain
 from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_pitches
 from sordino.rt.plugins.centred import Centred
+from sordino.rt.plugins.mono import Mono
 from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, Pitch, require_rate
 from sordino.rt.stream import Audio, Stream
 
@@ -49,8 +50,8 @@ def in_pieces(blocks: Iterable[ArrayLike], rate_hz: float) -> Iterator[ArrayLike
 
 
 def hear_late(blocks: Iterable[Audio], rate_hz: float) -> Iterator[Matrix]:
-    """Yield a row for each hop, by the network's late outputs."""
-    return pick_pitches(late_outputs(ENSEMBLE, ((block / block.shape[1]).sum(axis=1) for block in blocks), rate_hz))
+    """Yield a row for each hop, by the network's late outputs. `blocks` have been through `Mono`."""
+    return pick_pitches(late_outputs(ENSEMBLE, (block[:, 0] for block in blocks), rate_hz))
 
 
 class History:
@@ -100,7 +101,7 @@ class PitchTracker:
         if offline and isinstance(estimator, DuanZhang):
             estimator.ahead_hops = OFFLINE_AHEAD_HOPS
         self._is_late, self.frames = offline and plugin.method == NETWORK, 0
-        self.stream: Stream = Chain(Centred() if self._is_late else plugin).open(rate_hz, channels)
+        self.stream: Stream = (Chain(Mono(), Centred()) if self._is_late else Chain(plugin)).open(rate_hz, channels)
         require_rate(rate_hz)
 
     @property

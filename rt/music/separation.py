@@ -1,5 +1,6 @@
 """Music split into its parts along a score, or by ear: the graph that does it, and its run over a recording."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -35,6 +36,7 @@ from sordino.rt.plugins.centred import Centred
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.gain import Gain
 from sordino.rt.plugins.midi_notes import MidiNotes
+from sordino.rt.plugins.mono import Mono
 from sordino.rt.plugins.pitch import Pitch, require_rate
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import Separate
@@ -94,6 +96,8 @@ def separate(
         for stem, block in zip(stems.values(), blocks, strict=True):
             stem.reshape(-1, channels)[done : done + len(block)] = block
         done += len(remix)
+    for remark in separator.remarks:
+        logging.getLogger("sordino").warning(remark)
     return stems
 
 
@@ -179,14 +183,15 @@ class Separator:
             audio.fill(within_offline_limit(self.stream.aligned(blocks), rate_hz))
             if self._score is None:
                 require_rate(rate_hz)
-                centred = Chain(Centred()).open(rate_hz, channels).aligned(audio.blocks())
+                centred = Chain(Mono(), Centred()).open(rate_hz, channels).aligned(audio.blocks())
                 self._heard = list(hear_late(centred, rate_hz))
                 self.remarks += [NO_PITCH] * (not any(rows.any() for rows in self._heard))
-            for state in separate_offline(audio, rate_hz, self.played(), stems, on_progress):
-                if self._score and not self._method.follow:
-                    require_fit(state)
+            for number, state in enumerate(separate_offline(audio, rate_hz, self.played(), stems, on_progress)):
+                if self._score and number == 0:  # This pass hears the recording as the live method does.
+                    if not self._method.follow:
+                        require_fit(state)
+                    self.remarks += remarks_on_fit(state, self._mix.stems, self._method.follow)
             self.remarks += remarks_on_dropped(state)
-            self.remarks += remarks_on_fit(state, self._mix.stems) if self._score else []
             for name, stem in zip(self._mix.stems, stems, strict=True):
                 if name in self._mix.effects:
                     stem.fill(self._mix.effects[name].open(rate_hz, channels).aligned(stem.blocks()))

@@ -22,6 +22,7 @@ from sordino.rt.music.piano_learning import transcribe_piano
 from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.centred import Centred
+from sordino.rt.plugins.mono import Mono
 from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
 from sordino.rt.sink import write_all
 from sordino.rt.stream import as_float32
@@ -57,17 +58,16 @@ class Transcriber:
         return score
 
     def _hear_whole(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
-        door = Chain(Centred()).open(format.rate_hz, format.channels)  # It also checks the format, and zeroes NaN.
+        door = Chain(Mono(), Centred()).open(format.rate_hz, format.channels)  # It also zeroes NaN.
         slot_frames, gate = GATE_S / 2 * format.rate_hz, amplitude_of(self.plugin.gate_db)
         loud_slots: set[int] = set()
 
         def mono() -> Iterator[Floats]:
             first = 0
             for block in door.aligned(blocks):
-                samples = block.mean(axis=1)
-                loud_slots.update(
-                    np.unique(((first + np.flatnonzero(abs(samples) > gate)) / slot_frames).astype(int)).tolist()
-                )
+                samples = block[:, 0]
+                slots = ((first + np.flatnonzero(abs(samples) > gate)) / slot_frames).astype(int)
+                loud_slots.update(slots[np.diff(slots, prepend=-1) > 0].tolist())
                 first += len(samples)
                 yield samples
 

@@ -159,7 +159,7 @@ class Follower(Plugin):
 
     def layout(self, arena: Arena) -> None:
         self.meter.layout(arena, self.rate_hz)
-        self.hop.layout(arena, self.meter.hop_frames)
+        self.hop.layout(arena, self.channels, self.meter.hop_frames, self.rate_hz)
         self.evidence.layout(arena, len(self.meter.magnitudes))
         self.chords.layout(arena, self.chord_count, self.member_count, len(self.meter.magnitudes))
         self.belief.layout(arena, self.chord_count)
@@ -180,7 +180,7 @@ class Follower(Plugin):
     def process(self, block: Block) -> None:
         done = 0
         while done < block.frames:
-            first, done = done, self.hop.gather(block, self.channels, done)
+            first, done = done, self.hop.gather(block, done)
             self.heard_frames += done - first
             if self.hop.is_full():
                 self.follow(block, done - 1)

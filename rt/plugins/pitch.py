@@ -80,7 +80,7 @@ class Pitch(Plugin):
         self.latency_frames = min(self.estimator.lag_hops * hop_frames, int(self.latency_ms * self.rate_hz / 1000))
         self.line.layout(arena, self.channels, self.latency_frames)
         self.history = arena.matrix(HISTORY_HOPS, MOST_PITCHES)
-        self.hop.layout(arena, hop_frames)
+        self.hop.layout(arena, self.channels, hop_frames, self.rate_hz)
         self.keyboard.layout(arena)
         self.choir.layout(arena, int(self.voices))
         self.is_sent = arena.ints(PITCHES)
@@ -105,7 +105,7 @@ class Pitch(Plugin):
                 copy(block.input(channel), block.output(channel))
         done = 0
         while done < block.frames:
-            done = self.hop.gather(block, self.channels, done)
+            done = self.hop.gather(block, done)
             if self.hop.is_full():
                 self.hear_hop(block, done)
 

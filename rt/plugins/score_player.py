@@ -58,7 +58,7 @@ class ScorePlayer(Plugin):
         self.cue_values = arena.ints(self.cue_count)
         self.velocities = arena.ints(self.part_count * PITCHES)
         self.cents = arena.ints(self.part_count * PITCHES)
-        self.first_sound.layout(arena, self.channels)
+        self.first_sound.layout(arena, self.channels, self.rate_hz)
 
     def load(self, state: Self) -> None:
         times_s, *columns = _cues_of(self.score)

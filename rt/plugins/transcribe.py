@@ -21,7 +21,7 @@ from sordino.rt.plugin import Block, Plugin
 from sordino.rt.plugins.mono_hop import MonoHop
 
 NETWORK, LEARNING = METHODS = "network", "berg-kirkpatrick"
-GATE_DB = -50
+GATE_DB = -200  # Open, so that the level changes no note.
 GATE_S = 0.1  # Longer than either method takes to decide on a note.
 
 
@@ -44,13 +44,13 @@ class Transcribe(Plugin):
 
     sends_events: ClassVar[bool] = True
 
-    gate_db: float = number(GATE_DB, -200, 0, "dB", "no note starts unless the sound peaks above this")
+    gate_db: float = number(GATE_DB, -200, 0, "dB", "no note starts unless the sound peaks above this; -200 is off")
     method: str = choice(NETWORK, METHODS, f"{LEARNING} learns the piano while it listens")
     piano: str = kept("", _file_name, "a file", f"a saved piano for {LEARNING} to start from", is_file=True)
 
     ear: NetworkKeys  # Or a `LivePiano`, which has the same outputs.
     hop: MonoHop
-    open_frames: int  # Until the gate shuts. Both methods ignore the level, and would hear notes in a quiet room.
+    open_frames: int  # Until the gate shuts.
 
     def __new__(cls, **settings: Any) -> Self:
         """Pick the subclass that holds just the chosen method, so that the other is not compiled."""
@@ -78,7 +78,7 @@ class Transcribe(Plugin):
 
     def layout(self, arena: Arena) -> None:
         self.ear.layout(arena, self.rate_hz)
-        self.hop.layout(arena, self.ear.hop_frames)
+        self.hop.layout(arena, self.channels, self.ear.hop_frames, self.rate_hz)
 
     def load(self, state: Self) -> None:
         ear: Any = state.ear
@@ -95,7 +95,7 @@ class Transcribe(Plugin):
             copy(block.input(channel), block.output(channel))
         done = 0
         while done < block.frames:
-            done = self.hop.gather(block, self.channels, done)
+            done = self.hop.gather(block, done)
             if self.hop.is_full():
                 self.ear.hear(self.hop.samples)
                 self.work_gate()

@@ -7,14 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from sordino.rt.engine.node import load_plugin
 from sordino.rt.live.run import Live
+from sordino.rt.plugins.mono import Mono
 from sordino.rt.voice.profile import Profile
 from sordino.rt.words.commands import Commands
 from sordino.rt.words.endpoints import STEP_S, Endpointer, Utterance
 from sordino.rt.words.microphone import Microphone
 from sordino.rt.words.model import WordModel
 from sordino.rt.words.recogniser import HeardWord
-from sordino.rt.words.recognition import LIVE_CONFIDENCE, Decoder
+from sordino.rt.words.recognition import CONFIDENCE, Decoder
 
 
 class Listener:
@@ -33,11 +35,12 @@ class Listener:
         heard: Callable[[list[HeardWord]], object] | None = None,
         voice: Profile | None = None,
         adapt: str | None = None,
-        confidence: float = LIVE_CONFIDENCE,
+        confidence: float = CONFIDENCE,
     ) -> None:
         self._live, self._heard = live, heard
         self._decoder, self._commands = Decoder(words, voice, adapt, confidence), Commands(on, words.words, live)
         self._decoder.decode(Utterance(0.0, np.hanning(words.rate_hz // 10).astype(np.float32)))
+        load_plugin(Mono)
         self.latest: list[HeardWord] = []  # Of the last utterance that had any.
         self.obeyed = 0  # How many commands.
 

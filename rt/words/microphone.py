@@ -36,4 +36,4 @@ class Microphone:
         self._controller = self._live.controller
         self._tap = self._live.input_tap
         self._frame = self._tap.end_frame()
-        self._mixdown: Mixdown = Mixdown(self._tap.rate_hz, self._rate_hz)
+        self._mixdown: Mixdown = Mixdown(self._tap.rate_hz, self._tap.channels, self._rate_hz)

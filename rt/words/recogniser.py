@@ -35,6 +35,13 @@ MASKED_COST = 10.0  # ... and within one.
 TIGHT_FRAMES = 100
 TIGHT_MARGIN = 6.0  # For each frame. Noise that is fitted to the word itself can look that much likelier.
 MISFIT_SCALE, EVIDENCE_SCALE = 12.0, 6.0  # In log-likelihood for each frame.
+MOST_MARGIN = 11.0  # Or a clear voice would make up for a wrong vowel.
+# A word's support weighs its `evidence` and its likeness. Most untaught words have less than EVEN_SUPPORT.
+SUPPORT_WEIGHTS, LIKENESS_WEIGHT = np.array([1, -1, -0.3, -3]), 20.0
+MOST_EVIDENCE = np.array([np.inf, np.inf, 15, np.inf])  # A clipped word misfits as much as an untaught one.
+EVEN_SUPPORT, SUPPORT_SCALE = 18.0, 6.0
+# Where noise covers this share of a word's spectrum, a taught word has less support too, and is given some.
+COVERED_SHARES, BENEFITS_OF_DOUBT = (0.3, 0.45), (0.0, 10.0)
 
 
 @dataclass(frozen=True)
@@ -184,19 +191,43 @@ class Alignment:
         path = decode(self.scores, firsts, self.model.stay, word_cost)
         chosen = self.scores[np.arange(len(path)), path]
         misfit = self.scores.max(axis=1) - chosen
-        evidence = chosen[:, None] - np.hstack([self.scores[:, :1], self.stray])
+        leads = chosen[:, None] - np.hstack([self.scores[:, :1], self.stray])
         changes = np.flatnonzero(np.diff(path, prepend=-1))
         starts = changes[np.isin(path[changes], [0, *firsts])]
+        jacobians = MISMATCH.linearise(self.clean, self.environment)[1]
+        covered_shares = 1 - jacobians.diagonal(axis1=1, axis2=2).reshape(len(self.model.stay), -1).mean(axis=1)
         words = []
         for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(path)], strict=True):
             if path[start]:
                 # A word must fit nearly as well as its sounds in any order, and far better than silence or a stray.
                 fit = np.exp(-misfit[start:end].mean() / MISFIT_SCALE)
-                confidence = float(fit * np.tanh(max(evidence[start:end].mean(axis=0).min(), 0) / EVIDENCE_SCALE))
+                likeness = fit * np.tanh(max(leads[start:end].mean(axis=0).min(), 0) / EVIDENCE_SCALE)
+                evidence = np.minimum(self.evidence(path, np.arange(start, end)), MOST_EVIDENCE)
+                support = SUPPORT_WEIGHTS @ evidence + LIKENESS_WEIGHT * likeness
+                support += np.interp(covered_shares[path[start:end]].mean(), COVERED_SHARES, BENEFITS_OF_DOUBT)
+                confidence = float(min(likeness, 0.5 + 0.5 * np.tanh((support - EVEN_SUPPORT) / SUPPORT_SCALE)))
                 word = self.model.words[np.searchsorted(firsts, path[start])]
                 span = np.clip([start, end], self.recorded.start, self.recorded.stop) - self.recorded.start
                 words.append(HeardWord(word, float(span[0] * HOP_S), float(span[1] * HOP_S), confidence))
         return Recognition(tuple(words), self.log_likelihood)
+
+    def evidence(self, path: Array, times: Array) -> Array:
+        """Return the margin, rivalry, misfit and mistiming of the word that `path` has at `times`.
+
+        Each state counts once: a stranger's word lingers where it fits and hurries over the rest.
+        """
+        states, places, frames = np.unique(path[times], return_inverse=True, return_counts=True)
+        gaussians = MISMATCH.compensate(self.clean, self.environment) if self.is_compensated else self.clean
+        entropies = 0.5 * np.log(2 * np.pi * np.e * gaussians.variances).sum(axis=1).reshape(self.model.weights.shape)
+        chosen = self.scores[times, path[times]]
+        nats = (
+            chosen - self.stray[times, 0],  # By which the word fits better than a stray sound, ...
+            self.scores[times].max(axis=1) - chosen,  # ... by which another state fits better still, ...
+            -entropies.mean(axis=1)[path[times]] - chosen,  # ... and under the fit that the state expects.
+        )
+        margin, rivalry, misfit = ((np.bincount(places, each) / frames).mean() for each in nats)
+        mistiming = np.mean(np.log(frames * (1 - self.model.stay[states])) ** 2)  # Against each state's usual duration.
+        return np.array([min(margin, MOST_MARGIN), rivalry, misfit, mistiming])
 
     def _densities(self) -> Array:
         """Return each frame's weighted log density under each adapted Gaussian, (frames, states, mixtures)."""

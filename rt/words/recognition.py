@@ -1,6 +1,6 @@
 """The words in recordings of any length, and the commands among live sounds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from sordino.rt.errors import UsageError
@@ -14,7 +14,7 @@ from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
 from sordino.rt.words.verification import certainty_of
 
-LIVE_CONFIDENCE = 0.5
+CONFIDENCE = 0.5
 RECORDED_WORD_COST = 120.0  # Keeps clatter out of a transcript. Live, such a stray word rightly vetoes a command.
 FAINTEST_DB = -45  # In dBFS. The recogniser ignores level, and would obey a voice from across the room.
 SLOWEST = 2.5  # A command may take so many times as long as the longest word did in training.
@@ -33,17 +33,20 @@ class Decoder:
             raise UsageError(f"{adapt} makes no use of a voice; leave one out, or adapt with joint, vts-mllr or mllr")
         self.speaker = speaker_in(voice, model, self.scheme) if voice else None
 
-    def words_in(self, recording: Recording, rate_hz: float | None = None) -> Iterator[HeardWord]:
+    def words_in(self, recording: Recording, rate_hz: float | None = None) -> list[HeardWord]:
+        return self.sure(self.all_words_in(recording, rate_hz))
+
+    def all_words_in(self, recording: Recording, rate_hz: float | None = None) -> Iterator[HeardWord]:
         blocks = mono_blocks(recording, rate_hz, self.model.rate_hz)
         for passage in passages_in(blocks, self.model.rate_hz):
-            yield from self.sure(self.decode(passage, RECORDED_WORD_COST))
+            yield from self.decode(passage, RECORDED_WORD_COST)
 
     def decode(self, utterance: Utterance, word_cost: float = WORD_COST) -> list[HeardWord]:
         words = recognise(self.model, utterance.samples, self.scheme, self.speaker, word_cost).words
         start_s = utterance.start_s
         return [replace(word, start_s=start_s + word.start_s, end_s=start_s + word.end_s) for word in words]
 
-    def sure(self, words: list[HeardWord]) -> list[HeardWord]:
+    def sure(self, words: Iterable[HeardWord]) -> list[HeardWord]:
         return [word for word in words if word.confidence >= self.confidence]
 
     def may_be_command(self, utterance: Utterance) -> bool:
@@ -72,10 +75,11 @@ def recognize(
     words: WordModel,
     voice: Profile | None = None,
     adapt: str | None = None,
-    confidence: float = 0.0,
+    confidence: float = CONFIDENCE,
 ) -> list[HeardWord]:
     """Return the words in a file, or in samples at `rate_hz`, each with its times and a confidence from 0 to 1.
 
     `adapt` is "none", "vts", "mllr", "vts-mllr" or "joint": by default "vts", or "joint" with a `voice`.
+    Words under `confidence` are left out, as are then most of those that were never taught.
     """
-    return list(Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz))
+    return Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz)

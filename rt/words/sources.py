@@ -13,9 +13,11 @@ from numpy.typing import ArrayLike
 from sordino.kernels.jit import Floats
 from sordino.rt.errors import UsageError
 from sordino.rt.files import audio_files_in
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import PIPE, Block, check_limits
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.noise.running import check_positive
+from sordino.rt.plugins.mono import Mono
 from sordino.rt.stream import as_float32
 
 Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or samples.
@@ -27,19 +29,24 @@ log = logging.getLogger(__name__)
 
 
 class Mixdown:
-    """Averages the channels and changes the rate, block by block.
+    """Makes the channels one and changes the rate, block by block.
 
     The first and last samples are held beyond the ends, where zeros would turn a DC offset into clicks.
     """
 
-    def __init__(self, from_hz: float, to_hz: float) -> None:
+    def __init__(self, from_hz: float, channels: int, to_hz: float) -> None:
+        self._mono = Chain(Mono()).open(from_hz, channels)
+        self._late_frames = self._mono.latency_frames
         self._resampler = soxr.ResampleStream(from_hz, to_hz, 1)
         self._held_in_frames, self._held_out_frames = round(HELD_S * from_hz), round(HELD_S * to_hz)
         self._frames_to_drop = self._held_out_frames
+        self._last_frame: Block = np.zeros((0, channels), np.float32)
         self._last: Floats = np.zeros(0, np.float32)
 
     def process(self, block: Block) -> Floats:
-        samples = block.clip(-LOUDEST, LOUDEST).mean(axis=1)
+        self._last_frame = block[-1:].copy() if len(block) else self._last_frame
+        samples = self._mono.process(block.clip(-LOUDEST, LOUDEST))[self._late_frames :, 0]
+        self._late_frames = max(self._late_frames - len(block), 0)
         if not len(self._last):
             samples = np.concatenate([samples[:1].repeat(self._held_in_frames), samples])
         if len(samples):
@@ -47,7 +54,9 @@ class Mixdown:
         return self._resampled(samples)
 
     def finish(self) -> Floats:
-        return self._resampled(self._last.repeat(self._held_in_frames), is_last=True)[: -self._held_out_frames]
+        late = self.process(self._last_frame.repeat(self._mono.latency_frames, axis=0))
+        held = self._resampled(self._last.repeat(self._held_in_frames), is_last=True)
+        return np.concatenate([late, held])[: -self._held_out_frames]
 
     def _resampled(self, samples: Floats, is_last: bool = False) -> Floats:
         output, dropped = np.asarray(self._resampler.resample_chunk(samples, last=is_last)), self._frames_to_drop
@@ -68,7 +77,7 @@ def mono_blocks(recording: Recording, rate_hz: float | None, to_hz: float) -> It
     """Yield a recording in flat memory. `rate_hz` is that of samples, shaped (frames,) or (frames, channels)."""
     if path := path_of(recording):
         with open_reader(path) as reader:
-            yield from _mixed_down(reader.blocks(), Mixdown(reader.format.rate_hz, to_hz), path)
+            yield from _mixed_down(reader.blocks(), Mixdown(reader.format.rate_hz, reader.format.channels, to_hz), path)
         for note in reader.notes:
             log.warning(note)
         return
@@ -81,7 +90,7 @@ def mono_blocks(recording: Recording, rate_hz: float | None, to_hz: float) -> It
     frames = samples[:, None] if samples.ndim == 1 else samples
     check_limits("the samples", int(rate_hz), frames.shape[1])
     blocks = (frames[start : start + ARRAY_BLOCK_FRAMES] for start in range(0, len(frames), ARRAY_BLOCK_FRAMES))
-    yield from _mixed_down(blocks, Mixdown(rate_hz, to_hz), "the samples")
+    yield from _mixed_down(blocks, Mixdown(rate_hz, frames.shape[1], to_hz), "the samples")
 
 
 def start_of(blocks: Iterator[Floats], frames: float) -> Floats:

@@ -12,7 +12,7 @@ from sordino.kernels.jit import Doubles, Floats
 from sordino.rt.files import audio_files_in
 from sordino.rt.words.endpoints import Endpointer
 from sordino.rt.words.learning import clips_in, learn_words
-from sordino.rt.words.recognition import LIVE_CONFIDENCE, Decoder
+from sordino.rt.words.recognition import CONFIDENCE, Decoder
 from sordino.rt.words.sources import RATE_HZ, mono_blocks
 from sordino.rt.words.verification import evidence_for
 
@@ -47,7 +47,7 @@ def trials(words: list[list[Floats]], noises: list[Path], random: Generator) -> 
             audio[ONSET_FRAMES:][: len(clip)] += clip
             for utterance in Endpointer(RATE_HZ).feed(audio):
                 heard = decoder.decode(utterance) if decoder.may_be_command(utterance) else []
-                is_candidate = decoder.command_in(utterance, heard) and heard[0].confidence >= LIVE_CONFIDENCE
+                is_candidate = decoder.command_in(utterance, heard) and heard[0].confidence >= CONFIDENCE
                 if is_candidate and (evidence := evidence_for(model, utterance.samples, None)) is not None:
                     yield evidence, heard[0].word == str(word)
 
