@@ -141,10 +141,8 @@ def test_in_a_folder_only_an_earlier_result_is_replaced(verb, result, source):
         return Path(result).read_bytes()
 
     assert run(AUDIO[:RATE]) != run(AUDIO)
-    mine = pretty_midi.PrettyMIDI(resolution=1920)
-    mine.instruments.append(pretty_midi.Instrument(0, name="piano"))
-    mine.write(result) if verb == "transcribe" else Path(result).write_text("time,hz\n0.00,440.00\n")
-    before = Path(result).read_bytes()
+    before = Path(result).read_bytes()[:-4]  # An edit makes it the user's.
+    Path(result).write_bytes(before)
     with pytest.raises(SordinoError):
         run(AUDIO)
     assert Path(result).read_bytes() == before

@@ -1,7 +1,6 @@
 """Pitches as CSV without a header: a row every 10 ms, with the seconds and then each fundamental in Hz."""
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,12 +11,6 @@ from sordino.rt.io.take_file import is_stream, open_take
 from sordino.rt.music.pitches import ROWS_PER_S, fundamentals_hz
 
 TABLE_SUFFIX = ".csv"
-OPENING = re.compile(rb"0\.00(,\d+\.\d\d)*\r?\n(0\.01[,\r\n]|\Z)|\Z")
-
-
-def is_pitch_table(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(OPENING.match(file.read(256)))
 
 
 class PitchTable:

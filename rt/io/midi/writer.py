@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -22,17 +21,6 @@ QUARTER_S = 0.5
 FINEST_DIVISION, COARSEST_DIVISION = 10_000, 1_000  # Ticks of 0.05 ms and of 0.5 ms.
 MOST_TICKS = 9_000_000  # pretty_midi takes a file of ten million for damaged.
 PITCHED_CHANNELS = [channel for channel in range(PORT_CHANNELS) if channel != DRUM_CHANNEL]
-# The opening of a file from `_midi_file`: the division, and then a name, our one tempo, and a note or the track's end.
-OPENING = re.compile(
-    rb"MThd.{8}(..)MTrk....\0\xff\x03.{1,128}?\0\xff\x51\x03\x07\xa1\x20[\x80-\xff]{0,3}[\0-\x7f](\x90|\xff/)", re.S
-)
-
-
-def is_written_score(path: Path) -> bool:
-    """Tell our MIDI files from others. A sequencer that saves one again gives it coarser ticks, or a metre."""
-    with path.open("rb") as file:
-        opening = OPENING.match(file.read(256))
-    return opening is not None and COARSEST_DIVISION <= int.from_bytes(opening[1], "big") <= FINEST_DIVISION
 
 
 def is_midi_name(path: Path | None) -> bool:

@@ -43,12 +43,11 @@ def write_each(
     write: Write,
     *,
     suffix: str | None = None,
-    is_result: Callable[[Path], bool] = is_stamped,
     inputs: Iterable[Path] = (),
 ) -> None:
     """Call `write` for each audio file. In a folder, a result has its source's name, with any `suffix`.
 
-    No result may replace a source or one of the other `inputs`, nor in a folder a file that fails `is_result`.
+    No result may replace a source or one of the other `inputs`, nor in a folder a file that is no earlier result.
     """
     in_folder = files.go_to_folder
     targets = _namesakes(files, suffix) if in_folder else {files.sources[0]: files.target}
@@ -56,7 +55,7 @@ def write_each(
 
     def work(source: Path, advance: Advance) -> list[str]:
         if in_folder:
-            refuse_replacing(targets[source], is_result)
+            refuse_replacing(targets[source], is_stamped)
         remarks = write(source, targets[source], advance)
         if targets[source] != PIPE and targets[source].is_file():
             stamp(targets[source])

@@ -10,7 +10,7 @@ import numpy as np
 from sordino.rt.files import blaming
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.io.midi.writer import is_written_score, score_output
+from sordino.rt.io.midi.writer import score_output
 from sordino.rt.music.score import Score
 from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
 from sordino.rt.ui.pictures.stems import pitch_spectrogram
@@ -32,7 +32,7 @@ def write_notes(
 ) -> None:
     """Write what `hear` finds in each file. No output may replace one of `inputs`."""
     write = functools.partial(_write_file, hear, require_length, raw, plot, inputs)
-    write_each(files, write, suffix=".mid", is_result=is_written_score, inputs=inputs)
+    write_each(files, write, suffix=".mid", inputs=inputs)
 
 
 def _write_file(

@@ -10,7 +10,7 @@ import numpy as np
 from sordino.rt.files import blaming, remarks_on_samples
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.io.pitch_table import TABLE_SUFFIX, is_pitch_table, open_pitch_table
+from sordino.rt.io.pitch_table import TABLE_SUFFIX, open_pitch_table
 from sordino.rt.music.pitch_notes import score_of_rows
 from sordino.rt.music.pitches import PitchTracker
 from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
@@ -21,7 +21,7 @@ from sordino.rt.ui.runs.folders import Advance, Files, write_each
 
 def write_tables(files: Files, method: str, offline: bool, *, raw: AudioFormat | None, plot: Path | None) -> None:
     write = functools.partial(_write_table, method, offline, raw, plot)
-    write_each(files, write, suffix=TABLE_SUFFIX, is_result=is_pitch_table)
+    write_each(files, write, suffix=TABLE_SUFFIX)
 
 
 def _write_table(
