@@ -89,4 +89,4 @@ class Downmix(Struct):
             self.signs[channel] = -1.0
         elif self.agreements[channel] > TURN_BACK_OVER:
             self.signs[channel] = 1.0
-        return share
+        return float(share)
