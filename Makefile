@@ -37,7 +37,6 @@ ifdef DATA
 	$(BENCH).quality "$(DATA)" --choices
 	$(BENCH).trackers "$(DATA)"
 	$(BENCH).presets "$(DATA)"
-	$(BENCH).voice "$(DATA)"
 	$(BENCH).loudness "$(DATA)/clean"
 	$(BENCH).false_notes "$(DATA)/noise" "$(DATA)/clean"
 	$(BENCH).factorisation "$(DATA)/digits" "$(DATA)/noise"

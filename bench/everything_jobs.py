@@ -103,7 +103,7 @@ ON_AUDIO = [
     _verb("pitch @/music.wav -o @/out.csv", streams=True),
     _verb("learn-words @/words -o @/my.words"),
     _verb("recognize @/speech.wav --words @/my.words", streams=True),
-    _verb("enroll @/speech.wav -o @/my.voice"),
+    _verb("enroll @/speech.wav --words @/my.words -o @/my.voice"),
     _verb("evaluate --speech @/speech.wav --tracker spp --snr 5 --no-quality"),
     Job("render, denoise", lambda m: DENOISE.render(m.speech, m.rate_hz), peer=_rnnoise),
     Job("render, three effects", lambda m: CHAIN.render(m.speech, m.rate_hz), peer=_effects),
@@ -118,7 +118,7 @@ ON_AUDIO = [
     Job("track_pitches", lambda m: sordino.track_pitches(m.music, m.rate_hz)),
     Job("learn_words", lambda m: sordino.learn_words(m.folder / "words")),
     Job("recognize", lambda m: sordino.recognize(m.speech, m.rate_hz, words=sordino.load_words(m.folder / "my.words"))),
-    Job("enroll", lambda m: sordino.enroll(m.speech, m.rate_hz)),
+    Job("enroll", lambda m: sordino.enroll(m.speech, m.rate_hz, words=sordino.load_words(m.folder / "my.words"))),
     Job(
         "evaluate_trackers",
         lambda m: sordino.evaluate_trackers([m.folder / "speech.wav"], (), ["spp"], snrs_db=[5], quality=False),

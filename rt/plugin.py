@@ -13,6 +13,7 @@ from sordino.rt.jobs import Job
 from sordino.rt.midi_events import MidiTranslator
 from sordino.rt.parameters import Kept, Parameter, look_up
 from sordino.rt.plugin_checks import check_class, is_users_class, names_used_by
+from sordino.rt.removed import refuse_removed
 
 NAMED_UNITS = "db", "hz", "ms", "s"  # Any other must also be the parameter's own unit.
 
@@ -109,6 +110,8 @@ class Plugin(Struct):
             stem, _, unit = name.lower().rpartition("_")
             if stem == key.lower() and unit in (*NAMED_UNITS, getattr(parameter, "unit", "").lower()):
                 longer.append(name)
+        if key not in cls.parameters:
+            refuse_removed(cls.name, key)
         if not longer or key.lower() in map(str.lower, cls.parameters):
             return look_up(f"{cls.name} parameter", key, cls.parameters)
         if len(found := [name for name in longer if name.lower().endswith("_db")] or longer) > 1:

@@ -30,7 +30,7 @@ VERBS = {  # IN is the take under test, and OUT the output, with this name.
     "pitch": ("pitch IN -o OUT", "é o.CSV"),
     "transcribe": ("transcribe IN -o OUT", "é o.MID"),
     "learn-words": ("learn-words words -o OUT", "é o.WORDS"),
-    "enroll": ("enroll IN -o OUT", "é o.VOICE"),
+    "enroll": ("enroll IN --words mine.words -o OUT", "é o.VOICE"),
     "recognize": ("recognize IN --words mine.words", ""),
 }
 WRITERS = [verb for verb, (_, output) in VERBS.items() if output]
@@ -115,6 +115,8 @@ def test_bad_audio_gives_a_finite_result_or_a_line_that_names_it(call, verb, tak
     status, line, written = call(*VERBS[verb])
     if (verb, take) == ("evaluate", "some NaN"):  # A score of repaired audio would mislead.
         assert "NaN" in line
+    elif (verb, take) == ("enroll", "clipped"):  # The model's words cannot be made out in it.
+        assert "none of the model's words" in line
     elif take not in DEGENERATE:
         assert bool(status) == (take in UNREADABLE), line
     if status:
@@ -130,7 +132,6 @@ def test_bad_audio_gives_a_finite_result_or_a_line_that_names_it(call, verb, tak
     "command",
     [
         "separate IN --midi bad.mid -o stems",
-        "denoise IN --voice bad.voice -o o.wav",
         "transcribe IN --piano bad.npz -o o.mid",
         "enroll IN --words bad.words -o o.voice",
         "recognize IN --words bad.words",

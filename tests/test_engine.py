@@ -141,8 +141,8 @@ def test_a_wrong_change_is_refused_with_its_cause(path, value, cause):
 def test_a_plugins_settings_are_fixed_and_pickle():
     chain = pickle.loads(pickle.dumps(Chain(Denoise(reduce=9), Gain(db=3))))
     assert repr(chain) == (
-        "Chain(Denoise(reduce_db=9.0, latency_ms=10.0, tracker='auto', rule='auto', prior='auto', noise='', "
-        "voice='', hold=False, removed=False), Gain(db=3.0))"
+        "Chain(Denoise(reduce_db=9.0, latency_ms=10.0, method='network', tracker='auto', rule='auto', prior='auto', "
+        "noise='', hold=False, removed=False), Gain(db=3.0))"
     )
     with pytest.raises(AttributeError, match="set"):
         Gain().db = 3

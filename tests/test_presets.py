@@ -1,6 +1,7 @@
 """Presets keep every setting, say what is wrong with them, and run no code unasked."""
 
 import pickle
+import shlex
 import shutil
 import tomllib
 from pathlib import Path
@@ -18,6 +19,7 @@ from sordino.rt.presets.paths import built_in_presets
 from sordino.rt.presets.trust import check_reference, check_state, remember_state
 
 FROZEN = Path(__file__).with_name("frozen_version_1.toml")
+FROZEN_VOICE = FROZEN.with_stem("frozen_version_1_voice")
 GAIN = 'version = 1\n[[chain]]\nplugin = "gain"\n'
 
 
@@ -41,6 +43,29 @@ def test_version_1_opens_and_sounds_as_it_did():
     assert chain.mappings == (Mapping(7, "wet.db", 2, (-20, 0)), Mapping(64, "bypass"))
     assert chain.steps["denoise"].plugin.latency_ms == 8
     np.testing.assert_allclose(chain.render(audio, RATE), audio * (1 + 10**0.3 / 2), atol=1e-6)
+
+
+@pytest.mark.parametrize("change", ["", "denoise.latency=10"])
+def test_version_1_with_a_voice_profile_keeps_its_method_and_says_so_once(caplog, change):
+    chain = open_chain(f"'{FROZEN_VOICE}' {change}")
+    expected = Denoise(), Denoise(method="statistical", reduce_db=12), Denoise(tracker="mcra")
+    assert [step.plugin.settings for step in chain.steps.values()] == [each.settings for each in expected]
+    [remark] = caplog.messages
+    assert remark.startswith(f"{FROZEN_VOICE}: the denoiser no longer uses a voice profile")
+
+
+def test_version_1_without_a_voice_profile_opens_without_a_remark(caplog):
+    Path("mine.py").write_text("import sordino\nclass Mine(sordino.Denoise): ...")
+    for plugin in ("denoise", "mine.py"):
+        [denoise] = loaded(GAIN.replace("gain", plugin) + "settings.voice = ''", trust=True)
+        assert denoise.settings == Denoise().settings
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("call", ["denoise --voice me", "denoise a.wav --voice=me", "run 'denoise voice=me'"])
+def test_a_voice_profile_for_the_denoiser_is_refused_with_the_reason(capsys, call):
+    assert main(shlex.split(call)) == 2
+    assert "no longer uses a voice profile" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("text", [str(FROZEN), *built_in_presets(), "[gain db=1 | [dry, gain], dry] mix=0.3 | gain"])
@@ -87,8 +112,10 @@ def test_as_other_editors_save_it(encoding, newline):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("version = 2\nnovelty = 1", "version 2 preset.*upgrade"),
-        ("", "version = 1"),
+        ("version = 3\nnovelty = 1", "version 3 preset.*upgrade"),
+        ("", "version = 2"),
+        ("version = 2\n[[chain]]\nplugin = 'denoise'\nsettings.voice = 'me'", "no longer uses a voice profile"),
+        (GAIN + "settings.voice = ''", "unknown gain parameter"),
         ("verison = 1", "did you mean version"),
         ("version = 1\n[chain]\nplugin = 'gain'", "double brackets"),
         (GAIN + "bypas = true", r"chain\[1\]: unknown key 'bypas'; did you mean bypass"),
@@ -199,6 +226,7 @@ def test_a_preset_stands_in_a_chain_with_changed_settings(tmp_path):
         ("podcast target_luf=-19", "did you mean target_lufs"),
         ("podcast target=-19 loudness.target_lufs=-20", "set twice"),
         ("podcast lodness.target=-19", "did you mean loudness"),
+        ("podcast voice=me", "no longer uses a voice profile"),
         ("podcast target=3", "-40 to -5 LUFS"),
         ("gain | absent.toml", "absent.toml: cannot be read"),
     ],

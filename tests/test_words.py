@@ -27,7 +27,6 @@ from sordino import (
 from sordino.rt.cli.parser import parse
 from sordino.rt.engine.readings import value_of
 from sordino.rt.io.arrays import ArchiveFormat
-from sordino.rt.voice.enrolment import transform_in
 from sordino.rt.words.commands import Commands
 from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance
 from sordino.rt.words.passages import passages_in
@@ -127,10 +126,12 @@ def test_an_offset_is_resampled_without_clicks(rate, frames):
     np.testing.assert_allclose(samples, np.full(frames * 16_000 // rate, 0.5), atol=1e-4)
 
 
-def test_an_offset_changes_neither_a_model_nor_a_profile():
+def test_an_offset_changes_neither_a_model_nor_a_profile(model):
     def learned(offset):
         clips = [spaced([say("aie", seed, RATE)], 0.3, RATE, 0.001) / 20 + offset for seed in range(4)]
-        return learn_words({"café": clips}, RATE).longest_word_s, transform_in(enroll(clips, RATE))
+        return learn_words({"café": clips}, RATE).longest_word_s, enroll(clips, RATE, words=model).parts[
+            "words"
+        ].arrays["joint"]
 
     (word_s, transform), (offset_word_s, offset_transform) = learned(0), learned(0.3)
     assert offset_word_s == pytest.approx(word_s, abs=0.011)
@@ -197,7 +198,9 @@ def test_a_profile_fits_only_its_own_model(taught, model, tmp_path):
     with pytest.raises(SordinoError, match="me: was made for another word model"):
         recognize(audio, 16_000, words=load_words(FROZEN_MODEL), voice=voice)
     with pytest.raises(SordinoError, match="with no word model"):
-        recognize(audio, 16_000, words=model, voice=enroll(audio, 16_000))
+        recognize(audio, 16_000, words=model, voice=Profile.load(ROOT / "tests/frozen_voice_1.npz"))
+    with pytest.raises(UsageError, match="required: --words"):
+        verb("enroll", tmp_path / "me.wav", "-o", tmp_path / "no")
     with pytest.raises(SordinoError, match="is a 'voice profile', not a word model"):
         load_words(tmp_path / "me")
 
@@ -214,6 +217,13 @@ def test_files_of_version_1_still_work():
         spaced(sounds(SAID), 0.2), 16_000, words=load_words(FROZEN_MODEL), voice=Profile.load(FROZEN_VOICE)
     )
     assert [each.word for each in heard] == SAID
+
+
+@pytest.mark.parametrize("path", [FROZEN_VOICE, ROOT / "tests/frozen_voice_1.npz"])
+def test_a_profile_of_version_1_opens_whole(tmp_path, path):
+    Profile.load(path).save(tmp_path / "again.npz")
+    with np.load(path) as stored, np.load(tmp_path / "again.npz") as again:
+        np.testing.assert_equal(dict(again), dict(stored))
 
 
 @pytest.mark.parametrize(("name", "factor"), [("variances", -1), ("state_counts", 2), ("stay", 9), ("means", np.nan)])

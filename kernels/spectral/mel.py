@@ -1,4 +1,4 @@
-"""The mel scale, on which the word models' and the voice model's triangular bands lie."""
+"""The mel scale, on which the word models' triangular bands lie."""
 
 import math
 

@@ -20,7 +20,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(option, dest=name, type=kind, metavar=metavar, help=help_of(Denoise.parameters[name]))
     about = Denoise.parameters["noise"].about
     parser.add_argument("--noise-clip", dest="noise", type=path_argument, metavar="FILE", help=about)
-    parser.add_argument("--voice", type=path_argument, metavar="FILE", help=Denoise.parameters["voice"].about)
     for name in ("hold", "removed"):
         parser.add_argument(f"--{name}", action="store_true", help=Denoise.parameters[name].about)
     add_audio_options(parser)

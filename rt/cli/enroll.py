@@ -25,20 +25,21 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     about = f"a file, a folder, or - for a pipe; without it, {USUAL_S} s from the microphone"
     add("source", nargs="?", type=path_argument, metavar="INPUT", help=about)
     add("-o", "--output", dest="target", required=True, type=path_argument, metavar="PROFILE", help="the file to write")
-    add("--words", type=path_argument, metavar="MODEL", help="also for this word model; then say only its words")
+    about = "the model from `learn-words` that the profile is for; say only its words"
+    add("--words", required=True, type=path_argument, metavar="MODEL", help=about)
     add_microphone_options(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     if options.source:
         refuse(options, MICROPHONE_OPTIONS, ONLY_LIVE)
-    model = options.words and load_words(options.words)
+    model = load_words(options.words)
     files = files_of(options.source) if options.source else []
-    with reserved_model(options.target, [*files, *filter(None, [options.words])]) as partial:
+    with reserved_model(options.target, [*files, options.words]) as partial:
         with blaming(options.source) if options.source else contextlib.nullcontext():
             profile = enroll(options.source or _spoken(options), RATE_HZ, words=model)
         profile.save(partial)
-    tell(f"{options.target}: is your voice for `denoise --voice`" + " and `recognize --voice`" * bool(model))
+    tell(f"saved your voice profile to {options.target}; use it with `recognize --voice`")
 
 
 def _spoken(options: argparse.Namespace) -> Floats:
@@ -48,7 +49,7 @@ def _spoken(options: argparse.Namespace) -> Floats:
     options.seconds = USUAL_S if options.seconds is None else options.seconds
     if options.seconds > LONGEST_S:
         raise UsageError(f"a voice is learned from at most {LONGEST_S} s, and {USUAL_S} s are enough")
-    request = "say the model's words, in any order" if options.words else "talk as you usually do"
+    request = "say the model's words, in any order"
     with make_live(Chain(), options) as live:
         microphone, blocks = Microphone(live, RATE_HZ), []
         tell(f"{request}, for {options.seconds:g} s")

@@ -86,7 +86,7 @@ def add_microphone_options(parser: argparse.ArgumentParser) -> None:
 def add_word_options(parser: argparse.ArgumentParser, *, required: bool) -> None:
     add = parser.add_argument_group("spoken words").add_argument
     add("--words", required=required, type=path_argument, metavar="MODEL", help="what `learn-words` wrote")
-    add("--voice", type=path_argument, metavar="FILE", help="your profile from `enroll --words`, used as it is")
+    add("--voice", type=path_argument, metavar="FILE", help="your profile from `enroll`, used as it is")
     about = "how the model is fitted to each utterance (default: vts, or joint with --voice)"
     add("--adapt", choices=("none", "vts", "mllr", "vts-mllr", "joint"), help=about)
     about = 'live: what a word does: "next=pc 5", "louder=gain.db by 3" or "stop=bypass" (repeatable)'

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from sordino.rt.errors import UsageError
+from sordino.rt.removed import refuse_removed
 
 WRONG_CALL = 2
 ABOUT = "A real-time audio plugin host that cleans speech and splits music into its parts."
@@ -22,7 +23,7 @@ VERBS = {  # What each does, and an example.
     "transcribe": ("turn piano music into MIDI notes", "piano.wav -o piano.mid"),
     "pitch": ("find the pitches that sound", "band.wav -o pitches.csv"),
     "learn-words": ("train a recogniser of your own words", "words/ -o mine.words"),
-    "enroll": ("learn your voice, for the denoiser and the recogniser", "me.wav -o me.voice"),
+    "enroll": ("learn your voice, for the word recogniser", "me.wav --words mine.words -o me.voice"),
     "recognize": ("recognise your words, in files or live", "take.wav --words mine.words"),
     "run": ("run any chain of plugins", '"highpass cutoff=100 | denoise | gain db=3" noisy.wav -o clean.wav'),
     "validate": ("check that plugins are sound", 'tremolo.py "limiter ceiling=-3"'),
@@ -78,6 +79,9 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
         options.sources += map(path_argument, rest)  # Those that came after an option.
         rest = []
+    for word in rest:
+        if word.startswith("--"):
+            refuse_removed(options.verb, word[2:].partition("=")[0])
     if rest:
         raise UsageError(f"unrecognised: {' '.join(rest)}; {_remedy(options, rest)}")
     if not (options.verb or options.version):

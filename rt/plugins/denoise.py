@@ -21,13 +21,11 @@ from sordino.kernels.spectral.offsets import Offsets
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.units import amplitude_of
 from sordino.kernels.vectors import are_zeros
-from sordino.kernels.voice.enhancer import VoiceEnhancer
 from sordino.rt.errors import UsageError
 from sordino.rt.noise.clip import ClipSource, NoiseClip, clip_source
 from sordino.rt.noise.weights import load_weights
 from sordino.rt.parameters import choice, kept, look_up, number, switch
 from sordino.rt.plugin import Block, Plugin
-from sordino.rt.voice.setting import Voice, voice_file
 
 LONGEST_DELAY_MS = 16  # A longer hop scores no better.
 RULES_REDUCTION_DB = 16  # Deeper than this, a gain rule takes too much of the speech with it.
@@ -51,7 +49,6 @@ def _method(settings: dict[str, Any]) -> str:
     method = look_up("denoise.method", str(settings.get("method", AUTO)), (AUTO, NETWORK, STATISTICAL))
     named = [name for name in ("tracker", "rule") if str(settings.get(name, AUTO)).lower() != AUTO]
     named += ["noise"] * bool(clip_source("denoise.noise", settings.get("noise", "")))
-    named += ["voice"] * bool(settings.get("voice"))
     if method == NETWORK and named:
         raise UsageError(f"denoise.{named[0]} belongs to the statistical method; leave it out, or change the method")
     is_held = Denoise.parameters["hold"].encode("denoise.hold", settings.get("hold", False))
@@ -78,7 +75,6 @@ class Denoise(Plugin):
     noise: ClipSource = kept(
         "", clip_source, "a file", "a clip of the noise alone, held in place of tracking", is_file=True
     )
-    voice: str = kept("", voice_file, "a file", "the speaker's profile, from sordino enroll", is_file=True)
     hold: bool = switch("keep the noise as tracked so far, or in the first half second")
     removed: bool = switch("give what is removed in place of what is kept")
 
@@ -101,7 +97,7 @@ class Denoise(Plugin):
         tracker = TUNED_TRACKER if tracker == AUTO else tracker
         published = specialised(Published, tracker=TRACKERS[tracker] if isinstance(tracker, str) else tracker)
         enhancer = specialised(
-            VoiceEnhancer if given.get("voice") else Enhancer,
+            Enhancer,
             estimator=Tuned if tracker == TUNED_TRACKER else published,
             rule=ClassicRule if rule in CLASSIC_RULES else SoftKnee,
         )
@@ -121,13 +117,10 @@ class Denoise(Plugin):
         if self.noise and self.tracker not in (AUTO, TUNED_TRACKER):
             raise UsageError("a noise clip takes the tracker's place; leave out one of them")
         self._clip = NoiseClip(self.noise) if self.noise else None
-        if self.voice and (self.noise or self.rule in CLASSIC_RULES):
-            raise UsageError(f"a voice profile works with the rule {OWN_RULE} and no noise clip; leave out one of them")
-        self._voice = Voice(self.voice) if self.voice else None
 
     @property
     def files(self) -> list[Path]:
-        return super().files + (self._clip.files if self._clip else []) + ([self._voice.path] if self._voice else [])
+        return super().files + (self._clip.files if self._clip else [])
 
     def check(self) -> None:
         if self.latency_ms * self.rate_hz < 2000:
@@ -151,8 +144,6 @@ class Denoise(Plugin):
         if self._clip:
             state.enhancer.profile[:] = self._clip.profile(state.rate_hz, state.stft, state.bands)
             state.enhancer.is_profile_given = True
-        if self._voice:
-            self._voice.load_into(state.enhancer)
 
     def init(self) -> None:
         self.stft.init()

@@ -21,6 +21,7 @@ from sordino.rt.parameters import look_up
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.paths import SUFFIX, built_in_presets
 from sordino.rt.presets.reader import Change, changed_preset, load_preset
+from sordino.rt.removed import refuse_removed
 
 
 def open_chain(text: str, *, trust: bool = False, files_read: list[Path] | None = None) -> Chain:
@@ -78,5 +79,8 @@ def _owner_of(key: str, chain: Chain, reference: str) -> str:
             owners.append(name)
     if len(owners) > 1:
         raise UsageError(f"{reference} has several {key}; write {' or '.join(f'{name}.{key}' for name in owners)}")
+    if not owners:
+        for step in chain.steps.values():
+            refuse_removed(step.plugin.name, key)
     known = {parameter: name for name, step in chain.steps.items() for parameter in step.plugin.parameters}
     return owners[0] if owners else known[look_up(f"{reference} parameter", key, known)]

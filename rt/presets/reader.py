@@ -1,6 +1,7 @@
 """From a preset to a chain. The format is described in docs/presets.md."""
 
 import itertools
+import logging
 import os
 import reprlib
 from collections.abc import Collection, Iterator
@@ -18,11 +19,12 @@ from sordino.rt.graphs.chain_text import parse_setting, put_once
 from sordino.rt.limits import MAX_MAPPINGS, MAX_PLUGINS
 from sordino.rt.parameters import Kept, Parameter, look_up
 from sordino.rt.plugin import Plugin
+from sordino.rt.presets.migration import from_version_1
 from sordino.rt.presets.paths import built_in_presets, folder_of, read_from
 from sordino.rt.presets.text import read_tables
 from sordino.rt.presets.trust import check_reference, check_state
 
-VERSION = 1
+VERSION = 2
 CONTENTS, OF_THE_PLACE = ("plugin", "chain", "branches"), ("name", "mix", "bypass")
 Table = dict[str, Any]
 
@@ -48,7 +50,12 @@ def changed_preset(preset: str | os.PathLike[str], changes: dict[int, Change], *
     if isinstance(preset, str) and preset.isalnum():
         path = built_in_presets()[look_up("preset", preset, built_in_presets())]
     with _about(str(path)):
-        return _Reader(folder_of(path), trust, changes).preset(read_tables(path))
+        reader = _Reader(folder_of(path), trust, changes)
+        chain = reader.preset(read_tables(path))
+    if not changes:  # They are worked out from a first reading, which has made the remarks.
+        for remark in sorted(reader.remarks):
+            logging.getLogger(__name__).warning("%s: %s", path, remark)
+    return chain
 
 
 @contextmanager
@@ -64,6 +71,8 @@ class _Reader:
     def __init__(self, folder: Path, is_trusted: bool, changes: dict[int, Change]) -> None:
         self._folder, self._is_trusted, self._places = folder, is_trusted, 0
         self._changes = (changes.get(step, Change({}, {})) for step in itertools.count())
+        self._version = VERSION
+        self.remarks: set[str] = set()
 
     def preset(self, table: Table) -> Chain:
         version = next((value for key, value in table.items() if key.lower() == "version"), None)
@@ -74,6 +83,7 @@ class _Reader:
             raise UsageError(f"a preset begins with the line `version = {VERSION}`, without quotes")
         if "chain" not in table:
             raise UsageError("has no [[chain]]")
+        self._version = version
         chain = self._row(table["chain"], 0)
         for place, entry in _tables("midi", table.get("midi", []), MAX_MAPPINGS):
             with _about(place):
@@ -123,6 +133,9 @@ class _Reader:
             check_reference(reference)
         is_file = reference.lower().endswith(".py") and not reference.lower().startswith(FOREIGN_PREFIXES)
         plugin = find_plugin(read_from(self._folder, reference) if is_file else reference)
+        if self._version == 1:
+            table, remarks = from_version_1(plugin, table)
+            self.remarks.update(remarks)
         settings: Table = {}
         for key, value in table.items():
             name = plugin.parameter_name(key)
@@ -130,7 +143,9 @@ class _Reader:
             with _about(key):
                 value = self._setting(plugin, plugin.parameters[name], value)
             put_once(settings, plugin.name, name, value)
-        return plugin(**settings | upgrades(plugin.parameters, table) | changes)
+        if self._version == 1:
+            settings |= upgrades(plugin.parameters, table)
+        return plugin(**settings | changes)
 
     def _setting(self, plugin: type[Plugin], parameter: Parameter, value: object) -> object:
         if isinstance(parameter, Kept) and parameter.is_file and isinstance(value, str):

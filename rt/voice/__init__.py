@@ -1,1 +1,1 @@
-"""Voice profiles: how one is learned, and the file that keeps it."""
+"""The file that keeps a voice profile."""

@@ -14,16 +14,13 @@ from sordino.rt.errors import SordinoError
 from sordino.rt.io.arrays import Archive, ArchiveFormat
 
 FORMAT = ArchiveFormat("voice profile", version=1, most_bytes=16 << 20)
-DENOISER, WORDS = "denoiser", "words"
-MODELS = {  # What each part is made for, and the command that makes it.
-    DENOISER: ("speech model of the denoiser", "sordino enroll"),
-    WORDS: ("word model", "sordino enroll --words MODEL"),
-}
+WORDS = "words"
+REMEDY = "make it again with `sordino enroll --words MODEL`"
 
 
 class Part(NamedTuple):
     model_digest: str  # From `digest_of`.
-    arrays: Mapping[str, NDArray[Any]]
+    arrays: dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +36,11 @@ class Profile:
         names, digests = archive.texts("parts"), archive.texts("model_digests")
         if len(names) != len(digests):
             raise archive.damaged("a part does not say what it was made for")
-        parts = {}
-        for name in MODELS.keys() & names:
-            keys = [key for key in archive.arrays if key.startswith(f"{name}.")]
-            parts[name] = Part(digests[names.index(name)], {key.partition(".")[2]: archive.arrays[key] for key in keys})
+        parts = {name: Part(digest, {}) for name, digest in zip(names, digests, strict=True)}
+        for key, values in archive.arrays.items():
+            name, _, array_name = key.partition(".")
+            if name in parts:
+                parts[name].arrays[array_name] = values
         return cls(parts, archive.path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -52,14 +50,14 @@ class Profile:
             Path(path), {"parts": np.array([*self.parts], str), "model_digests": np.array(digests, str), **arrays}
         )
 
-    def part_for(self, name: str, model_digest: str) -> Archive:
-        """Return a part's arrays, to be checked as they are taken, or raise if it was not made for this model."""
-        (model, command), path = MODELS[name], self.path or Path("the profile")
-        if name not in self.parts:
-            raise SordinoError(f"{path}: was made with no {model}; make it again with `{command}`")
-        if self.parts[name].model_digest != model_digest:
-            raise SordinoError(f"{path}: was made for another {model}; make it again with `{command}`")
-        return Archive(path, FORMAT.kind, FORMAT.version, dict(self.parts[name].arrays))
+    def part_for(self, model_digest: str) -> Archive:
+        """Return the arrays for a word model, to be checked as they are taken, or raise if it has none for this one."""
+        path = self.path or Path("the profile")
+        if WORDS not in self.parts:
+            raise SordinoError(f"{path}: was made with no word model; {REMEDY}")
+        if self.parts[WORDS].model_digest != model_digest:
+            raise SordinoError(f"{path}: was made for another word model; {REMEDY}")
+        return Archive(path, FORMAT.kind, FORMAT.version, self.parts[WORDS].arrays)
 
 
 def digest_of(*arrays: ArrayLike) -> str:

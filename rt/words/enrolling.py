@@ -4,11 +4,7 @@ import logging
 from collections.abc import Iterable, Sequence
 
 from sordino.kernels.jit import Floats
-from sordino.kernels.pitch.features import hop_frames_at
-from sordino.rt.graphs.chain import Chain
-from sordino.rt.plugins.centred import Centred
-from sordino.rt.voice.enrolment import enrol_voice
-from sordino.rt.voice.profile import DENOISER, WORDS, Profile
+from sordino.rt.voice.profile import WORDS, Profile
 from sordino.rt.words.model import WordModel
 from sordino.rt.words.passages import passages_in
 from sordino.rt.words.recogniser import SPEAKER_SCHEMES, enrol
@@ -19,19 +15,13 @@ LONGEST_S = 300
 log = logging.getLogger(__name__)
 
 
-def enroll(
-    speech: Recording | list[Recording], rate_hz: float | None = None, *, words: WordModel | None = None
-) -> Profile:
-    """Learn a voice from unlabelled speech, in noise if need be: a file, a folder, samples, or a list of those.
+def enroll(speech: Recording | list[Recording], rate_hz: float | None = None, *, words: WordModel) -> Profile:
+    """Learn a voice for the model `words` from unlabelled speech: a file, a folder, samples, or a list of those.
 
-    The profile serves the denoiser. With `words` it serves that model too, and the speech must consist of its words.
+    The speech must consist of the model's words. It may be noisy.
     """
-    takes = first_minutes(speech if isinstance(speech, list) else [speech], rate_hz)
-    parts = {DENOISER: enrol_voice(map(_centred, takes), RATE_HZ)}
-    if words:
-        utterances = utterances_of(takes, words)
-        parts[WORDS] = words_part(words, (enrol(words, utterances, scheme) for scheme in SPEAKER_SCHEMES))
-    return Profile(parts)
+    utterances = utterances_of(first_minutes(speech if isinstance(speech, list) else [speech], rate_hz), words)
+    return Profile({WORDS: words_part(words, (enrol(words, utterances, scheme) for scheme in SPEAKER_SCHEMES))})
 
 
 def first_minutes(recordings: Iterable[Recording], rate_hz: float | None = None) -> list[Floats]:
@@ -51,8 +41,3 @@ def first_minutes(recordings: Iterable[Recording], rate_hz: float | None = None)
 def utterances_of(takes: Sequence[Floats], words: WordModel) -> list[Floats]:
     streams = (mono_blocks(take, RATE_HZ, words.rate_hz) for take in takes)
     return [each.samples for blocks in streams for each in passages_in(blocks, words.rate_hz)]
-
-
-def _centred(take: Floats) -> Floats:
-    """Return it without a DC offset, as the denoiser hears it. The zeros that fill a last hop would leave a click."""
-    return Chain(Centred()).render(take[: len(take) - len(take) % hop_frames_at(RATE_HZ)], RATE_HZ)

@@ -16,7 +16,7 @@ from sordino.kernels.adapt.speaker import (
     identity_transform,
     transformed,
 )
-from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.errors import UsageError
 from sordino.rt.words.hearing import utterance_frames
 from sordino.rt.words.model import WordModel
 from sordino.rt.words.search import decode
@@ -100,7 +100,7 @@ def enrol(model: WordModel, utterances: Iterable[Array], scheme: str = "joint") 
     _check_scheme(scheme, SPEAKER_SCHEMES)
     heard = [each for audio in utterances if (each := _hear(model, audio, _anyone(scheme)))]
     if not any(each.path.any() for each in heard):
-        raise SordinoError("none of the model's words was heard; enrol with a recording of them")
+        raise UsageError("none of the model's words was heard; enrol with a recording of them")
     return _learn(model, heard, scheme)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sordino.kernels.adapt.features import CEPSTRA, FEATURES, STREAMS
 from sordino.rt.io.arrays import ArchiveFormat
 from sordino.rt.limits import MAX_RATE_HZ
-from sordino.rt.voice.profile import WORDS, Part, Profile, digest_of
+from sordino.rt.voice.profile import Part, Profile, digest_of
 from sordino.rt.words.hearing import LEAST_RATE_HZ
 from sordino.rt.words.model import MOST_STATES, WordModel
 from sordino.rt.words.recogniser import SpeakerTransform
@@ -55,7 +55,7 @@ def words_part(model: WordModel, speakers: Iterable[SpeakerTransform]) -> Part:
 
 def speaker_in(profile: Profile, model: WordModel, scheme: str) -> SpeakerTransform:
     """Raise `SordinoError` for a profile that is damaged, or was not made for this model."""
-    part = profile.part_for(WORDS, _digest(model))
+    part = profile.part_for(_digest(model))
     transform = part.numbers(scheme, STREAMS, CEPSTRA, 1 + CEPSTRA)
     if np.abs(transform).max() > LARGEST:
         raise part.damaged(f"`{scheme}` is out of range")

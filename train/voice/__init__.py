@@ -1,1 +1,0 @@
-"""How the clean-speech model of `denoise --voice` is made."""
