@@ -194,7 +194,7 @@ class Alignment:
         leads = chosen[:, None] - np.hstack([self.scores[:, :1], self.stray])
         changes = np.flatnonzero(np.diff(path, prepend=-1))
         starts = changes[np.isin(path[changes], [0, *firsts])]
-        jacobians = MISMATCH.linearise(self.clean, self.environment)[1]
+        jacobians = MISMATCH(self.clean.means[:, :CEPSTRA], self.environment.channel, self.environment.noise)[1]
         covered_shares = 1 - jacobians.diagonal(axis1=1, axis2=2).reshape(len(self.model.stay), -1).mean(axis=1)
         words = []
         for start, end in zip(starts.tolist(), [*starts[1:].tolist(), len(path)], strict=True):
@@ -217,13 +217,12 @@ class Alignment:
         Each state counts once: a stranger's word lingers where it fits and hurries over the rest.
         """
         states, places, frames = np.unique(path[times], return_inverse=True, return_counts=True)
-        gaussians = MISMATCH.compensate(self.clean, self.environment) if self.is_compensated else self.clean
-        entropies = 0.5 * np.log(2 * np.pi * np.e * gaussians.variances).sum(axis=1).reshape(self.model.weights.shape)
+        entropies = 0.5 * np.log(2 * np.pi * np.e * self.variances[states]).sum(axis=2).mean(axis=1)
         chosen = self.scores[times, path[times]]
         nats = (
             chosen - self.stray[times, 0],  # By which the word fits better than a stray sound, ...
             self.scores[times].max(axis=1) - chosen,  # ... by which another state fits better still, ...
-            -entropies.mean(axis=1)[path[times]] - chosen,  # ... and under the fit that the state expects.
+            -entropies[places] - chosen,  # ... and under the fit that the state expects.
         )
         margin, rivalry, misfit = ((np.bincount(places, each) / frames).mean() for each in nats)
         mistiming = np.mean(np.log(frames * (1 - self.model.stay[states])) ** 2)  # Against each state's usual duration.
@@ -234,6 +233,7 @@ class Alignment:
         model, gaussians = self.model, self.clean
         if self.is_compensated:
             gaussians = MISMATCH.compensate(gaussians, self.environment)
+        self.variances = gaussians.variances.reshape(*model.weights.shape, -1)
         if self.voice.scheme == "vts-mllr":
             gaussians = transformed(gaussians, self.voice.transform, model.is_speech)
         densities = gaussians.log_densities(self.frames).reshape(len(self.frames), *model.weights.shape)
