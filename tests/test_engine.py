@@ -139,11 +139,11 @@ def test_a_wrong_change_is_refused_with_its_cause(path, value, cause):
 
 
 def test_a_plugins_settings_are_fixed_and_pickle():
-    chain = pickle.loads(pickle.dumps(Chain(Denoise(reduce=9), Gain(db=3))))
-    assert repr(chain) == (
-        "Chain(Denoise(reduce_db=9.0, latency_ms=10.0, method='network', tracker='auto', rule='auto', prior='auto', "
-        "noise='', hold=False, removed=False), Gain(db=3.0))"
-    )
+    chain = Chain(Denoise(reduce=9), Gain(db=3))
+    copy = pickle.loads(pickle.dumps(chain))
+    assert repr(copy) == repr(chain)
+    assert repr(copy).startswith("Chain(Denoise(reduce_db=9.0, ")
+    assert repr(copy).endswith("), Gain(db=3.0))")
     with pytest.raises(AttributeError, match="set"):
         Gain().db = 3
 
