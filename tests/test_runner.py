@@ -52,6 +52,16 @@ def test_in_a_folder_only_earlier_results_are_replaced():
     assert sordino("run", "gain", "a.wav", "-o", "moved/a.wav").returncode == 0
 
 
+def test_a_plain_copy_of_wav_results_is_replaced_but_not_an_edit():
+    assert sordino("run", "gain db=-6", "day", "-o", "out").returncode == 0
+    shutil.copytree("out", "copy", copy_function=shutil.copyfile)
+    with soundfile.SoundFile("copy/a.wav", "r+") as file:
+        file.write([0.5])
+    before = files_in("copy")
+    assert sordino("run", "gain db=-12", "day", "-o", "copy").returncode == 1
+    assert {name for name, _ in files_in("copy").items() & before.items()} == {"a.wav"}
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -4,12 +4,13 @@ import errno
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.io.stamp import is_result
 
 _targets: dict[Path, object] = {}  # Both hold only what is being written now.
 _name_of_partial: dict[Path, Path] = {}  # A partial file may be handed on as another writer's output.
@@ -69,7 +70,7 @@ def refuse_overwriting(output: Path, inputs: Iterable[Path]) -> None:
                 raise UsageError(f"{output}: writing here would replace the input {path}; choose another name")
 
 
-def refuse_replacing(output: Path, is_result: Callable[[Path], bool]) -> None:
+def refuse_replacing(output: Path) -> None:
     """For an output whose name the user did not give: raise `UsageError` if a file of theirs has that name."""
     with writing(output):
         if output.is_file() and not is_result(output):

@@ -12,7 +12,7 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.files import audio_files_in, names_a_folder, namesake
 from sordino.rt.io.atomic import refuse_overwriting, refuse_replacing
 from sordino.rt.io.audiofile.formats import PIPE
-from sordino.rt.io.stamp import is_stamped, stamp
+from sordino.rt.io.stamp import RESULT, stamp
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.progress import ProgressBar
 
@@ -55,10 +55,10 @@ def write_each(
 
     def work(source: Path, advance: Advance) -> list[str]:
         if in_folder:
-            refuse_replacing(targets[source], is_stamped)
+            refuse_replacing(targets[source])
         remarks = write(source, targets[source], advance)
         if targets[source] != PIPE and targets[source].is_file():
-            stamp(targets[source])
+            stamp(targets[source], RESULT if in_folder else None)
         return remarks
 
     # The next program in a pipe may be drawing on the terminal.
