@@ -102,6 +102,18 @@ def test_presets_keep_their_meaning(probe, tmp_path):
     assert load_preset(path).steps["probe"].plugin.settings == expected.settings
 
 
+@pytest.mark.parametrize(("version", "time", "ends"), [(1, 0.5, [0.5, 0]), (2, 100, [100, 1])])
+def test_a_mappings_range_and_a_lone_setting_keep_their_meaning(probe, tmp_path, version, time, ends):
+    (path := tmp_path / "preset.toml").write_text(
+        f"version = {version}\n[[chain]]\nplugin = 'clap:probe'\nsettings = {{Time = {time}}}\n"
+        f"[[midi]]\ncc = 7\nparameter = 'probe.time'\nrange = {ends}\n"
+        "[[midi]]\ncc = 8\nparameter = 'probe.mix'\nrange = [0, 0.5]"
+    )
+    chain = load_preset(path)
+    assert chain.steps["probe"].plugin.settings["time"] == 100
+    assert [mapping.range for mapping in chain.mappings] == [(100, 1), (0, 0.5)]
+
+
 def test_the_main_ports_are_those_that_say_so(binary):
     graph, audio = Graph(), noise(100)
     louder = graph.add(Gain(db=20), graph.input)

@@ -12,9 +12,8 @@ from sordino.kernels.jit import Doubles, Floats, Ints, Struct, f32
 from sordino.kernels.jit.primitives import doubles_at
 from sordino.rt.errors import UsageError
 from sordino.rt.foreign.description import Control
-from sordino.rt.foreign.knots import shown_value
 from sordino.rt.limits import MAX_RATE_HZ
-from sordino.rt.parameters import SWITCH_WORDS, Number, Parameter
+from sordino.rt.parameters import SWITCH_WORDS, Number
 
 AUTO = "auto"  # A default that depends on the rate. Compiled code sees NaN.
 
@@ -83,7 +82,7 @@ class Port(Number):
         return float(value)
 
     def as_saved(self, value: Any) -> Any:
-        """A value that is not the plugin's raw one is saved as text, which tells it from those of older presets."""
+        """A value that is not the plugin's raw one is saved with its unit."""
         return f"{value!r} {self.unit}".strip() if self.control.knots else value
 
     def _admits(self, value: float) -> bool:
@@ -99,20 +98,6 @@ class Port(Number):
     def read(self, struct: Struct, address: int) -> Any:
         value = super().read(struct, address)
         return AUTO if math.isnan(value) else value
-
-
-def upgrades(parameters: dict[str, Parameter], settings: dict[str, Any]) -> dict[str, Any]:
-    """Return those of a preset's settings that mean something else now. Version 0.3 saved them all, and raw."""
-    ports = {name: each for name, each in parameters.items() if isinstance(each, Port)}
-    if not (ports and settings.keys() == parameters.keys()):
-        return {}
-    changes: dict[str, Any] = {
-        name: AUTO for name, port in ports.items() if port.default == AUTO and settings[name] == port.control.default
-    }
-    raws = {name: settings[name] for name, port in ports.items() if port.control.knots}
-    if all(isinstance(raw, float) and 0 <= raw <= 1 for raw in raws.values()):
-        changes |= {name: shown_value(ports[name].control, raw) for name, raw in raws.items()}
-    return changes
 
 
 class ControlValues(Struct):

@@ -1,7 +1,13 @@
 """From the settings of a version 1 preset to those of version 2."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from sordino.rt.controllers.mapping import Mapping, live_parameter
+from sordino.rt.foreign.controls import AUTO, Port
+from sordino.rt.foreign.knots import shown_value
+from sordino.rt.graphs.chain import Chain
+from sordino.rt.parameters import SWITCH_WORDS, Parameter
 from sordino.rt.plugin import Plugin
 
 
@@ -24,3 +30,25 @@ def from_version_1(plugin: type[Plugin], settings: dict[str, Any]) -> Migrated:
         return Migrated(others)
     remark = "the denoiser no longer uses a voice profile; it keeps the statistical method that this preset had"
     return Migrated(others | {"method": STATISTICAL}, (remark,))
+
+
+def value_from_version_1(parameter: Parameter, value: Any) -> Any:
+    """A foreign plugin's values were raw, and so was a default that depends on the rate."""
+    if isinstance(parameter, Port) and parameter.default == AUTO and value == parameter.control.default:
+        return AUTO
+    return _as_shown(parameter, value)
+
+
+def mapping_from_version_1(mapping: Mapping, chain: Chain) -> Mapping:
+    if not mapping.range:
+        return mapping
+    _, parameter = live_parameter(mapping.parameter, chain)
+    start, end = (_as_shown(parameter, each) for each in mapping.range)
+    return replace(mapping, range=(start, end))
+
+
+def _as_shown(parameter: Parameter, value: Any) -> Any:
+    raw = SWITCH_WORDS.get(value, value)  # Lists were taken for switches.
+    if isinstance(parameter, Port) and parameter.control.knots and isinstance(raw, int | float) and 0 <= raw <= 1:
+        return shown_value(parameter.control, float(raw))
+    return value

@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 from sordino.rt.catalog import find_plugin
 from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.foreign.controls import upgrades
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
 from sordino.rt.graphs.chain_text import parse_setting, put_once
 from sordino.rt.limits import MAX_MAPPINGS, MAX_PLUGINS
 from sordino.rt.parameters import Kept, Parameter, look_up
 from sordino.rt.plugin import Plugin
-from sordino.rt.presets.migration import from_version_1
+from sordino.rt.presets.migration import from_version_1, mapping_from_version_1, value_from_version_1
 from sordino.rt.presets.paths import built_in_presets, folder_of, read_from
 from sordino.rt.presets.text import read_tables
 from sordino.rt.presets.trust import check_reference, check_state
@@ -90,7 +89,8 @@ class _Reader:
                 entry = _spelled(entry, ("cc", "parameter", "channel", "range"))
                 if not {"cc", "parameter"} <= entry.keys():
                     raise UsageError("a mapping needs cc and parameter")
-                chain = chain.mapped(Mapping(**entry))
+                mapping = Mapping(**entry)
+                chain = chain.mapped(mapping_from_version_1(mapping, chain) if version == 1 else mapping)
         return chain
 
     def _row(self, entries: object, depth: int) -> Chain:
@@ -140,11 +140,11 @@ class _Reader:
         for key, value in table.items():
             name = plugin.parameter_name(key)
             value = _plain(key, value)
+            if self._version == 1:
+                value = value_from_version_1(plugin.parameters[name], value)
             with _about(key):
                 value = self._setting(plugin, plugin.parameters[name], value)
             put_once(settings, plugin.name, name, value)
-        if self._version == 1:
-            settings |= upgrades(plugin.parameters, table)
         return plugin(**settings | changes)
 
     def _setting(self, plugin: type[Plugin], parameter: Parameter, value: object) -> object:
