@@ -93,11 +93,19 @@ def test_a_midi_file_starts_on_the_first_sound_and_a_file_records_the_remix(tmp_
     assert min(level_db(violin - played[delay:][: len(audio)]) for delay in range(577)) < level_db(violin) - 5
 
 
-def test_the_alignment_is_written_when_the_run_ends(tmp_path):
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_alignment_is_kept_however_the_run_ends(tmp_path, is_killed):
+    (tmp_path / "heard.mid").write_bytes(b"an earlier take")
     with running("separate", "--midi", "in.mid", "--follow", "--alignment", "heard.mid", "--no-connect") as process:
         with peer(tmp_path, MIXTURE[: 3 * RATE], "--patch", "sordino") as heard:
             heard()
-        stop(process)
+        if is_killed:
+            saved = (tmp_path / "heard.mid").read_bytes()
+            wait_until(lambda: (tmp_path / "heard.mid").read_bytes() != saved)
+            process.kill()
+        else:
+            stop(process)
+    assert (tmp_path / "heard.earlier.mid").read_bytes() == b"an earlier take"
     notes = read_score("heard.mid").notes
     assert len(notes) == len(SCORE.notes)
     np.testing.assert_allclose(np.diff(notes[notes["part"] == 0]["start_s"][2:6]), 0.5, atol=0.08)

@@ -13,7 +13,6 @@ from sordino.rt.files import names_a_folder
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.midi.reader import read_score
-from sordino.rt.io.take_file import move_aside
 from sordino.rt.music.findings import MisfitError, OctaveError, remarks_on_notes
 from sordino.rt.music.midi_interpreter import PORT_CHANNELS
 from sordino.rt.music.mix import Mix
@@ -28,7 +27,6 @@ from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.chains import MIDI_FILE, reserved
 from sordino.rt.ui.runs.separation import Outputs, separate_file
 
 MIDI_FILE_OPTIONS = ("midi", "follow", "midi_offset", "from_bar", "transpose", "start")
@@ -165,6 +163,8 @@ def _protect_effect_files(mix: Mix, outputs: Outputs) -> None:
 
 
 def _run_live(options: argparse.Namespace) -> None:
+    from sordino.rt.io.midi.writer import check_midi_name
+    from sordino.rt.live.alignment import AlignmentRecorder
     from sordino.rt.ui.live.parts_panel import PartsPanel
 
     notes: Plugin | None
@@ -188,19 +188,16 @@ def _run_live(options: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         if options.target:
             stack.enter_context(leaving_no_empty(options.target))
-        alignment = options.alignment and stack.enter_context(reserved(options.alignment, MIDI_FILE, inputs))
+        if options.alignment:
+            check_midi_name(options.alignment)
+            refuse_overwriting(options.alignment, inputs)
         stack.enter_context(live)
+        if options.alignment and score:
+            stack.enter_context(AlignmentRecorder(live, score, options.alignment))
         try:
             show_until_stopped(live, PartsPanel(live, mix, score))
-        finally:  # A take cannot be made again, so its alignment is kept however it ends.
+        finally:
             tell(*remarks_on_notes(live.controller, mix.stems))
-            if alignment and score:
-                from sordino.rt.io.midi.writer import write_score
-
-                write_score(live.controller.state_of(Follower).alignment(score), alignment)
-                if earlier := move_aside(options.alignment.resolve()):
-                    tell(f"{options.alignment}: the earlier file of this name is now {earlier.name}")
-                stack.close()
 
 
 def _recordings(options: argparse.Namespace, mix: Mix, inputs: list[Path]) -> list[Path | None]:

@@ -46,6 +46,13 @@ class TakeFile:
             self.file.seek(start)
             write_whole(self.file, part)
 
+    def rewrite(self, content: bytes) -> None:
+        """Put `content` in place of all, as one step."""
+        if not self.failure:
+            with self.step():
+                self.put(0, content)
+                self.file.truncate(len(content))
+
     def cut_back(self, error: BaseException) -> None:
         """Drop the torn step if the disk has failed. After any other error, an encoder can still end the file."""
         if isinstance(error.__cause__, OSError):
@@ -59,7 +66,7 @@ def open_take(path: Path) -> Iterator[TakeFile]:
     An earlier file of that name moves aside, and back again if the new one gets nothing.
     """
     with claimed(path) as target:
-        earlier = move_aside(target)
+        earlier = _move_aside(target)
         take, is_kept = None, False
         try:
             with target.open("x+b", buffering=0) as file:
@@ -90,7 +97,7 @@ def is_stream(path: Path) -> bool:
     return path == PIPE or is_special(path)
 
 
-def move_aside(path: Path) -> Path | None:
+def _move_aside(path: Path) -> Path | None:
     """Give the file `path`, if there is one, the first free name like `take.earlier.wav`, and return that."""
     if not path.is_file():
         return None

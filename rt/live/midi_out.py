@@ -42,10 +42,8 @@ class MidiCourier(contextlib.ExitStack):
             self._deliver(self._book.endings(self._reader.now_s))
             if self._save:
                 self._save(self._book.score())
-            elif self._take and not self._take.failure:
-                with self._take.step():  # In place of the journal: a track for each channel, and exact times.
-                    self._take.put(0, content := score_bytes(self._book.score()))
-                    self._take.file.truncate(len(content))
+            elif self._take:  # In place of the journal: a track for each channel, and exact times.
+                self._take.rewrite(score_bytes(self._book.score()))
         return ["the graph sent MIDI faster than it could be passed on, and some is lost"] * self._book.has_lost_notes
 
     def _run(self) -> None:

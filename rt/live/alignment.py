@@ -1,0 +1,47 @@
+"""Keeps a live run's alignment on the disk, since it is as much a take as the audio."""
+
+import contextlib
+import time
+from pathlib import Path
+
+from sordino.rt.errand import Errand
+from sordino.rt.io.midi.writer import score_bytes, score_output
+from sordino.rt.io.take_file import is_stream, open_take
+from sordino.rt.live.run import Live
+from sordino.rt.music.score import Score
+from sordino.rt.plugins.follower import Follower
+
+SAVE_EVERY_S = 0.5
+REST_PER_WORK = 20  # A long score is saved less often, as that holds the GIL.
+
+
+class AlignmentRecorder(contextlib.ExitStack):
+    """Rewrites `path` while `live` runs, and once more when the `with` block ends, however it does."""
+
+    def __init__(self, live: Live, score: Score, path: Path) -> None:
+        super().__init__()
+        self._live, self._controller, self._score, self._path = live, live.controller, score, path
+        if is_stream(path):
+            save = self.enter_context(score_output(path))
+            self.callback(lambda: save(live.controller.state_of(Follower).alignment(score)))
+            return
+        self._file = self.enter_context(contextlib.ExitStack())
+        self._take = self._file.enter_context(open_take(path))
+        self.callback(self._save)
+        self._errand = Errand(self._run)
+        self.enter_context(self._errand)
+
+    def _run(self) -> None:
+        work_s = 0.0
+        while self._errand.pause(max(SAVE_EVERY_S, REST_PER_WORK * work_s)):
+            start_s = time.thread_time()
+            self._save()
+            work_s = time.thread_time() - start_s
+
+    def _save(self) -> None:
+        self._take.rewrite(score_bytes(self._controller.state_of(Follower).alignment(self._score)))
+        if self._live.controller is not self._controller and not self._take.failure:
+            self._controller = self._live.controller  # At a new rate the score starts again, and so does the take.
+            self._file.close()
+            self._take = self._file.enter_context(open_take(self._path))
+            self._save()
