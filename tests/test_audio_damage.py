@@ -4,6 +4,7 @@ import shutil
 import struct
 import sys
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -77,9 +78,16 @@ def test_joined_files_may_differ_in_codec_rate_and_channels(tmp_path, first, sec
     assert ["converted" in note for note in reader.notes] == [True]
 
 
-def test_a_second_wav_is_named(tmp_path):
-    second = write(tmp_path / "b.wav", sweep()).read_bytes()
-    assert "joined" in read_wav(tmp_path, FMT + wav.chunk(b"data", SAMPLES.tobytes()) + second)[0]
+@pytest.mark.parametrize("is_piped", [False, True])
+@pytest.mark.parametrize("trailer", [b"", wav.chunk(b"LIST", b"INFOx")])
+def test_joined_wav_files_are_all_read(tmp_path, monkeypatch, trailer, is_piped):
+    read_wav(tmp_path, FMT + wav.chunk(b"data", SAMPLES.tobytes()) + trailer)
+    (path := tmp_path / "all.wav").write_bytes((tmp_path / "a.wav").read_bytes() * 3)
+    with path.open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        audio, reader = read(PIPE if is_piped else path)
+    np.testing.assert_array_equal(audio * 2**15, np.concatenate([SAMPLES] * 3))
+    assert reader.notes == []
 
 
 def coded(tmp_path, name, *options, seconds=2):
@@ -89,7 +97,9 @@ def coded(tmp_path, name, *options, seconds=2):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("suffix", [".ogg", ".opus", ".mp3", ".flac", ".aac", ".mka", ".ts"])
+@pytest.mark.parametrize(
+    "suffix", [".ogg", ".opus", ".mp3", ".flac", ".aac", ".mka", ".ts", ".m4a", ".wma", ".caf", ".w64", ".au", ".tta"]
+)
 def test_joined_files_are_both_read(tmp_path, suffix):
     path = coded(tmp_path, f"a{suffix}", "-fflags", "+bitexact")  # Both Ogg streams get the same serial number.
     if suffix == ".mp3":
@@ -100,6 +110,20 @@ def test_joined_files_are_both_read(tmp_path, suffix):
     audio, reader = read(path)
     assert marks_s(audio) == pytest.approx([0, 1, 2, 3], abs=0.1)
     assert reader.notes == []
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("suffix", [".mts", ".mkv"])
+def test_the_picture_of_joined_videos_stays_with_its_sound(tmp_path, suffix):
+    flashes = "color=black:s=64x64:r=25:d=2,geq=lum='255*lt(mod(T,1),0.02)':cb=128:cr=128"
+    path = coded(tmp_path, f"a{suffix}", "-f", "lavfi", "-i", flashes, "-c:v", "libx264", "-c:a", "aac")
+    path.write_bytes(path.read_bytes() * 3)
+    process_files(Chain(), Files([path], tmp_path / "out.mkv"))
+    with av.open(tmp_path / "out.mkv") as video:
+        start_s = float(video.streams.audio[0].start_time * video.streams.audio[0].time_base)
+        flashes_s = [frame.time - start_s for frame in video.decode(video=0) if frame.to_ndarray()[0, 0] > 128]
+    assert len(flashes_s) == 6
+    assert flashes_s == pytest.approx(marks_s(read(tmp_path / "out.mkv")[0]), abs=0.03)
 
 
 @needs_ffmpeg

@@ -1,6 +1,7 @@
 """What a source holds beside its sound: picture, subtitles, time code and chapters. Each is copied or named."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,11 @@ from typing import Any
 import av
 
 from sordino.rt.errors import SordinoError
+from sordino.rt.io.audiofile.extents import parts_of
 from sordino.rt.io.audiofile.formats import CHAPTER_MUXERS, MP4_MUXERS, MUXERS, VIDEO_SUFFIXES
 from sordino.rt.io.audiofile.media import open_media, pictures_in
 from sordino.rt.io.audiofile.tags import is_stale
-from sordino.rt.io.audiofile.track import Track
+from sordino.rt.io.audiofile.track import RESTART_S, Track
 
 
 class Companions:
@@ -30,6 +32,9 @@ class Companions:
                 remedy = "write .wav for the sound alone" if muxer == "matroska" else "write .mkv"
                 raise SordinoError(f"{path}: {path.suffix} cannot hold the picture's codec, {stream.name}; {remedy}")
         if pictures:
+            lost += ["picture of the files that are joined to the end"] * (
+                len(parts_of(source_path, source.format.name)) > 1
+            )
             self._start_s = Fraction(source.start_time or 0, av.time_base)
             self.audio_start_s = Fraction(_first_sample_s(source_path)) - self._start_s
             if muxer in MP4_MUXERS and any(key.startswith("com.") for key in source.metadata):
@@ -48,7 +53,7 @@ class Companions:
         if muxer in CHAPTER_MUXERS:
             output.set_chapters([self._moved(chapter) for chapter in source.chapters()])
         self.notes = [f"{path}: cannot hold the {what} of {source_path}" for what in dict.fromkeys(lost)]
-        self._packets = self._demuxed()
+        self._packets = self._demuxed(source_path)
         self._next: Any = None
 
     def describe(self, audio: Any) -> None:
@@ -81,14 +86,28 @@ class Companions:
         self._copies[stream.index] = copy
         return True
 
-    def _demuxed(self) -> Iterator[Any]:
+    def _demuxed(self, path: Path) -> Iterator[Any]:
+        """At a join the time stamps start again, and the picture then moves as far as the sound does."""
         if not self._copies:
             return
-        for packet in self._source.demux(*self._copies):
-            if packet.size:
-                shift = round(self._start_s / Fraction(packet.time_base.numerator, packet.time_base.denominator))
+        start_s, last_ticks = float(self._start_s), dict[int, int]()
+        with closing(_restarts_s(path)) as restarts_s:
+            for packet in self._source.demux(*self._copies):
+                if not packet.size:
+                    continue
+                tick_s, index = float(packet.time_base), packet.stream_index
+                ticks = packet.pts if packet.dts is None else packet.dts
+                last = last_ticks.get(index) if packet.stream.type == "video" and ticks is not None else None
+                if last is not None and (ticks - last) * tick_s - start_s < -RESTART_S:
+                    start_s -= next(restarts_s, 0)
+                shift = round(start_s / tick_s)
                 packet.pts, packet.dts = (None if each is None else each - shift for each in (packet.pts, packet.dts))
-                packet.stream = self._copies[packet.stream_index]
+                if start_s < float(self._start_s) and last is not None and (packet.dts is None or packet.dts <= last):
+                    packet.dts = last + 1  # The picture before the join outlasted its sound.
+                    packet.pts = max(packet.pts or 0, packet.dts)
+                if packet.dts is not None:
+                    last_ticks[index] = packet.dts
+                packet.stream = self._copies[index]
                 yield packet
 
     def _moved(self, chapter: dict[str, Any]) -> dict[str, Any]:
@@ -101,6 +120,14 @@ def _first_sample_s(path: Path) -> float:
         track = Track(container, path, range(path.stat().st_size))
         next(track.pieces(), None)
         return track.first_sample_s
+
+
+def _restarts_s(path: Path) -> Generator[float, None, None]:
+    with open_media(path) as container:
+        track = Track(container, path, range(path.stat().st_size))
+        for _ in track.pieces():
+            if track.restarts_s:
+                yield track.restarts_s.pop()
 
 
 def _timecode_of(holder: Any) -> str:

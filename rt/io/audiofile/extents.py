@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 
@@ -17,9 +17,17 @@ _OPENINGS = {
     "ogg": rb"OggS\x00\x02\x00{8}",
     "flac": rb"fLaC[\0\x80]\0\0\x22",
     "aiff": rb"(?s)FORM.{4}AIF[FC](?:COMM|FVER)",
+    "asf": re.escape(bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")),
+    "au": rb"(?s)\.snd\0\0..{5}\0\0\0[\1-\x1b]",
+    "caf": rb"caff\0\x01\0\0desc",
+    "flv": rb"FLV\x01[\4\5]\0\0\0\x09\0{4}",
+    "tta": rb"TTA1\x01\0[\1-\x10]\0[\x08\x10\x18]\0",
+    "voc": rb"Creative Voice File\x1a",
+    "w64": re.escape(bytes.fromhex("726966662e91cf11a5d628db04c10000")),
+    "wav": rb"(?s)RIFF.{4}WAVE",
 }
 _SMALLEST_PART_BYTES = 512  # An Ogg file of several tracks has their first pages in a row.
-_READ_BYTES, _OVERLAP_BYTES = 1 << 20, 16
+_READ_BYTES, _OVERLAP_BYTES = 1 << 20, 32
 _SOUND_CHUNKS = {"aiff": (b"SSND", 16), "caf": (b"data", 16), "w64": (b"data", 24)}  # With the size of their heads.
 _ANOTHER_CHUNK = re.compile(rb"\0{0,7}(?:[A-Za-z(][A-Za-z0-9) ]{3}|ID3|TAG)")
 _SECTOR_BYTES = 4096
@@ -30,6 +38,8 @@ def parts_of(path: Path, format: str) -> list[range]:
     starts, last = list[int](), -math.inf
     with path.open("rb") as file:
         file_bytes = file.seek(0, os.SEEK_END)
+        if format.startswith("mov,"):
+            starts = _mp4_starts(file, file_bytes)
         for offset in range(0, file_bytes if format in _OPENINGS else 0, _READ_BYTES):
             file.seek(offset)
             for opening in re.finditer(_OPENINGS[format], file.read(_READ_BYTES + _OVERLAP_BYTES)):
@@ -37,6 +47,20 @@ def parts_of(path: Path, format: str) -> list[range]:
                     starts.append(start)
                 last = start
     return list(itertools.starmap(range, itertools.pairwise([0, *starts[1:], file_bytes])))
+
+
+def _mp4_starts(file: BinaryIO, file_bytes: int) -> list[int]:
+    """Only outermost boxes count, since a file may hold another."""
+    starts, offset = list[int](), file.seek(0)
+    while len(head := file.read(16)) == 16:
+        size, kind = int.from_bytes(head[:4]), head[4:8]
+        size = int.from_bytes(head[8:]) if size == 1 else size
+        if kind == b"ftyp" or not offset:
+            starts.append(offset)
+        if size < 8 or (offset := offset + size) >= file_bytes:
+            break
+        file.seek(offset)
+    return starts
 
 
 def with_unstated(packets: Iterable[Any], stream: Any, format: str, path: Path, part: range) -> Iterator[Any]:

@@ -54,11 +54,24 @@ def _open_pipe(stream: BufferedIOBase, name: Path | str, raw: AudioFormat | None
 
     def blocks() -> Iterator[Block]:
         yield from stated.blocks()
-        if header.data_bytes and header.data_bytes % pcm.frame_bytes(header.format) == 0:
+        last = header
+        while last.data_bytes and last.data_bytes % pcm.frame_bytes(header.format) == 0:
             rest = cast(BufferedReader, stream).peek()
-            if len(rest) >= 8 and wav.is_sound(rest, header):
+            if len(rest) >= 8 and wav.is_sound(rest, last):
                 stated.notes.append(f"{name}: {wav.UNFINISHED}")
-                yield from _pcm_reader(stream, name, replace(header, data_bytes=None), None, block_frames).blocks()
+                last = replace(last, data_bytes=None)
+            elif begun := wav.skip_to_joined(stream, last):
+                last = wav.read_header(stream, name, begun)
+                last = replace(last, data_bytes=last.data_bytes or None)
+                if last.format != header.format:
+                    raise SordinoError(
+                        f"{name}: a WAV file of another format is joined on; save the stream, and name that file"
+                    )
+            else:
+                return
+            following = _pcm_reader(stream, name, last, None, block_frames)
+            yield from following.blocks()
+            stated.notes.extend(following.notes)
 
     return replace(stated, blocks=blocks)
 
@@ -76,6 +89,9 @@ def _open_file(file: BufferedIOBase, path: Path, raw: AudioFormat | None, stack:
     if not raw:
         data_bytes, remark = wav.true_size(file, header)
         header, notes = replace(header, data_bytes=data_bytes), [f"{path}: {remark}"] if remark else []
+        file.seek(file_bytes if data_bytes is None else min(start + data_bytes, file_bytes))
+        if wav.skip_to_joined(file, header):
+            return _open_coded(path, stack, None)
         file.seek(start)
     present_bytes = file_bytes - start if header.data_bytes is None else min(file_bytes - start, header.data_bytes)
     reader = _pcm_reader(file, path, header, present_bytes, file_bytes)

@@ -38,6 +38,7 @@ class Track:
         self.length_s = self._stated_s() or (container.duration or 0) / av.time_base
         self.first_sample_s = self._start_s  # On the file's clock, and exact after the first piece.
         self.damage_s: list[float] = []
+        self.restarts_s: list[float] = []  # How far the time stamps went back at each join.
         self.is_cut_short = False
 
     def pieces(self) -> Iterator[tuple[float, Any]]:
@@ -56,6 +57,7 @@ class Track:
                 if (gap_s := min(each[0] for each in ahead) - origin_s) > (SMALLEST_GAP_S if is_sure else DRIFT_S):
                     silence_s, origin_s, is_after_damage = gap_s * (gap_s < LARGEST_GAP_S), origin_s + gap_s, True
             elif late_s < -restart_s and max(each[0] for each in ahead) - origin_s < -restart_s:
+                self.restarts_s.append(origin_s - lag_s)
                 origin_s = lag_s
             if is_after_damage and not (self.damage_s and position_s - self.damage_s[-1] < 1):
                 self.damage_s.append(position_s)

@@ -26,7 +26,6 @@ _DS64 = struct.Struct("<QQQI")  # Size of the form, size of the data, frames, le
 _EXTENSION = struct.Struct("<HHIH14s")  # Its size, valid bits, speakers, codec, and the rest of the codec's GUID.
 _GUID_END = bytes.fromhex("000000001000800000aa00389b71")
 _CHUNK_KIND = re.compile(rb"[A-Za-z_][ -~]{3}")
-_ANOTHER_WAV = re.compile(rb".?RIFF.{4}WAVE", re.DOTALL)
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")  # Some taggers append these to any file.
 _PCM, _EXTENSIBLE = 1, 0xFFFE
 _CODECS = {"PCM_U8": 1, "PCM_16": 1, "PCM_24": 1, "PCM_32": 1, "FLOAT": 3, "DOUBLE": 3, "ALAW": 6, "ULAW": 7}
@@ -46,9 +45,9 @@ class Header:
     byte_order: ByteOrder = "little"
 
 
-def read_header(stream: BufferedIOBase, name: Path | str) -> Header:
+def read_header(stream: BufferedIOBase, name: Path | str, begun: bytes = b"") -> Header:
     """Read up to the first sample, without seeking. Raises `UnrecognisedError` for all but PCM."""
-    start = stream.read(12)
+    start = begun + stream.read(12 - len(begun))
     if start[:4] not in (b"RIFF", b"RF64", b"BW64", b"RIFX") or start[8:] != b"WAVE":
         raise UnrecognisedError("it is not WAV" if start else "it is empty")
     format, long_data_bytes = None, None
@@ -70,6 +69,17 @@ def read_header(stream: BufferedIOBase, name: Path | str) -> Header:
     raise UnrecognisedError("its WAV header is cut short or damaged")
 
 
+def skip_to_joined(stream: BufferedIOBase, header: Header) -> bytes:
+    """Read past the chunks after the data. If another WAV file follows them, return what was read of it."""
+    for kind, size in _chunk_heads(stream, header.byte_order, header.data_bytes or 0):
+        if kind == b"RIFF":
+            return kind + size.to_bytes(4, header.byte_order)
+        if size > _MAX_CHUNK_BYTES or not _CHUNK_KIND.match(kind):
+            break
+        stream.read(size)
+    return b""
+
+
 def true_size(file: BufferedIOBase, header: Header) -> tuple[int | None, str | None]:
     """Return the size of the data where `file` stands, None for all the rest, and a remark on a wrong header."""
     start, file_bytes = file.tell(), os.fstat(file.fileno()).st_size
@@ -82,8 +92,6 @@ def true_size(file: BufferedIOBase, header: Header) -> tuple[int | None, str | N
     data_bytes = file_bytes - start - rest_bytes
     file.seek(start + data_bytes)
     rest = file.read(13)
-    if _ANOTHER_WAV.match(rest):
-        return data_bytes, "another WAV file is joined on, and was not read; join them with sox or ffmpeg"
     if not is_sound(rest, header, rest_bytes):
         return data_bytes, None
     if rest_bytes <= _SECTOR_BYTES and data_bytes and not (rest + file.read()).strip(b"\0"):
@@ -97,7 +105,7 @@ def true_size(file: BufferedIOBase, header: Header) -> tuple[int | None, str | N
 def is_sound(rest: bytes, header: Header, rest_bytes: int = 0) -> bool:
     """Tell whether `rest`, the start of the `rest_bytes` after the stated data, is more samples and not a chunk."""
     return not any(
-        head.startswith(_TAGS)
+        head.startswith((*_TAGS, b"RIFF"))
         or (
             _CHUNK_KIND.match(head)
             and int.from_bytes(head[4:8], header.byte_order) <= max(rest_bytes, _MAX_CHUNK_BYTES)
@@ -164,9 +172,11 @@ def chunk(kind: bytes, body: bytes) -> bytes:
     return kind + struct.pack("<I", len(body)) + body + bytes(len(body) % 2)
 
 
-def _chunk_heads(stream: BufferedIOBase, order: ByteOrder = "little") -> Iterator[tuple[bytes, int]]:
-    """The caller reads or skips each body. The zero that pads an odd one is skipped here, as some programs omit it."""
-    size = 0
+def _chunk_heads(stream: BufferedIOBase, order: ByteOrder = "little", size: int = 0) -> Iterator[tuple[bytes, int]]:
+    """The caller reads or skips each body. The zero that pads an odd one is skipped here, as some programs omit it.
+
+    `size` is that of the body that has just been read.
+    """
     while len(head := stream.read(8)) == 8:
         if size % 2 and not (head[:1].isalpha() or head[:1] == b"_"):
             head = head[1:] + stream.read(1)
