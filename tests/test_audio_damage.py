@@ -113,8 +113,8 @@ def test_joined_files_are_both_read(tmp_path, suffix):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("suffix", [".mts", ".mkv"])
-def test_the_picture_of_joined_videos_stays_with_its_sound(tmp_path, suffix):
+@pytest.mark.parametrize(("suffix", "kept_s"), [(".mts", 6), (".mkv", 2), (".mp4", 2)])
+def test_the_picture_of_joined_videos_stays_with_its_sound_or_is_named(tmp_path, capsys, suffix, kept_s):
     flashes = "color=black:s=64x64:r=25:d=2,geq=lum='255*lt(mod(T,1),0.02)':cb=128:cr=128"
     path = coded(tmp_path, f"a{suffix}", "-f", "lavfi", "-i", flashes, "-c:v", "libx264", "-c:a", "aac")
     path.write_bytes(path.read_bytes() * 3)
@@ -122,8 +122,10 @@ def test_the_picture_of_joined_videos_stays_with_its_sound(tmp_path, suffix):
     with av.open(tmp_path / "out.mkv") as video:
         start_s = float(video.streams.audio[0].start_time * video.streams.audio[0].time_base)
         flashes_s = [frame.time - start_s for frame in video.decode(video=0) if frame.to_ndarray()[0, 0] > 128]
-    assert len(flashes_s) == 6
-    assert flashes_s == pytest.approx(marks_s(read(tmp_path / "out.mkv")[0]), abs=0.03)
+    beeps_s = marks_s(read(tmp_path / "out.mkv")[0])
+    assert len(beeps_s) == 6
+    assert flashes_s == pytest.approx(beeps_s[:kept_s], abs=0.03)
+    assert ("joined" in capsys.readouterr().err) == (kept_s < 6)
 
 
 @needs_ffmpeg

@@ -1,5 +1,6 @@
 """What a source holds beside its sound: picture, subtitles, time code and chapters. Each is copied or named."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from fractions import Fraction
@@ -23,6 +24,7 @@ class Companions:
         self._source, self._output = source, output
         self._copies: dict[int, Any] = {}
         self.audio_start_s = self._start_s = Fraction(0)
+        self._end_byte: float = math.inf
         muxer, lost = MUXERS[path.suffix.lower()], []
         pictures = pictures_in(source) if path.suffix.lower() in VIDEO_SUFFIXES else []
         if muxer in (*CHAPTER_MUXERS, "avi", "mpegts", "caf"):
@@ -32,9 +34,9 @@ class Companions:
                 remedy = "write .wav for the sound alone" if muxer == "matroska" else "write .mkv"
                 raise SordinoError(f"{path}: {path.suffix} cannot hold the picture's codec, {stream.name}; {remedy}")
         if pictures:
-            lost += ["picture of the files that are joined to the end"] * (
-                len(parts_of(source_path, source.format.name)) > 1
-            )
+            first, *joined = parts_of(source_path, source.format.name)
+            self._end_byte = first.stop if joined else math.inf  # Their pictures may be coded in another way.
+            lost += ["picture of the files that are joined to the end"] * bool(joined)
             self._start_s = Fraction(source.start_time or 0, av.time_base)
             self.audio_start_s = Fraction(_first_sample_s(source_path)) - self._start_s
             if muxer in MP4_MUXERS and any(key.startswith("com.") for key in source.metadata):
@@ -87,13 +89,13 @@ class Companions:
         return True
 
     def _demuxed(self, path: Path) -> Iterator[Any]:
-        """At a join the time stamps start again, and the picture then moves as far as the sound does."""
+        """Where MPEG streams are joined, the time starts again. The picture then moves as far as the sound does."""
         if not self._copies:
             return
         start_s, last_ticks = float(self._start_s), dict[int, int]()
         with closing(_restarts_s(path)) as restarts_s:
             for packet in self._source.demux(*self._copies):
-                if not packet.size:
+                if not packet.size or (packet.pos or 0) >= self._end_byte:
                     continue
                 tick_s, index = float(packet.time_base), packet.stream_index
                 ticks = packet.pts if packet.dts is None else packet.dts

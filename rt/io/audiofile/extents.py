@@ -21,6 +21,7 @@ _OPENINGS = {
     "au": rb"(?s)\.snd\0\0..{5}\0\0\0[\1-\x1b]",
     "caf": rb"caff\0\x01\0\0desc",
     "flv": rb"FLV\x01[\4\5]\0\0\0\x09\0{4}",
+    "matroska,webm": rb"(?s)\x1a\x45\xdf\xa3.{1,8}\x42\x86\x81\x01",
     "tta": rb"TTA1\x01\0[\1-\x10]\0[\x08\x10\x18]\0",
     "voc": rb"Creative Voice File\x1a",
     "w64": re.escape(bytes.fromhex("726966662e91cf11a5d628db04c10000")),
