@@ -98,7 +98,7 @@ def coded(tmp_path, name, *options, seconds=2):
 
 @needs_ffmpeg
 @pytest.mark.parametrize(
-    "suffix", [".ogg", ".opus", ".mp3", ".flac", ".aac", ".mka", ".ts", ".m4a", ".wma", ".caf", ".w64", ".au", ".tta"]
+    "suffix", [".ogg", ".opus", ".mp3", ".flac", ".aac", ".mka", ".ts", ".m4a", ".wma", ".caf", ".w64", ".au", ".wv"]
 )
 def test_joined_files_are_both_read(tmp_path, suffix):
     path = coded(tmp_path, f"a{suffix}", "-fflags", "+bitexact")  # Both Ogg streams get the same serial number.

@@ -26,6 +26,7 @@ _OPENINGS = {
     "voc": rb"Creative Voice File\x1a",
     "w64": re.escape(bytes.fromhex("726966662e91cf11a5d628db04c10000")),
     "wav": rb"(?s)RIFF.{4}WAVE",
+    "wv": rb"(?s)wvpk.{5}\x04\0.{5}\0{4}(?!\0{4}).{5}[\x08-\x0f\x18-\x1f]",  # The first channels' block at frame 0.
 }
 _SMALLEST_PART_BYTES = 512  # An Ogg file of several tracks has their first pages in a row.
 _READ_BYTES, _OVERLAP_BYTES = 1 << 20, 32
