@@ -16,6 +16,7 @@ from .kernels.units import pole_of as pole_of
 from .rt.catalog import find_plugin as find_plugin
 from .rt.controllers.mapping import Mapping as Mapping
 from .rt.engine.control import Statistics as Statistics
+from .rt.engine.running_graph import RunningGraph as RunningGraph
 from .rt.errors import SordinoError as SordinoError
 from .rt.errors import UsageError as UsageError
 from .rt.evaluation.run import evaluate_trackers as evaluate_trackers

@@ -39,7 +39,7 @@ def try_plugin(format: str, entry: Entry) -> str:
                 return "ran, but gave NaN or infinity"
             if any(each.needs_restart or each.is_told for each in ROLL.copy()):
                 return "ran, but out of step"
-        settings = plugin.settings_in(stream.controller.state_of(type(plugin)))
+        settings = plugin.settings_in(stream.state_of(type(plugin)))
         if settings.get("state"):
             Chain(type(plugin)(**settings)).render(NOISE, RATE_HZ)
     except SordinoError as error:
@@ -89,7 +89,7 @@ def callback_ns(plugins: list[Foreign], channels: int, frames: int) -> float:
     block = np.ascontiguousarray(NOISE[:frames, :channels])
     for _ in range(8000):
         stream.process(block)
-    return float(np.median(stream.controller.callback_times_s)) * 1e9
+    return float(np.median(stream.callback_times_s)) * 1e9
 
 
 def overhead() -> None:

@@ -156,7 +156,7 @@ def onset_errors_s(piece: Piece, onsets: Path) -> NDArray[np.float64]:
     graph.add(sordino.Follower(score), graph.input)
     stream = graph.open(RATE_HZ)
     stream.render(piece.mixture)
-    followed, errors_s = stream.controller.state_of(sordino.Follower).alignment(score), []
+    followed, errors_s = stream.state_of(sordino.Follower).alignment(score), []
     for label in csv.DictReader(onsets.read_text().splitlines()):
         part = score.parts.index(label["part"])
         written_s, heard_s = (notes["start_s"][notes["part"] == part] for notes in (score.notes, followed.notes))

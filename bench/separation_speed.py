@@ -82,7 +82,7 @@ def callbacks() -> None:
     for polyphony in (4, 32, 96):
         score, period_s = chords(polyphony), CHORDS * CHORD_S
         _, stream = play(score, period_s, sordino.ScorePlayer, loop_of(score, period_s))
-        times_us = 1e6 * stream.controller.callback_times_s
+        times_us = 1e6 * stream.callback_times_s
         # Only some callbacks update the notes, so the median alone would hide what polyphony costs.
         figures_us = np.median(times_us), times_us.mean(), np.percentile(times_us, 99.9)
         measure = f"callback with {polyphony} notes sounding, 128 frames (2,667 µs): median, mean, 99.9th percentile"

@@ -127,7 +127,7 @@ def live(folder: Path) -> None:
     for name, chain in (("denoise", sordino.Chain(Hiss(), sordino.Denoise())), ("no", sordino.Chain(Hiss()))):
         with sordino.Live(chain, seconds=10) as running:
             running.wait()
-        median_us, high_us = 1e6 * np.percentile(running.controller.callback_times_s, (50, 99.9))
+        median_us, high_us = 1e6 * np.percentile(running.callback_times_s, (50, 99.9))
         figure = f"{median_us:.0f} µs, {high_us:.0f} µs; {running.statistics.xruns} xruns in 10 s"
         row(f"live callback with {name} plugin, 128 frames (2,667 µs): median, 99.9th percentile", figure)
 

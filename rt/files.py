@@ -51,7 +51,7 @@ def render_file(
             format = reader.format
             if len(graph.outputs) > 1:  # Side by side, they are plain tracks.
                 format = replace(format, channels=format.channels * len(graph.outputs), layout=())
-            with open_result(target, format, source, source_is_raw=raw is not None) as writer, check(stream.controller):
+            with open_result(target, format, source, source_is_raw=raw is not None) as writer, check(stream):
                 processed = stream.aligned(watched(reader, reader.blocks(), watch_input))
                 notes = write_all(watched(reader, processed, watch_output), writer, format, target)
         return reader.notes + notes + remarks_on_samples(stream.statistics, source, target) + writer.notes

@@ -17,7 +17,7 @@ def write_all(blocks: Iterable[Block], writer: Writer, format: AudioFormat, name
     stream = Chain(Limiter(ceiling_db=0)).open(format.rate_hz, format.channels)
     for block in stream.aligned(blocks):
         writer.write(block)
-    over_db = 20 * math.log10(max(stream.controller.state_of(Limiter).highest_over, 1))
+    over_db = 20 * math.log10(max(stream.state_of(Limiter).highest_over, 1))
     # Less than this is rounding in a signal that touches full scale, which nobody needs to hear about.
     if over_db < 0.005:
         return []

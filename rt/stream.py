@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sordino.rt.compiled.array_call import array_function
-from sordino.rt.controllers.mapping import Mapping
-from sordino.rt.engine.control import Controller, Statistics
+from sordino.rt.engine.control import Controller
+from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.errors import UsageError
 from sordino.rt.events import LOG_EVENTS
 from sordino.rt.foreign.roll import allow_waiting
@@ -20,31 +20,27 @@ FLOAT32 = np.dtype(np.float32)
 Audio = NDArray[np.float32]
 
 
-class Stream:
+class Stream(RunningGraph):
     """A graph with running state. Use it from one thread at a time; `process` releases the GIL.
 
     Blocks are floats, shaped (frames, channels), or (frames,) for mono. Their sizes do not change the result.
     """
 
     def __init__(self, graph: Graph, rate_hz: float, channels: int = 1) -> None:
-        self.graph, self.rate_hz, self.channels = graph, rate_hz, channels
+        super().__init__(graph)
+        self.rate_hz, self.channels = rate_hz, channels
         self._events_received = 0
         self._unreceived: list[tuple[int, bytes]] = []  # From before a `replace`.
-        self.controller = Controller(graph, rate_hz, channels, is_live=False)
-        allow_waiting(self.controller)
+        self._controller = Controller(graph, rate_hz, channels, is_live=False)
+        allow_waiting(self)
         self._process = self._run_engine = array_function(self.controller.engine)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a stream holds running state and cannot be pickled; send its chain, and open that")
 
     @property
-    def latency_frames(self) -> int:
-        """How much later than its input a sound comes out of `process`."""
-        return self.controller.plan.latency_frames
-
-    @property
-    def statistics(self) -> Statistics:
-        return self.controller.statistics
+    def controller(self) -> Controller:
+        return self._controller
 
     def process(self, block: ArrayLike) -> Audio:
         """Return as many frames as `block` has, in a new float32 array."""
@@ -75,28 +71,16 @@ class Stream:
         samples[kept:] = tail.reshape(-1)[max(tail.size - output.size, 0) :]
         return output
 
-    def set(self, parameter: str, value: float) -> None:
-        """Glide a parameter, named like `gain.db`, or a plugin's `mix` or `bypass`, to `value`."""
-        self.controller.set(parameter, value)
-
-    def map(self, mapping: Mapping | str) -> None:
-        """Let a MIDI controller move a parameter, also after a `replace`: `map("cc7=gain.db")`."""
-        self.controller.knobs.map(mapping)
-
-    def unmap(self, parameter: str) -> None:
-        self.controller.knobs.unmap(parameter)
-
-    def replace(self, graph: Graph) -> None:
-        """Fade to `graph` over 20 ms, once its delay has filled. Plugin objects in both graphs keep their state."""
+    def _fade_to(self, graph: Graph) -> None:
         controller = self.controller
         self._unreceived = self._take_events()
         controller.begin(controller.fade_for(graph))
-        allow_waiting(controller)
+        allow_waiting(self)
         if controller.engine.counters.frames:
             self._process = functools.partial(Stream._process_fading, weakref.proxy(self))
         else:  # There is nothing to fade from.
             controller.switch_to(controller.plan)
-        self.graph, self._events_received = graph, controller.plan.event_output.events.written
+        self._events_received = controller.plan.event_output.events.written
 
     def send(self, frame: int, message: bytes) -> None:
         """Queue a MIDI message of up to three bytes, `frame` frames into the coming audio. Send in time order."""

@@ -138,7 +138,7 @@ def test_it_follows_a_change_of_noise(step_db, within_s):
     audio[2 * RATE :] *= 10 ** (step_db / 20)
     stream = Chain(Denoise(tracker="spp")).open(RATE)
     stream.process(audio[: int((2 + within_s) * RATE)])
-    noise_db = 10 * np.log10(np.median(stream.controller.state_of(Denoise).noise_floor()))
+    noise_db = 10 * np.log10(np.median(stream.state_of(Denoise).noise_floor()))
     assert noise_db == pytest.approx(-40 + step_db, abs=4)
 
 

@@ -41,7 +41,7 @@ def chord(seconds):
 @pytest.mark.parametrize("rule", RULES)
 def test_each_rule_equals_its_equations(rule, prior):
     stream, rows = Chain(Denoise(rule=rule, prior=prior, reduce_db=30)).open(16_000), []
-    enhancer = stream.controller.state_of(Denoise).enhancer
+    enhancer = stream.state_of(Denoise).enhancer
     for hop in (noisy_speech(16_000, 2) + noise(32_000, level=0.01)).reshape(-1, 80):
         stream.process(hop)
         rows.append([enhancer.power.copy(), 1 / enhancer.inverse_noise, enhancer.gains.copy()])
@@ -66,7 +66,7 @@ def test_a_users_tracker_gets_each_channels_spectra_on_the_scale_of_the_powers()
     plugin = pickle.loads(pickle.dumps(Denoise(tracker=MeanOfSpectra)))
     stream = Chain(plugin).open(RATE, 2)
     stream.process(noise(3 * RATE, 2) * np.float32([0.1, 1]))
-    state = stream.controller.state_of(Denoise)
+    state = stream.state_of(Denoise)
     floor, framing = state.noise_floor(), state.enhancer.estimator.framing
     assert [floor[:256].mean(), floor[256:].mean()] == pytest.approx([0.01, 0.01], rel=0.1)
     assert framing.step_s == pytest.approx(0.028 / 8)

@@ -100,7 +100,7 @@ def test_subnormals_are_flushed_for_the_callback_only():
 def test_every_callback_is_timed():
     stream = Chain(Denoise()).open(RATE)
     in_blocks(stream, noise(RATE), [480])
-    statistics, times = stream.statistics, stream.controller.callback_times_s
+    statistics, times = stream.statistics, stream.callback_times_s
     assert (statistics.callbacks, len(times), statistics.seconds) == (100, 100, 1)
     assert times.min() > 0
     assert (times.sum(), times.max()) == pytest.approx((statistics.busy_s, statistics.longest_callback_s))
@@ -235,3 +235,13 @@ def test_state_is_one_block_that_works_at_another_address():
     instance.node.state = moved
     output = np.concatenate([first, stream.process(audio[50_000:])])
     assert np.array_equal(output, Chain(Denoise()).open(RATE).process(audio))
+
+
+def test_a_stream_lists_and_reads_its_parameters():
+    stream = Chain(Gain(db=-3), Denoise(latency_ms=6), Gain()).open(RATE)
+    stream.set("gain2.db", 4)  # It has not reached the callback yet.
+    values = {name: stream.get(name) for name in stream.parameters}
+    assert [values[name] for name in ("gain.db", "gain2.db", "denoise.latency_ms", "gain.bypass")] == [-3, 4, 6, False]
+    assert list(stream.states_of(Gain)) == ["gain", "gain2"]
+    assert stream.settings_of("gain2") == {"db": 4}
+    assert stream.controller.state_of(Gain) is stream.state_of(Gain)

@@ -54,7 +54,7 @@ def open_stream(score, rate=RATE, channels=1):
     graph = Graph()
     graph.output(graph.input, events=graph.add(Follower(score), graph.input))
     stream = graph.open(rate, channels)
-    return stream, stream.controller.state_of(Follower)
+    return stream, stream.state_of(Follower)
 
 
 def follow(score, audio, rate=RATE):
@@ -256,4 +256,4 @@ def test_it_can_be_pickled():
     graph.add(pickle.loads(pickle.dumps(Follower(score))), graph.input)
     stream = graph.open(RATE)
     stream.process(audio)
-    assert np.array_equal(stream.controller.state_of(Follower).alignment(score).notes, follow(score, audio))
+    assert np.array_equal(stream.state_of(Follower).alignment(score).notes, follow(score, audio))

@@ -375,7 +375,7 @@ def test_default_state_and_saved_state(tmp_path):
     file.write_text(PREFIXES + '<> lv2:appliesTo <urn:probe>; state:state [ <urn:probe:scale> "4"^^xsd:float ] .')
     plugin = probe(state=str(file))
     stream = Chain(plugin).open(RATE)
-    settings = plugin.settings_in(stream.controller.state_of(probe))
+    settings = plugin.settings_in(stream.state_of(probe))
     file.unlink()
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(Chain(probe(**settings)))).render(audio, RATE), audio * 4)
     with pytest.raises(UsageError, match="not saved from"):

@@ -18,7 +18,6 @@ from sordino import (
     save_preset,
 )
 from sordino.rt.controllers.knobs import GRID_FRAMES
-from sordino.rt.engine.readings import value_of
 from sordino.rt.live.desk import Desk
 from sordino.rt.ui.live.editor import Editor
 from sordino.rt.ui.live.keys import decode_keys
@@ -27,7 +26,7 @@ from sordino.rt.ui.live.keys import decode_keys
 def turned(stream, path, position, cc=7, channel=1):
     stream.send(0, bytes([0xAF + channel, cc, position]))
     stream.process(np.zeros(2 * GRID_FRAMES))
-    return value_of(stream.controller, path)
+    return stream.get(path)
 
 
 @pytest.mark.parametrize("block_frames", [1, 37, 3000])
@@ -79,7 +78,7 @@ def test_a_mapping_hears_its_own_channel_and_outlives_its_plugin():
     stream.map("ch2:cc7=gain.db:-9..0")
     assert [turned(stream, "gain.db", 0, channel=channel) for channel in (1, 2)] == [0, -9]
     stream.replace(Chain(Highpass()))
-    assert (turned(stream, "highpass.cutoff", 5, channel=2), stream.controller.knobs.mappings) == (80, ())
+    assert (turned(stream, "highpass.cutoff", 5, channel=2), stream.mappings) == (80, ())
     stream.replace(Chain(Highpass(), Gain(db=3)))
     assert turned(stream, "gain.db", 127, channel=2) == 0
     stream.unmap("gain.db")

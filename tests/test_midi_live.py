@@ -119,7 +119,7 @@ def test_an_rtmidi_queue_that_overflows_is_counted_and_ends_the_notes(keyboard):
 def test_the_score_follows_the_transport(keyboard):
     score = score_of((0.1, 100, 0, 60), (200, 300, 1, 40))
     with Live(listening(ScorePlayer(score, start="transport"))) as live:
-        player = live.controller.state_of(ScorePlayer)
+        player = live.state_of(ScorePlayer)
         assert not player.is_playing
         keyboard("roll")
         notes_after(live, 1)
@@ -231,7 +231,7 @@ with sordino.Live(graph, connect=False) as live:
     live.wait(0.2)
     subprocess.run(f"kill -STOP {os.getpid()}; sleep 0.5; kill -CONT {os.getpid()}", shell=True)
     live.wait(0.5)
-print(live.controller.state_of(sordino.ScorePlayer).position_s - live.statistics.seconds)
+print(live.state_of(sordino.ScorePlayer).position_s - live.statistics.seconds)
 """
     with dummy_jack_server(RATE, 256):  # It is asynchronous, and so does not wait for a client.
         ahead_s = float(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT / "tests", timeout=100))

@@ -124,13 +124,13 @@ def test_a_score_is_sent_at_its_frames_whatever_the_blocks(sizes):
     stream = opened(ScorePlayer(SCORE))
     in_blocks(stream, np.zeros(6000, np.float32), sizes)
     assert sent(stream) == PLAYED
-    assert stream.controller.state_of(ScorePlayer).position_s == 0.125
+    assert stream.state_of(ScorePlayer).position_s == 0.125
 
 
 def test_a_key_starts_the_score():
     stream = opened(pickle.loads(pickle.dumps(ScorePlayer(SCORE, start="key"))))
     stream.process(noise(1000))
-    assert not stream.controller.state_of(ScorePlayer).is_playing
+    assert not stream.state_of(ScorePlayer).is_playing
     stream.set("scoreplayer.go", 1)
     stream.process(noise(6000))
     assert sent(stream) == [(frame + 1000, *rest) for frame, *rest in PLAYED]
@@ -163,7 +163,7 @@ def heard_start_s(audio, sizes=(256,), note=(3, 4, 0, 60)):
     """Return where a player that waits for the sound has put the first note, or None."""
     stream = opened(ScorePlayer(score_of(note), start="sound"))
     in_blocks(stream, audio.astype(np.float32), sizes)
-    player = stream.controller.state_of(ScorePlayer)
+    player = stream.state_of(ScorePlayer)
     return len(audio) / RATE - (player.position_s - 3) if player.is_playing else None
 
 

@@ -10,7 +10,6 @@ from live_trouble import BACK, STOPPED, Tone, connections, keyboard, kill, news,
 from sordino import Chain, Gain, Graph, Live, Separate
 from sordino.kernels.harmonic.notes import HELD
 from sordino.rt.controllers.mapping import Mapping
-from sordino.rt.engine.readings import value_of
 from sordino.rt.io.midi.inbox import BURST_MESSAGES, FRAMES_PER_MESSAGE
 from sordino.rt.plugins.midi_notes import MidiNotes
 
@@ -27,7 +26,7 @@ def test_midi_comes_back_and_held_notes_end(start_jackd, caplog, monkeypatch, na
     with contextlib.ExitStack() as stack:
         with keyboard() as tell:
             live = stack.enter_context(Live(graph, midi_in=name))
-            voices = live.controller.state_of(MidiNotes).interpreter.voices
+            voices = live.state_of(MidiNotes).interpreter.voices
             tell("play 2000:903c40")
             wait_until(lambda: voices.count == 1)
             kill(server)
@@ -49,7 +48,7 @@ def test_a_midi_flood_is_shed_counted_and_told_and_leaves_no_note_on(jackd, capl
     block = [f"{status + i % 2:02x}{30 + i % 61:02x}40" for status in (0x90, 0x80) for i in range(block_messages // 2)]
     flood = " ".join(f"{256 * n + i // 8}:{message}" for n in range(blocks) for i, message in enumerate(block))
     with keyboard() as tell, Live(graph, midi_in="keys") as live:
-        pool = live.controller.state_of(Separate).separator.notes
+        pool = live.state_of(Separate).separator.notes
         tell(f"play {flood}")
         plays_on(live)
         admitted = blocks * (BURST_MESSAGES + 256 // FRAMES_PER_MESSAGE)
@@ -75,6 +74,6 @@ def test_after_a_midi_flood_each_knob_and_bend_has_its_last_value(jackd):
         tell(f"play {flood}")
         wait_until(lambda: live.statistics.lost_events)
         plays_on(live)
-        assert [value_of(live.controller, path) for path in paths] == pytest.approx([-3, -30])
+        assert [live.get(path) for path in paths] == pytest.approx([-3, -30])
         log = live.controller.engine.events
         assert log.messages[: log.written][log.messages[: log.written] & 0xFF == 0xE0][-1] == 0x7000E0

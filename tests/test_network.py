@@ -34,7 +34,7 @@ def test_it_equals_pytorch():
     """The shares were stored with the weights. A change to the features or to their tracker shows here too."""
     stored, (clip, rate) = np.load(ROOT / "tests/network_shares.npz"), soundfile.read(CLIP, dtype="float32")
     stream, shares = Chain(Denoise()).open(16_000), []
-    network = stream.controller.state_of(Denoise).enhancer.network
+    network = stream.state_of(Denoise).enhancer.network
     for hop in soxr.resample(clip, rate, 16_000)[:32_000].reshape(-1, 80):
         stream.process(hop)
         shares.append(network.shares.copy())
@@ -60,7 +60,7 @@ def test_a_preset_saved_while_the_noise_is_held_keeps_the_method(tmp_path):
     stream.process(noise(RATE))
     save_preset(stream, tmp_path / "held.toml")
     again = load_preset(tmp_path / "held.toml").open(RATE)
-    assert again.controller.state_of(Denoise).hold
+    assert again.state_of(Denoise).hold
     again.set("denoise.hold", False)
     np.testing.assert_array_equal(again.render(noisy_speech()), denoise(noisy_speech()))
 

@@ -91,7 +91,7 @@ def test_the_keyboard_ignores_blips_gaps_and_wavering():
 
 def test_a_reader_that_falls_behind_gets_empty_rows_for_what_is_gone():
     stream = sordino.Chain(sordino.Pitch()).open(RATE)
-    history = History(stream.controller.state_of(sordino.Pitch))
+    history = History(stream.state_of(sordino.Pitch))
     stream.process(np.r_[np.zeros(HISTORY_HOPS * RATE // 100, np.float32), chord()])
     rows = history.new_rows()
     assert history.lost_rows == len(rows) - HISTORY_HOPS + 1

@@ -100,7 +100,7 @@ class OneStep(Plugin):
 
 def test_the_filter_and_smoother_equal_the_textbooks():
     random, stream = np.random.default_rng(0), Chain(OneStep()).open(8000)
-    state = stream.controller.state_of(OneStep)
+    state = stream.state_of(OneStep)
     kalman = state.kalman
     kalman.bases[:], kalman.variances[:] = random.normal(size=(36, STATES)), random.uniform(0, 0.1, (4, STATES))
     kalman.swells[:], kalman.wobbles[:] = random.normal(0, 0.2, (2, 4, STATES))
@@ -184,7 +184,7 @@ def test_what_has_no_note_is_the_residual():
 def test_a_note_is_followed_to_within_two_cents(cents, bend):
     stream = opened(score_of([(0, 1, 0, 57)], parts=1, bends=[(0, 0, 57, bend)]))
     stream.process(tone(57, 1, cents=cents)[: RATE // 2])
-    hz = stream.controller.state_of(Separate).separator.notes.fundamentals_hz[0]
+    hz = stream.state_of(Separate).separator.notes.fundamentals_hz[0]
     assert 1200 * np.log2(hz / 220) == pytest.approx(cents, abs=2)
 
 
@@ -193,9 +193,7 @@ def test_a_parts_inharmonicity_is_learned(stiffness):
     pitches = [55, 60, 64, 57, 62, 65, 59, 60]
     stream = opened(score_of([(n / 2, n / 2 + 0.5, 0, pitch) for n, pitch in enumerate(pitches)], parts=1))
     stream.process(np.concatenate([tone(p, 0.5, inharmonicity=stiffness * piano_inharmonicity(p)) for p in pitches]))
-    assert stream.controller.state_of(Separate).separator.notes.timbres.stiffnesses[0] == pytest.approx(
-        stiffness, abs=0.3
-    )
+    assert stream.state_of(Separate).separator.notes.timbres.stiffnesses[0] == pytest.approx(stiffness, abs=0.3)
 
 
 def test_a_tail_stays_with_its_part():
@@ -223,7 +221,7 @@ def test_past_the_polyphony_notes_are_counted_and_nothing_is_lost():
     notes = [(0.001 * n, 1, n % 3, 20 + n // 3 * 2) for n in range(POLYPHONY + 20)]
     stream, mixture = opened(score_of(notes)), noise(RATE)
     np.testing.assert_allclose(stream.render(mixture).sum(1), mixture, atol=1e-5)
-    assert stream.controller.state_of(Separate).dropped_notes == 20
+    assert stream.state_of(Separate).dropped_notes == 20
 
 
 @given(st.integers(0, 999), st.integers(8000, 50_000), st.integers(1, 3), st.floats(3, 40))
@@ -253,23 +251,23 @@ def test_notes_that_are_not_being_played_are_noticed_after_ten_seconds(fitting, 
     stream, audio = opened(score.fitted(**fitting)), np.concatenate([tone(pitch, 0.5) for pitch in pitches])
     audio += noise(len(audio), level=0.003)
     stream.process(audio[: 9 * RATE])
-    assert not stream.controller.state_of(Separate).misfits()
+    assert not stream.state_of(Separate).misfits()
     stream.process(audio[9 * RATE :])
-    assert stream.controller.state_of(Separate).misfits() == misfits
+    assert stream.state_of(Separate).misfits() == misfits
 
 
 def test_players_who_stop_early_in_a_noisy_room_are_no_misfit():
     stems, score = trio(repeats=5)
     stream = opened(score)
     stream.process(noise(stems.shape[1], level=0.01) + np.where(np.arange(stems.shape[1]) < 3 * RATE, stems.sum(0), 0))
-    assert not stream.controller.state_of(Separate).misfits()
+    assert not stream.state_of(Separate).misfits()
 
 
 def test_dense_chords_are_never_called_a_misfit():
     chords = [np.random.default_rng(n).choice(np.arange(30, 90), 32, replace=False) for n in range(3)]
     stream = opened(score_of([(n / 2, n / 2 + 0.5, 0, pitch) for n in range(30) for pitch in chords[n % 3]], parts=1))
     stream.process(np.tile(np.concatenate([sum(tone(pitch, 0.5) for pitch in chord) for chord in chords]), 10))
-    assert not stream.controller.state_of(Separate).misfits()
+    assert not stream.state_of(Separate).misfits()
 
 
 def test_offline_beats_live_and_sums_to_the_input():

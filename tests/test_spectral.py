@@ -42,7 +42,7 @@ def test_fft_equals_numpys_and_comes_back(size):
     samples = noise(size, level=size**-0.5)
     stream = Chain(RoundTrip(size=size)).open(RATE)
     stream.process(samples)
-    real, imaginary = stream.controller.state_of(RoundTrip).spectrum[:, : size // 2 + 1]
+    real, imaginary = stream.state_of(RoundTrip).spectrum[:, : size // 2 + 1]
     np.testing.assert_allclose(real + 1j * imaginary, np.fft.rfft(samples.astype(float)), atol=2e-6)
     np.testing.assert_allclose(stream.process(samples) / size, samples, atol=1e-6 * size**-0.5)
 

@@ -117,7 +117,7 @@ def test_a_piano_is_learned_saved_and_used_again():
     assert imread("roll.png").std() > 0.1
     learned, plugin = Piano.load(Path("mine.npz")), pickle.loads(pickle.dumps(Transcribe(piano="mine.npz")))
     assert not np.allclose(learned.spectra, Piano.starting().spectra)
-    started_from = Chain(plugin).open(RATE).controller.state_of(Transcribe).learned_piano()
+    started_from = Chain(plugin).open(RATE).state_of(Transcribe).learned_piano()
     np.testing.assert_allclose(started_from.spectra, learned.spectra, atol=1e-6)
     np.testing.assert_allclose(started_from.envelopes, learned.envelopes, atol=1e-3)
 

@@ -130,7 +130,7 @@ def test_extreme_settings_and_rates_stay_finite(plugin):
         settings = {name: rng.choice([each.low, each.high]) for name, each in plugin.parameters.items()}
         stream = Chain(type(plugin)(**settings)).open(rate)
         stream.process(audio)
-        assert stream.controller.statistics.bad_output_samples == 0
+        assert stream.statistics.bad_output_samples == 0
 
 
 @pytest.mark.parametrize(

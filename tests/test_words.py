@@ -25,7 +25,6 @@ from sordino import (
     recognize,
 )
 from sordino.rt.cli.parser import parse
-from sordino.rt.engine.readings import value_of
 from sordino.rt.io.arrays import ArchiveFormat
 from sordino.rt.words.commands import Commands
 from sordino.rt.words.endpoints import LONGEST_S, Endpointer, Utterance
@@ -285,7 +284,7 @@ def test_a_word_said_alone_is_obeyed_live(jackd, model, tmp_path):
         with live, listener:
             play(audio, tmp_path)
             wait_until(lambda: live.bypass, 10)
-            assert value_of(live.controller, "gain.db") == -2
+            assert live.get("gain.db") == -2
         assert synth.communicate()[0].split()[1::2] == ["c105"]
     assert [[each.word for each in words] for words in heard] == [["café"], ["café", "次"], ["次"]]
 

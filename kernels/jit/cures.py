@@ -35,7 +35,7 @@ CURES = (  # The first whose patterns match the refusal, and the line of source.
         r"arena\.",
         "Floats come from arena.floats, Doubles from .doubles, Ints from .ints",
     ),
-    (UNSAFE, r"\bprint\(", "keep the value as state, and read that from Python with stream.controller.state_of"),
+    (UNSAFE, r"\bprint\(", "keep the value as state, and read that from Python with stream.state_of"),
     (UNSAFE, r"\b(raise|assert)\b", "test the settings in check(), which is plain Python"),
     ("^allocates", r"\b(zeros|ones|empty|full|array|arange|linspace|list|append)(_like)?\(|= *\[", NEW_ARRAYS),
     ("^allocates", r"\[[^]]*:[^]]*\] *=", f"{IN_A_LOOP}, or use copy(source, target)"),

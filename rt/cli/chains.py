@@ -68,7 +68,7 @@ def _write_notes(chain: Chain, files: Files, options: argparse.Namespace, check:
 
     def hear(blocks: Iterable[Block], format: AudioFormat) -> Score:
         run = NoteRun(chain, format.rate_hz, format.channels)
-        with check(run.stream.controller):
+        with check(run.stream):
             return run.score(blocks)
 
     write_notes(hear, files, raw=raw_format(options), plot=options.plot, inputs=chain.files)

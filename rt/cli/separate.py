@@ -197,7 +197,7 @@ def _run_live(options: argparse.Namespace) -> None:
         try:
             show_until_stopped(live, PartsPanel(live, mix, score))
         finally:
-            tell(*remarks_on_notes(live.controller, mix.stems))
+            tell(*remarks_on_notes(live, mix.stems))
 
 
 def _recordings(options: argparse.Namespace, mix: Mix, inputs: list[Path]) -> list[Path | None]:

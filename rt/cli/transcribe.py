@@ -94,6 +94,6 @@ def _run_live(plugin: Transcribe, options: argparse.Namespace) -> None:
         try:
             show_until_stopped(live, KeyboardPanel(live))
         finally:  # What was learned is not lost with the device.
-            if piano_file and (piano := live.controller.state_of(Transcribe).learned_piano()):
+            if piano_file and (piano := live.state_of(Transcribe).learned_piano()):
                 piano.save(piano_file)
                 stack.close()

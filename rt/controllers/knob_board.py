@@ -42,7 +42,6 @@ class KnobBoard:
             self._want(tuple(each for each in self._wanted if each.parameter != path))
 
     def learn(self, parameter: str) -> Callable[[], Mapping | None]:
-        """Return a function to poll. Once a controller has moved, it maps that to `parameter` and returns how."""
         checked(Mapping(0, parameter), self._controller.plan.graph)
         controller = self._controller
         log, acquire = controller.engine.events, controller.library.functions["acquire"]

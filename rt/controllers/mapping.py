@@ -70,7 +70,15 @@ def checked(mapping: Mapping | str, graph: "Graph") -> Mapping:
 
 
 def live_parameter(name: str, graph: "Graph") -> tuple[str, Parameter]:
-    """Return a parameter that may change while audio runs, with its path as `graph` spells it."""
+    """Like `find_parameter`, for one that is to change while audio runs."""
+    path, parameter = find_parameter(name, graph)
+    if not parameter.live:
+        raise UsageError(f"{path} cannot change while audio runs; only a new plugin can have another value")
+    return path, parameter
+
+
+def find_parameter(name: str, graph: "Graph") -> tuple[str, Parameter]:
+    """Return a parameter, with its path as `graph` spells it."""
     place, dot, key = name.rpartition(".")
     if key.lower() == WHOLE_BYPASS and not dot:
         path, parameter = WHOLE_BYPASS, Blend.parameters["bypass"]
@@ -83,8 +91,6 @@ def live_parameter(name: str, graph: "Graph") -> tuple[str, Parameter]:
         else:
             key = step.plugin.parameter_name(key)
             path, parameter = f"{step.name}.{key}", step.plugin.parameters[key]
-    if not parameter.live:
-        raise UsageError(f"{path} cannot change while audio runs, so no controller or word can move it")
     return path, parameter
 
 

@@ -6,12 +6,13 @@ import struct
 import threading
 import time
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from sordino.kernels.jit import Ints
 from sordino.rt.controllers.knob_board import KnobBoard
+from sordino.rt.controllers.mapping import WHOLE_BYPASS, find_parameter, live_parameter
 from sordino.rt.engine.callback import COMMANDS, Commands, Engine, load_engine
 from sordino.rt.engine.fade import Fade
 from sordino.rt.engine.heap import HEAP
@@ -20,7 +21,7 @@ from sordino.rt.engine.schedule import Plan, Schedule
 from sordino.rt.engine.trace import FIRST_SLOT_NS, Trace
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.graphs.wiring import Blend, host_setting
+from sordino.rt.graphs.wiring import Blend
 from sordino.rt.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from sordino.rt.parameters import Parameter, look_up
 from sordino.rt.plugin import Plugin
@@ -75,7 +76,6 @@ class Controller:
         return self.plan.instances[look_up("plugin", name, self.plan.instances)]
 
     def state_of(self, kind: type[P], name: str | None = None) -> P:
-        """Return the running state of a plugin, to read. While a device runs it, values may be of different blocks."""
         state = self.instance(name or kind.name).state
         assert isinstance(state, kind)
         return state
@@ -85,18 +85,26 @@ class Controller:
 
         The value is the float64 at `state.address + parameter.offset`, which is valid while `state` is held.
         """
-        plugin_name, dot, key = path.rpartition(".")
-        if not dot:
-            raise UsageError(f"name a parameter as plugin.parameter, such as gain.db, not {path!r}")
         plan = self.plan
-        name = look_up("plugin", plugin_name, plan.instances)
-        state = plan.instances[name].state
-        if host_key := host_setting(type(state), key, Blend.parameters):
-            return plan.blends[name], Blend.parameters[host_key]
-        parameter = state.parameters[state.parameter_name(key)]
+        path, parameter = live_parameter(path, plan.graph)
+        if path == WHOLE_BYPASS:
+            raise UsageError("only a live run has a bypass of its own; name a plugin's, such as gain.bypass")
+        name = path.rpartition(".")[0]
+        return plan.blends[name] if parameter in Blend.parameters.values() else plan.instances[name].state, parameter
+
+    def get(self, path: str) -> Any:
+        """A value that waits in the command ring counts, or two quick steps would start from the same place."""
+        path, parameter = find_parameter(path, self.plan.graph)
         if not parameter.live:
-            raise UsageError(f"{path} cannot change while audio runs; replace the plugin instead")
-        return state, parameter
+            name, _, key = path.rpartition(".")
+            return getattr(self.instance(name).plugin, key)
+        state, commands = self.resolve(path)[0], self.engine.commands
+        address = state.address + parameter.offset
+        for count in reversed(range(commands.done, commands.posted)):
+            if commands.addresses[count % COMMANDS] == address:
+                word = commands.words[count % COMMANDS :][:1].copy()
+                return parameter.read(state, word.ctypes.data)
+        return parameter.read(state, address)
 
     def set(self, path: str, value: float) -> None:
         """Change the parameter `plugin.parameter` from the next callback on. [thread-safe]"""
@@ -224,9 +232,3 @@ class Controller:
             busy_s=counters.busy_ns / 1e9,
             longest_callback_s=counters.longest_ns / 1e9,
         )
-
-    @property
-    def callback_times_s(self) -> np.ndarray:
-        """The durations of the latest callbacks, in no particular order."""
-        counters = self.engine.counters
-        return counters.recent_ns[: counters.callbacks].astype(np.float64) / 1e9

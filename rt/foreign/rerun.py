@@ -6,13 +6,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
-from sordino.rt.engine.control import Controller
+from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.foreign.roll import open_plugins, tending
 from sordino.rt.io.atomic import is_special
 from sordino.rt.io.audiofile.formats import PIPE
 
 T = TypeVar("T")
-Check = Callable[[Controller], AbstractContextManager[object]]
+Check = Callable[[RunningGraph], AbstractContextManager[object]]
 
 
 class _ReportedLate(Exception):
@@ -20,7 +20,7 @@ class _ReportedLate(Exception):
 
 
 def rerun_if_late(run: Callable[[Check], T], *files: Path) -> T:
-    """Call `run` once or twice. It processes within `check(controller)`, before its output is put in place.
+    """Call `run` once or twice. It processes within `check(running)`, before its output is put in place.
 
     `files` are its source and target, if it has any.
     """
@@ -33,8 +33,8 @@ def rerun_if_late(run: Callable[[Check], T], *files: Path) -> T:
 
 
 @contextmanager
-def _abandoning_if_late(controller: Controller) -> Iterator[None]:
-    plugins = open_plugins(controller).values()
+def _abandoning_if_late(running: RunningGraph) -> Iterator[None]:
+    plugins = open_plugins(running).values()
     with tending(lambda: plugins):
         yield
         if late := [plugin for plugin in plugins if plugin.learn()]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
-from sordino.rt.engine.readings import settings_of
 from sordino.rt.errand import Errand
 from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.roll import OpenPlugin, open_plugins, tending
@@ -21,7 +20,7 @@ log = logging.getLogger("sordino")
 @contextmanager
 def restarting(live: "Live") -> Iterator[None]:
     errand: Errand = Errand(lambda: _tend(live, errand))
-    with tending(lambda: open_plugins(live.controller).values()), errand:
+    with tending(lambda: open_plugins(live).values()), errand:
         yield
 
 
@@ -29,14 +28,14 @@ def _tend(live: "Live", errand: Errand) -> None:
     seen: dict[OpenPlugin, dict[str, Any]] = {}
     while errand.pause(POLL_S):
         earlier, seen = seen, {}
-        for name, running in open_plugins(live.controller).items():
+        for name, running in open_plugins(live).items():
             if not running.needs_restart:
                 continue
             with live.changing:
-                if open_plugins(live.controller).get(name) is not running:  # Another thread has replaced it.
+                if open_plugins(live).get(name) is not running:  # Another thread has replaced it.
                     continue
                 try:
-                    settings = seen[running] = settings_of(live.controller, name)
+                    settings = seen[running] = live.settings_of(name)
                     if settings == earlier.get(running):  # Or a knob is still moving.
                         _restart(live, name, settings, running)
                 except SordinoError as error:
@@ -45,7 +44,7 @@ def _tend(live: "Live", errand: Errand) -> None:
 
 
 def _restart(live: "Live", name: str, settings: dict[str, Any], running: OpenPlugin) -> None:
-    old = cast("Foreign", live.controller.instance(name).plugin)
+    old = cast("Foreign", live.graph.steps[name].plugin)
     new, conduct = type(old)(**settings), running.conduct
     compared = old.parameters if conduct.wants_restart else old.ports  # A wish for a restart may stem from the state.
     if all(settings[key] == getattr(old, key) for key in compared):

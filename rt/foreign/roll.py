@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from sordino.kernels.jit import Floats
-from sordino.rt.engine.control import Controller
+from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.main_thread import main_thread
+from sordino.rt.plugin import Plugin
 
 ENTRY = -2  # The key of a state's `OpenPlugin` in its `keep_alive`.
 CLOSING_S = 5
@@ -88,15 +89,15 @@ LIBRARIES = ExitStack()  # What each plugin library wants called once all its pl
 _tenders: set[Callable[[], Collection[OpenPlugin]]] = set()
 
 
-def open_plugins(controller: Controller) -> dict[str, OpenPlugin]:
+def open_plugins(running: RunningGraph) -> dict[str, OpenPlugin]:
     """Return the foreign plugins that an engine runs, by their names in its graph."""
-    entries = {name: instance.state.keep_alive.get(ENTRY) for name, instance in controller.plan.instances.items()}
+    entries = {name: state.keep_alive.get(ENTRY) for name, state in running.states_of(Plugin).items()}
     return {name: entry for name, entry in entries.items() if entry}
 
 
-def allow_waiting(controller: Controller) -> None:
+def allow_waiting(running: RunningGraph) -> None:
     """Let the plugins of an engine that no device drives wait for the main thread."""
-    for plugin in open_plugins(controller).values():
+    for plugin in open_plugins(running).values():
         plugin.conduct.may_wait = True
 
 

@@ -185,7 +185,7 @@ class Graph:
 
         def run(check: Check) -> NDArray[np.float32]:
             stream = self.open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
-            with check(stream.controller):
+            with check(stream):
                 return stream.render(samples)
 
         return rerun_if_late(run)

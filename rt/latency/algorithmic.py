@@ -5,6 +5,7 @@ import numpy as np
 from sordino.kernels.jit import Doubles, Floats
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.latency.probes import CHORD, NOISE_PEAK, noise
+from sordino.rt.plugin import Plugin
 from sordino.rt.stream import Audio
 
 LEAST_PEAK_TO_RMS = 10  # Of a response. Noise alone reaches about 5.
@@ -33,7 +34,7 @@ def measure_reactions(graph: Graph, rate_hz: int) -> list[int]:
     """Return the frames from notes to their first audible effect, wherever in a hop they fall. Empty if none has."""
     first_frame = round(NOTE_AT_S * rate_hz)
     stream = graph.open(rate_hz)
-    hop_frames = max((each.state.hop_frames for each in stream.controller.plan.instances.values()), default=0)
+    hop_frames = max((state.hop_frames for state in stream.states_of(Plugin).values()), default=0)
     probe = noise(first_frame + hop_frames + stream.latency_frames + round(LONGEST_REACTION_S * rate_hz))
     unplayed, reactions = _process(graph, rate_hz, probe, chord_frame=None), []
     for frame in np.unique(np.linspace(first_frame, first_frame + max(hop_frames - 1, 0), NOTE_PHASES, dtype=int)):

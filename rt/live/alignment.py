@@ -23,7 +23,7 @@ class AlignmentRecorder(contextlib.ExitStack):
         self._live, self._controller, self._score, self._path = live, live.controller, score, path
         if is_stream(path):
             save = self.enter_context(score_output(path))
-            self.callback(lambda: save(live.controller.state_of(Follower).alignment(score)))
+            self.callback(lambda: save(live.state_of(Follower).alignment(score)))
             return
         self._file = self.enter_context(contextlib.ExitStack())
         self._take = self._file.enter_context(open_take(path))

@@ -1,18 +1,16 @@
 """A running chain as a list of controls, each of which can be read, changed and given to a MIDI controller."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.controllers.curves import scale_of
-from sordino.rt.controllers.mapping import Mapping, host_key_in
-from sordino.rt.engine.readings import blend_of, settings_of, value_of
+from sordino.rt.controllers.mapping import Mapping
 from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain_text import parse_setting
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.graphs.wiring import Blend
+from sordino.rt.graphs.wiring import HOST_PREFIX
 from sordino.rt.live.run import Live
 from sordino.rt.parameters import Choice, Kept, Number, Parameter
 from sordino.rt.stream import Stream
@@ -41,20 +39,18 @@ class Desk:
         graph = self._running.graph
         if self._listed[0] is not graph:
             controls = []
-            for place, step in graph.steps.items():
-                hosts = {host_key_in(step.plugin, key): each for key, each in Blend.parameters.items()}
-                controls += [Control(place, *each) for each in (step.plugin.parameters | hosts).items()]
+            for path, parameter in self._running.parameters.items():
+                place, _, name = path.rpartition(".")
+                controls.append(Control(place, name, parameter))
             self._listed = graph, controls
         return self._listed[1]
 
     @property
     def bypasses(self) -> dict[str, bool]:
-        return {place: blend_of(self._running.controller, place)[1] for place in self._running.graph.steps}
+        return {place: self._running.get(f"{place}.{HOST_PREFIX}bypass") for place in self._running.graph.steps}
 
     def value_of(self, control: Control) -> Any:
-        if control.parameter.live:
-            return value_of(self._running.controller, control.path)
-        return getattr(self._running.graph.steps[control.place].plugin, control.name)
+        return self._running.get(control.path)
 
     def text_of(self, control: Control) -> str:
         value, parameter = self.value_of(control), control.parameter
@@ -67,7 +63,7 @@ class Desk:
 
     def source_of(self, control: Control) -> str:
         """Return the controller that moves it, or ""."""
-        return next((m.source for m in self._running.controller.knobs.mappings if m.parameter == control.path), "")
+        return next((m.source for m in self._running.mappings if m.parameter == control.path), "")
 
     def set(self, control: Control, value: Any) -> None:
         """Change a parameter. For one that sizes the state, a new plugin takes the place of the running one."""
@@ -75,9 +71,9 @@ class Desk:
         if control.parameter.live:
             running.set(control.path, value)
         elif value != self.value_of(control):
-            with running.changing if isinstance(running, Live) else nullcontext():
+            with running.changing:
                 plugin = running.graph.steps[control.place].plugin
-                settings = settings_of(running.controller, control.place) | {control.name: value}
+                settings = running.settings_of(control.place) | {control.name: value}
                 running.replace(running.graph.replaced(plugin, unspecialised(type(plugin))(**settings)))
 
     def enter(self, control: Control, text: str) -> None:
@@ -98,7 +94,7 @@ class Desk:
     def learn(self, control: Control) -> Callable[[], Mapping | None]:
         if isinstance(self._running, Live) and self._running.request.midi_in is None:
             raise UsageError("no MIDI port is open; start with --midi-in PORT")
-        return self._running.controller.knobs.learn(control.path)
+        return self._running.learn(control.path)
 
     def unmap(self, control: Control) -> None:
-        self._running.controller.knobs.unmap(control.path)
+        self._running.unmap(control.path)

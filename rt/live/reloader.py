@@ -59,7 +59,7 @@ class Reloader(Errand):
                 graph = self._live.graph
                 for name, step in graph.steps.items():
                     if step.plugin.source_file == path:
-                        state = self._live.controller.instance(name).state
+                        state = self._live.state_of(Plugin, name)
                         graph = graph.replaced(step.plugin, cls(**_kept_settings(step.plugin, state, cls)))
                 self._live.replace(graph)
         except Exception as error:  # Whatever a draft does wrong, the watch goes on.

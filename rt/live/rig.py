@@ -1,8 +1,8 @@
 """A graph made ready for a device, and made ready again when the device's rate has changed."""
 
 import dataclasses
-import threading
 import time
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -24,10 +24,12 @@ DRAIN_CALLBACKS = 4  # One is under way, one sends, and a receiver may be a cycl
 class Rig:
     """The engine, its workers and its locked memory. Parameters and the graph may change at any time. [thread-safe]"""
 
-    def __init__(self, graph: Graph, fittings: Fittings, device: Device, channels: int) -> None:
+    def __init__(
+        self, graph: Graph, fittings: Fittings, device: Device, channels: int, changing: AbstractContextManager[object]
+    ) -> None:
         self._fittings, self._device, self._channels = fittings, device, channels
         self._graph = fittings.added_to(graph, device.outputs)
-        self._changing = threading.RLock()
+        self._changing = changing
         self._workers = Workers()
         self._earlier: list[Statistics] = []  # Of the engines for earlier rates.
         self.controller = Controller(self._graph, device.rate_hz, channels, is_live=True)
@@ -47,10 +49,6 @@ class Rig:
         self._route_midi()
         self._device.start(self.controller.engine, self.inbox)
         self._settle()
-
-    def set(self, parameter: str, value: float) -> None:
-        with self._changing:
-            self.controller.set(parameter, value)
 
     def replace(self, graph: Graph) -> None:
         with self._changing:

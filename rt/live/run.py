@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from sordino.rt.controllers.mapping import Mapping
+from sordino.rt.controllers.knob_board import FITTED_BYPASS
+from sordino.rt.controllers.mapping import WHOLE_BYPASS
 from sordino.rt.engine.control import PATIENCE_S, Controller, Statistics
-from sordino.rt.engine.readings import blend_of
+from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.errors import UsageError
 from sordino.rt.foreign.restarter import restarting
 from sordino.rt.graphs.graph import Graph
@@ -29,7 +30,7 @@ CLOSING_S = 2 * PATIENCE_S  # Longer than a back end waits for its own driver.
 _running: set["Live"] = set()
 
 
-class Live:
+class Live(RunningGraph):
     """Runs a graph on a device for the length of a `with` block.
 
     `input` and `output` name devices, or a part of their names. The sound is played only with `monitor` or an `output`.
@@ -91,12 +92,12 @@ class Live:
         self.midi_destination: str | None = None
         self.midi_path = None if record_midi is None else Path(record_midi)
         self.notes: list[str] = []  # Remarks about the run, once it is finished.
-        self.graph, self._backend, self._seconds = graph, backend, seconds
+        super().__init__(graph)
+        self._backend, self._seconds = backend, seconds
         self._paths, self._raw_subtype = record_paths(record, outputs), raw_subtype
         for path in filter(None, [*self._paths, self.midi_path]):
             refuse_overwriting(path, graph.files)
         self._fittings = Fittings(self._paths)
-        self.changing = threading.RLock()  # Held by a thread that makes the next graph from the present one.
 
     def __enter__(self) -> Self:
         from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
@@ -109,7 +110,7 @@ class Live:
             after_audio = stack.enter_context(contextlib.ExitStack())
             self.device = open_device(self._backend, self.request)
             stack.callback(self.device.close)
-            self._rig = Rig(self.graph, self._fittings, self.device, self.request.channels)
+            self._rig = Rig(self.graph, self._fittings, self.device, self.request.channels, self.changing)
             after_audio.callback(self._rig.close)
             self._midi = stack.enter_context(MidiRoutes(self.device, self._rig))
             self.midi_source = self._midi.listen(self.request.midi_in)
@@ -161,11 +162,6 @@ class Live:
         return round(self.controller.engine.rate_hz)
 
     @property
-    def latency_frames(self) -> int:
-        """The graph's delay, without the device's buffers."""
-        return self.controller.plan.latency_frames
-
-    @property
     def statistics(self) -> Statistics:
         return self._rig.statistics
 
@@ -195,16 +191,16 @@ class Live:
 
     @property
     def input_tap(self) -> Tap:
-        return self.controller.state_of(Tap, "_input")
+        return self.state_of(Tap, "_input")
 
     @property
     def output_tap(self) -> Tap:
-        return self.controller.state_of(Tap, "_output")
+        return self.state_of(Tap, "_output")
 
     @property
     def output_taps(self) -> list[Tap]:
         """One for each of the graph's outputs, holding a second or more."""
-        return [self.controller.state_of(Tap, name) for name in self._fittings.output_taps]
+        return [self.state_of(Tap, name) for name in self._fittings.output_taps]
 
     @property
     def bypass(self) -> bool:
@@ -212,29 +208,22 @@ class Live:
 
         Meanwhile no notes are sent.
         """
-        return self in _running and blend_of(self.controller, "_bypass")[1]
+        return self in _running and self.get(WHOLE_BYPASS)
 
     @bypass.setter
     def bypass(self, is_bypassed: bool) -> None:
-        self._rig.set("_bypass.bypass", bool(is_bypassed))
-        self._rig.set(f"{OUTBOX}.closed", bool(is_bypassed))
+        self.set(WHOLE_BYPASS, bool(is_bypassed))
+
+    def get(self, parameter: str) -> Any:
+        return super().get(FITTED_BYPASS if parameter == WHOLE_BYPASS else parameter)
 
     def set(self, parameter: str, value: float) -> None:
-        """Glide a parameter, named like `gain.db`, to `value`. [thread-safe]"""
-        self._rig.set(parameter, value)
+        """Glide a parameter to `value`. The name `bypass` alone is that of the whole run. [thread-safe]"""
+        for path in (FITTED_BYPASS, f"{OUTBOX}.closed") if parameter == WHOLE_BYPASS else (parameter,):
+            super().set(path, value)
 
-    def map(self, mapping: Mapping | str) -> None:
-        """Let a MIDI controller move a parameter, also after a `replace`: `map("cc7=gain.db")`."""
-        self.controller.knobs.map(mapping)
-
-    def unmap(self, parameter: str) -> None:
-        self.controller.knobs.unmap(parameter)
-
-    def replace(self, graph: Graph) -> None:
-        """Fade to `graph`, and return when done. Plugin objects that are in both graphs keep their state."""
-        with self.changing:
-            self._rig.replace(graph)
-            self.graph = graph
+    def _fade_to(self, graph: Graph) -> None:
+        self._rig.replace(graph)
 
     def wait(self, timeout_s: float | None = None) -> bool:
         """Return True when `seconds` are up, or False after `timeout_s`. Raise if the run cannot go on."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sordino.rt.engine.control import Controller
+from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.errors import SordinoError
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.pitch import Pitch
@@ -27,19 +27,19 @@ def require_fit(state: Separate) -> None:
         raise MisfitError("the notes do not fit the audio; pass follow=True, or move them with Score.fitted")
 
 
-def check_fit(controller: Controller) -> None:
+def check_fit(running: RunningGraph) -> None:
     """Raise `MisfitError` once a running separation has found that its notes are not what is played."""
-    if not {Follower.name, Pitch.name} & set(controller.plan.instances):
-        require_fit(controller.state_of(Separate))
+    if not {Follower.name, Pitch.name} & set(running.graph.steps):
+        require_fit(running.state_of(Separate))
 
 
-def remarks_on_notes(controller: Controller, stems: Sequence[str]) -> list[str]:
+def remarks_on_notes(running: RunningGraph, stems: Sequence[str]) -> list[str]:
     """Return what the user should know about a separation that has run."""
-    state = controller.state_of(Separate)
-    remarks, is_followed = remarks_on_dropped(state), Follower.name in controller.plan.instances
-    if Pitch.name in controller.plan.instances:
+    state = running.state_of(Separate)
+    remarks, is_followed = remarks_on_dropped(state), Follower.name in running.graph.steps
+    if Pitch.name in running.graph.steps:
         remarks += [NO_PITCH] * (state.heard_s == 0)
-    elif state.heard_s == 0 and controller.statistics.seconds > UNMET_S:
+    elif state.heard_s == 0 and running.statistics.seconds > UNMET_S:
         remarks.append("no note met any sound, so all is in the residual; check the MIDI and where it starts")
     elif is_followed or not state.misfits():  # Otherwise there has been an error.
         remarks += remarks_on_fit(state, stems, is_followed)

@@ -28,7 +28,7 @@ def separate_offline(
     frames, earlier = audio.frames, None
     for number, (is_backwards, weight) in enumerate(PASSES):
         stream = _open(backwards(score, frames / rate_hz) if is_backwards else score, rate_hz, audio.channels)
-        state, done = stream.controller.state_of(Separate), 0
+        state, done = stream.state_of(Separate), 0
         if earlier:
             _copy_arrays(earlier.separator.notes.timbres, state.separator.notes.timbres)
             _copy_arrays(earlier.separator.placement, state.separator.placement)

@@ -115,7 +115,7 @@ class PitchTracker:
             runs = hear_late((block.reshape(-1, stream.channels) for block in stream.aligned(pieces)), stream.rate_hz)
             hop_s = hop_s_at(stream.rate_hz)
         else:
-            history = History(stream.controller.state_of(Pitch))
+            history = History(stream.state_of(Pitch))
             runs, hop_s = (history.new_rows() for _ in stream.aligned(pieces)), history.hop_s
         grid = Grid(hop_s)
         for rows in runs:

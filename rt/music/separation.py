@@ -161,19 +161,19 @@ class Separator:
         if self._score is None:
             return score_of_voices(np.concatenate(self._heard), hop_s_at(self.stream.rate_hz), len(self._mix.stems) - 1)
         if self._method.follow:
-            return self.stream.controller.state_of(Follower).alignment(self._score)
+            return self.stream.state_of(Follower).alignment(self._score)
         return self._score
 
     def _split_online(self, blocks: Iterable[ArrayLike], on_progress: Progress) -> Iterator[list[Audio]]:
         frames_done = 0
-        history = History(self.stream.controller.state_of(Pitch)) if self._keeps_notes and not self._score else None
+        history = History(self.stream.state_of(Pitch)) if self._keeps_notes and not self._score else None
         for block in self.stream.aligned(in_pieces(blocks, self.stream.rate_hz) if history else blocks):
             if history:
                 self._heard.append(history.new_rows())
-            check_fit(self.stream.controller)
+            check_fit(self.stream)
             on_progress(frames_done := frames_done + len(block))
             yield self._ports_of(block)
-        self.remarks += remarks_on_notes(self.stream.controller, self._mix.stems)
+        self.remarks += remarks_on_notes(self.stream, self._mix.stems)
 
     def _split_offline(self, blocks: Iterable[ArrayLike], on_progress: Progress) -> Iterator[list[Audio]]:
         rate_hz, channels = self.stream.rate_hz, self.stream.channels

@@ -54,7 +54,7 @@ class Transcriber:
             return self._hear_whole(blocks, format)
         run = NoteRun(Chain(self.plugin), format.rate_hz, format.channels)
         score = run.score(blocks)
-        self.piano = run.stream.controller.state_of(Transcribe).learned_piano()
+        self.piano = run.stream.state_of(Transcribe).learned_piano()
         return score
 
     def _hear_whole(self, blocks: Iterable[Block], format: AudioFormat) -> Score:

@@ -3,17 +3,17 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.catalog import find_plugin
-from sordino.rt.engine.control import Controller
-from sordino.rt.engine.readings import blend_of, settings_of
+from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.errors import UsageError
 from sordino.rt.foreign.controls import Port
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import Chain, Insert, Item, Parallel
 from sordino.rt.graphs.graph import Graph
+from sordino.rt.graphs.wiring import HOST_PREFIX, Blend
 from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.limits import MAX_PRESET_BYTES
 from sordino.rt.parameters import Kept
@@ -22,22 +22,18 @@ from sordino.rt.presets.paths import BUILT_IN_FOLDER, SUFFIX, folder_of, written
 from sordino.rt.presets.reader import VERSION, Table
 from sordino.rt.presets.trust import remember_state
 
-if TYPE_CHECKING:
-    from sordino.rt.live.run import Live
-    from sordino.rt.stream import Stream
 
-
-def save_preset(source: "Chain | Stream | Live", path: str | os.PathLike[str]) -> None:
+def save_preset(source: Chain | RunningGraph, path: str | os.PathLike[str]) -> None:
     """Write every setting and MIDI mapping of a chain to a TOML file: for a stream or a live run, as they are now."""
     import tomli_w
 
-    chain, controller = (source, None) if isinstance(source, Graph) else (source.graph, source.controller)
+    chain, running = (source, None) if isinstance(source, Graph) else (source.graph, source)
     if not isinstance(chain, Chain):
         raise UsageError("a preset holds a Chain, with Parallel for its branches, and not a Graph")
     path = Path(path)
     check_target(path, chain.files)
-    text = tomli_w.dumps({"version": VERSION, "chain": _Writer(chain, controller, folder_of(path)).row(chain)})
-    for mapping in controller.knobs.mappings if controller else chain.mappings:
+    text = tomli_w.dumps({"version": VERSION, "chain": _Writer(chain, running, folder_of(path)).row(chain)})
+    for mapping in source.mappings:
         given = {key: value for key, value in dataclasses.asdict(mapping).items() if value is not None}
         text += f"\n[[midi]]\n{tomli_w.dumps(given)}"  # As an inline array, they would forbid a [[midi]] added by hand.
     try:
@@ -59,8 +55,8 @@ def check_target(path: Path, inputs: list[Path]) -> None:
 
 
 class _Writer:
-    def __init__(self, chain: Chain, controller: Controller | None, folder: Path) -> None:
-        self._controller, self._folder = controller, folder
+    def __init__(self, chain: Chain, running: RunningGraph | None, folder: Path) -> None:
+        self._running, self._folder = running, folder
         self._steps = iter(chain.steps.values())  # They come in the order of the places' ends.
 
     def row(self, item: Item) -> list[Table]:
@@ -74,15 +70,16 @@ class _Writer:
             table["branches"] = [{"chain": self.row(branch)} for branch in item.branches]
         elif not isinstance(item, Plugin):
             table["chain"] = self.row(item)
-        step, controller = next(self._steps), self._controller
+        step, running = next(self._steps), self._running
         if isinstance(item, Plugin):
             table["plugin"] = self._reference(item)
-            settings = settings_of(controller, step.name) if controller else item.settings
+            settings = running.settings_of(step.name) if running else item.settings
             table["settings"] = {name: self._setting(item, name, value) for name, value in settings.items()}
         if insert.name:
             table["name"] = insert.name
-        mix, bypass = blend_of(controller, step.name) if controller else (step.mix, step.bypass)
-        return table | {"mix": mix, "bypass": bypass}
+        for key in Blend.parameters:
+            table[key] = running.get(f"{step.name}.{HOST_PREFIX}{key}") if running else getattr(step, key)
+        return table
 
     def _reference(self, plugin: Plugin) -> str:
         if plugin.source_file:

@@ -190,7 +190,7 @@ def worst_time(plugin: Plugin) -> str:
     for _ in range(TIMED_PASSES):
         trial = Trial(plugin)
         trial.play(audio, [TIMED_FRAMES])
-        passes_s.append(trial.stream.controller.callback_times_s)
+        passes_s.append(trial.stream.callback_times_s)
     worst_s = np.min(passes_s, axis=0).max()
     share = worst_s * RATE_HZ / TIMED_FRAMES
     text = f"{1e6 * worst_s:.1f} µs, {share:.2%} of a stereo block of {TIMED_FRAMES} at {RATE_HZ} Hz"

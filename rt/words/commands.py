@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sordino.rt.controllers.curves import scale_of
-from sordino.rt.controllers.mapping import CHANNELS, NUMBER, WHOLE_BYPASS, live_parameter
-from sordino.rt.engine.readings import value_of
+from sordino.rt.controllers.mapping import CHANNELS, NUMBER, live_parameter
 from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain_text import parse_setting
 from sordino.rt.io.midi.inbox import load_inbox
@@ -60,8 +59,6 @@ class Commands:
                 self._post(action)
                 if action.status & 0xF0 == NOTE_ON:
                     self._post(Send(NOTE_OFF | action.status & 0x0F, action.data1), NOTE_NS)
-            elif action.path == WHOLE_BYPASS:
-                self._live.bypass = not self._live.bypass if action.value is None else bool(action.value)
             else:
                 self._live.set(action.path, self._new_value(action))
 
@@ -93,10 +90,10 @@ class Commands:
     def _new_value(self, change: Change) -> Any:
         if change.value is not None:
             return change.value
-        now = value_of(self._live.controller, change.path)
+        now = self._live.get(change.path)
         if change.by is None:
             return not now
-        scale = scale_of(self._live.controller.resolve(change.path)[1], self._live.rate_hz)
+        scale = scale_of(self._live.parameters[change.path], self._live.rate_hz)
         return min(max((scale.default if isinstance(now, str) else now) + change.by, scale.low), scale.high)
 
     def _post(self, message: Send, delay_ns: int = 0) -> None:

@@ -19,7 +19,7 @@ class Microphone:
 
     def read(self) -> Floats:
         """Return what has come in since the last call."""
-        if self._live.controller is not self._controller:  # The device's rate has changed.
+        if self._live.input_tap is not self._tap:  # The device's rate has changed.
             self._follow()
         end_frame = self._tap.end_frame()
         start_frame = max(self._frame, end_frame - self._tap.rings.shape[1])
@@ -33,7 +33,6 @@ class Microphone:
             log.warning(f"the computer was too busy to listen to {self.lost_s:.1f} s of the input")
 
     def _follow(self) -> None:
-        self._controller = self._live.controller
         self._tap = self._live.input_tap
         self._frame = self._tap.end_frame()
         self._mixdown: Mixdown = Mixdown(self._tap.rate_hz, self._tap.channels, self._rate_hz)

@@ -63,7 +63,7 @@ class KeyboardPanel:
         return [*roll, *keys, Text(octaves, "dim"), Text(_names(now)[:width], "bold")]
 
     def _velocities(self) -> Ints:
-        velocities: Ints = self._live.controller.state_of(Outbox, OUTBOX).velocities.reshape(-1, PITCHES).max(axis=0)
+        velocities: Ints = self._live.state_of(Outbox, OUTBOX).velocities.reshape(-1, PITCHES).max(axis=0)
         return velocities
 
 

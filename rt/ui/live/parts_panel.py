@@ -37,11 +37,10 @@ class PartsPanel:
 
     @property
     def _player(self) -> Follower | ScorePlayer | None:
-        states = (instance.state for instance in self._live.controller.plan.instances.values())
-        return next((state for state in states if isinstance(state, Follower | ScorePlayer)), None)
+        return next(iter((self._live.states_of(Follower) | self._live.states_of(ScorePlayer)).values()), None)
 
     def check(self) -> None:
-        check_fit(self._live.controller)
+        check_fit(self._live)
 
     def obey(self, key: str) -> None:
         mix, stem = self._mix, self._mix.stems[self._selected]

@@ -15,12 +15,12 @@ class PitchRecorder(KeyboardPanel):
     def __init__(self, live: Live, table: PitchTable, seconds: float | None) -> None:
         super().__init__(live)
         self._table, self._left_s, self._has_lost_rows = table, seconds or math.inf, False
-        self._follow(live.controller.state_of(Pitch))
+        self._follow(live.state_of(Pitch))
 
     def check(self) -> None:
         self._table.write(self._grid.take(self._history.new_rows(), self._left_s))
         self._has_lost_rows |= self._history.lost_rows > 0
-        if (state := self._live.controller.state_of(Pitch)) is not self._history.state:  # The rate has changed.
+        if (state := self._live.state_of(Pitch)) is not self._history.state:  # The rate has changed.
             self._left_s -= self._grid.rows / ROWS_PER_S
             self._follow(state)
 

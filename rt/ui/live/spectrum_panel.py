@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sordino.rt.engine.readings import value_of
 from sordino.rt.live.run import Live
 from sordino.rt.live.tap import Tap
 from sordino.rt.plugins.denoise import Denoise
@@ -23,11 +22,10 @@ class SpectrumPanel:
 
     @property
     def _denoisers(self) -> dict[str, Denoise]:
-        instances = self._live.controller.plan.instances
-        return {name: each.state for name, each in instances.items() if isinstance(each.state, Denoise)}
+        return self._live.states_of(Denoise)
 
     def _first_denoisers(self, parameter: str) -> Any:
-        return value_of(self._live.controller, f"{next(iter(self._denoisers))}.{parameter}")
+        return self._live.get(f"{next(iter(self._denoisers))}.{parameter}")
 
     @property
     def _switches(self) -> dict[str, bool]:
@@ -39,7 +37,7 @@ class SpectrumPanel:
         switches = self._switches
         for name in self._denoisers:
             if step_db := REDUCTION_STEPS_DB.get(key):
-                reduction_db = value_of(self._live.controller, f"{name}.reduce_db") + step_db
+                reduction_db = self._live.get(f"{name}.reduce_db") + step_db
                 self._live.set(f"{name}.reduce_db", min(max(reduction_db, 0), Denoise.MOST_REDUCTION_DB))
             elif key in switches:
                 self._live.set(f"{name}.{SWITCHES[key]}", not switches[key])
