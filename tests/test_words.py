@@ -111,6 +111,12 @@ def test_untaught_words_are_left_out_and_counted(taught, tmp_path, capsys):
     assert len(written("--confidence", 0)[0]) >= 7
 
 
+def test_a_model_that_ignores_noise_doubts_no_word_by_default(model):
+    strangers = spaced([say(vowels, 9) for vowels in ("aio", "eue", "aea", "oio")], 0.5)
+    heard = recognize(strangers, 16_000, words=model, adapt="none")
+    assert len(heard) > len(recognize(strangers, 16_000, words=model, adapt="none", confidence=CONFIDENCE))
+
+
 def test_words_are_placed_in_a_long_noisy_recording(model):
     clips = sounds(SAID * 2)
     heard = recognize(spaced(clips, 1.5, noise_level=0.04), 16_000, words=model)

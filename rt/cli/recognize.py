@@ -17,7 +17,7 @@ from sordino.rt.ui.runs.folders import Advance, run_each
 from sordino.rt.voice.profile import Profile
 from sordino.rt.words.enrolling import first_minutes, utterances_of
 from sordino.rt.words.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
-from sordino.rt.words.recognition import CONFIDENCE, Decoder
+from sordino.rt.words.recognition import Decoder
 from sordino.rt.words.sources import files_of
 from sordino.rt.words.stored import load_words
 
@@ -48,8 +48,7 @@ def _print_live(words: list[HeardWord]) -> None:
 def _run_files(options: argparse.Namespace) -> None:
     refuse(options, [*MICROPHONE_OPTIONS, "on", "midi_out"], ONLY_LIVE)
     voice = options.voice and Profile.load(options.voice)
-    confidence = CONFIDENCE if options.confidence is None else options.confidence
-    decoder = Decoder(load_words(options.words), voice, options.adapt, confidence)
+    decoder = Decoder(load_words(options.words), voice, options.adapt, options.confidence)
     names, doubted = _named_files(options.sources), list[int]()
     if decoder.scheme in SPEAKER_SCHEMES and not voice:
         _learn_speaker(decoder, [path for path in names if path != PIPE and path.is_file()])

@@ -23,6 +23,7 @@ from sordino.rt.words.search import decode
 
 SPEAKER_SCHEMES = ("mllr", "vts-mllr", "joint")
 SCHEMES = ("none", "vts", *SPEAKER_SCHEMES)
+NOISE_BLIND_SCHEMES = ("none", "mllr")
 MISMATCH = Mismatch(exponent=0.5)  # Magnitudes add: it stands in for the cross term of speech and noise.
 PASSES, STEPS = 2, 2  # Decodings of an utterance, and steps of the noise estimate before each.
 FIRST_TEMPERATURE = 5.0  # Softens the first guess at each frame's state, which rests on a poor guess at the noise.
@@ -36,10 +37,11 @@ TIGHT_FRAMES = 100
 TIGHT_MARGIN = 6.0  # For each frame. Noise that is fitted to the word itself can look that much likelier.
 MISFIT_SCALE, EVIDENCE_SCALE = 12.0, 6.0  # In log-likelihood for each frame.
 MOST_MARGIN = 11.0  # Or a clear voice would make up for a wrong vowel.
-# A word's support weighs its `evidence` and its likeness. Most untaught words have less than EVEN_SUPPORT.
+# A word's support weighs its `evidence` and its likeness. Most untaught words have less than EVEN_SUPPORT,
+# and few right ones do, even in a stranger's voice.
 SUPPORT_WEIGHTS, LIKENESS_WEIGHT = np.array([1, -1, -0.3, -3]), 20.0
 MOST_EVIDENCE = np.array([np.inf, np.inf, 15, np.inf])  # A clipped word misfits as much as an untaught one.
-EVEN_SUPPORT, SUPPORT_SCALE = 18.0, 6.0
+EVEN_SUPPORT, SUPPORT_SCALE = 14.0, 6.0
 # Where noise covers this share of a word's spectrum, a taught word has less support too, and is given some.
 COVERED_SHARES, BENEFITS_OF_DOUBT = (0.3, 0.45), (0.0, 10.0)
 
@@ -159,7 +161,7 @@ class Alignment:
     def __init__(self, model: WordModel, frames: Array, voice: SpeakerTransform, padding: int = 0) -> None:
         self.model, self.frames = model, frames
         self.recorded = slice(padding, len(frames) - padding)
-        self.is_compensated = voice.scheme not in ("none", "mllr")
+        self.is_compensated = voice.scheme not in NOISE_BLIND_SCHEMES
         self.environment = first_environment(frames, MISMATCH)
         # Any other sound: one Gaussian as broad as the whole utterance, and no narrower than a state.
         spread = np.maximum(frames.var(axis=0), model.widened_variances.mean(axis=(0, 1)))

@@ -9,7 +9,7 @@ from sordino.rt.voice.profile import Profile
 from sordino.rt.words.endpoints import MARGINS_S, Utterance
 from sordino.rt.words.model import WordModel
 from sordino.rt.words.passages import passages_in
-from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, WORD_COST, HeardWord, recognise
+from sordino.rt.words.recogniser import NOISE_BLIND_SCHEMES, SCHEMES, SPEAKER_SCHEMES, WORD_COST, HeardWord, recognise
 from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
 from sordino.rt.words.verification import certainty_of
@@ -24,9 +24,11 @@ SLACK_S = 0.3  # Of other sound around a command, such as a breath or the room's
 class Decoder:
     """A word model, how it is adapted, and how sure of a word it must be."""
 
-    def __init__(self, model: WordModel, voice: Profile | None, adapt: str | None, confidence: float) -> None:
-        self.model, self.confidence = model, confidence
+    def __init__(self, model: WordModel, voice: Profile | None, adapt: str | None, confidence: float | None) -> None:
         self.scheme = look_up("scheme", adapt, SCHEMES) if adapt else "joint" if voice else "vts"
+        if confidence is None:  # To a model that does not allow for noise, every word in noise is doubtful.
+            confidence = 0 if self.scheme in NOISE_BLIND_SCHEMES else CONFIDENCE
+        self.model, self.confidence = model, confidence
         if not 0 <= confidence <= 1:
             raise UsageError(f"confidence must be from 0 to 1, not {confidence:g}")
         if voice and self.scheme not in SPEAKER_SCHEMES:
@@ -75,11 +77,12 @@ def recognize(
     words: WordModel,
     voice: Profile | None = None,
     adapt: str | None = None,
-    confidence: float = CONFIDENCE,
+    confidence: float | None = None,
 ) -> list[HeardWord]:
     """Return the words in a file, or in samples at `rate_hz`, each with its times and a confidence from 0 to 1.
 
     `adapt` is "none", "vts", "mllr", "vts-mllr" or "joint": by default "vts", or "joint" with a `voice`.
-    Words under `confidence` are left out, as are then most of those that were never taught.
+    Words under `confidence` are left out, and with them most that were never taught. It is 0.5 by default, or 0
+    with "none" and "mllr", which do not allow for noise.
     """
     return Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz)
