@@ -91,7 +91,7 @@ def add_word_options(parser: argparse.ArgumentParser, *, required: bool) -> None
     add("--adapt", choices=("none", "vts", "mllr", "vts-mllr", "joint"), help=about)
     about = 'live: what a word does: "next=pc 5", "louder=gain.db by 3" or "stop=bypass" (repeatable)'
     add("--on", action="append", metavar="WORD=ACTION", help=about)
-    about = "ignore what is less certain than this, from 0 to 1 (default: 0.5; on files with --adapt none or mllr, 0)"
+    about = "ignore what is less certain than this, from 0 to 1 (default: 0.5; on files, 0 in loud noise)"
     add("--confidence", type=float, metavar="LEAST", help=about)
 
 

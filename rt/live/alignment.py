@@ -20,7 +20,7 @@ class AlignmentRecorder(contextlib.ExitStack):
 
     def __init__(self, live: Live, score: Score, path: Path) -> None:
         super().__init__()
-        self._live, self._controller, self._score, self._path = live, live.controller, score, path
+        self._live, self._follower, self._score, self._path = live, live.state_of(Follower), score, path
         if is_stream(path):
             save = self.enter_context(score_output(path))
             self.callback(lambda: save(live.state_of(Follower).alignment(score)))
@@ -39,9 +39,9 @@ class AlignmentRecorder(contextlib.ExitStack):
             work_s = time.thread_time() - start_s
 
     def _save(self) -> None:
-        self._take.rewrite(score_bytes(self._controller.state_of(Follower).alignment(self._score)))
-        if self._live.controller is not self._controller and not self._take.failure:
-            self._controller = self._live.controller  # At a new rate the score starts again, and so does the take.
+        self._take.rewrite(score_bytes(self._follower.alignment(self._score)))
+        if (follower := self._live.state_of(Follower)) is not self._follower and not self._take.failure:
+            self._follower = follower  # At a new rate the score starts again, and so does the take.
             self._file.close()
             self._take = self._file.enter_context(open_take(self._path))
             self._save()

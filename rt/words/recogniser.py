@@ -23,7 +23,6 @@ from sordino.rt.words.search import decode
 
 SPEAKER_SCHEMES = ("mllr", "vts-mllr", "joint")
 SCHEMES = ("none", "vts", *SPEAKER_SCHEMES)
-NOISE_BLIND_SCHEMES = ("none", "mllr")
 MISMATCH = Mismatch(exponent=0.5)  # Magnitudes add: it stands in for the cross term of speech and noise.
 PASSES, STEPS = 2, 2  # Decodings of an utterance, and steps of the noise estimate before each.
 FIRST_TEMPERATURE = 5.0  # Softens the first guess at each frame's state, which rests on a poor guess at the noise.
@@ -44,6 +43,7 @@ MOST_EVIDENCE = np.array([np.inf, np.inf, 15, np.inf])  # A clipped word misfits
 EVEN_SUPPORT, SUPPORT_SCALE = 14.0, 6.0
 # Where noise covers this share of a word's spectrum, a taught word has less support too, and is given some.
 COVERED_SHARES, BENEFITS_OF_DOUBT = (0.3, 0.45), (0.0, 10.0)
+MOST_JUDGED_SHARE = 0.4
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class HeardWord:
     start_s: float
     end_s: float
     confidence: float  # From 0 to 1. It ranks; it is not a probability.
+    is_judged: bool = True  # False if noise, too loud or not allowed for, would explain a low confidence.
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ class Alignment:
     def __init__(self, model: WordModel, frames: Array, voice: SpeakerTransform, padding: int = 0) -> None:
         self.model, self.frames = model, frames
         self.recorded = slice(padding, len(frames) - padding)
-        self.is_compensated = voice.scheme not in NOISE_BLIND_SCHEMES
+        self.is_compensated = voice.scheme not in ("none", "mllr")
         self.environment = first_environment(frames, MISMATCH)
         # Any other sound: one Gaussian as broad as the whole utterance, and no narrower than a state.
         spread = np.maximum(frames.var(axis=0), model.widened_variances.mean(axis=(0, 1)))
@@ -206,11 +207,14 @@ class Alignment:
                 likeness = fit * np.tanh(max(leads[start:end].mean(axis=0).min(), 0) / EVIDENCE_SCALE)
                 evidence = np.minimum(self.evidence(path, np.arange(start, end)), MOST_EVIDENCE)
                 support = SUPPORT_WEIGHTS @ evidence + LIKENESS_WEIGHT * likeness
-                support += np.interp(covered_shares[path[start:end]].mean(), COVERED_SHARES, BENEFITS_OF_DOUBT)
+                covered_share = float(covered_shares[path[start:end]].mean())
+                support += np.interp(covered_share, COVERED_SHARES, BENEFITS_OF_DOUBT)
                 confidence = float(min(likeness, 0.5 + 0.5 * np.tanh((support - EVEN_SUPPORT) / SUPPORT_SCALE)))
                 word = self.model.words[np.searchsorted(firsts, path[start])]
                 span = np.clip([start, end], self.recorded.start, self.recorded.stop) - self.recorded.start
-                words.append(HeardWord(word, float(span[0] * HOP_S), float(span[1] * HOP_S), confidence))
+                start_s, end_s = (span * HOP_S).tolist()
+                is_judged = self.is_compensated and covered_share < MOST_JUDGED_SHARE
+                words.append(HeardWord(word, start_s, end_s, confidence, is_judged))
         return Recognition(tuple(words), self.log_likelihood)
 
     def evidence(self, path: Array, times: Array) -> Array:

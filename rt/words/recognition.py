@@ -9,7 +9,7 @@ from sordino.rt.voice.profile import Profile
 from sordino.rt.words.endpoints import MARGINS_S, Utterance
 from sordino.rt.words.model import WordModel
 from sordino.rt.words.passages import passages_in
-from sordino.rt.words.recogniser import NOISE_BLIND_SCHEMES, SCHEMES, SPEAKER_SCHEMES, WORD_COST, HeardWord, recognise
+from sordino.rt.words.recogniser import SCHEMES, SPEAKER_SCHEMES, WORD_COST, HeardWord, recognise
 from sordino.rt.words.sources import Recording, mono_blocks
 from sordino.rt.words.stored import speaker_in
 from sordino.rt.words.verification import certainty_of
@@ -26,9 +26,8 @@ class Decoder:
 
     def __init__(self, model: WordModel, voice: Profile | None, adapt: str | None, confidence: float | None) -> None:
         self.scheme = look_up("scheme", adapt, SCHEMES) if adapt else "joint" if voice else "vts"
-        if confidence is None:  # To a model that does not allow for noise, every word in noise is doubtful.
-            confidence = 0 if self.scheme in NOISE_BLIND_SCHEMES else CONFIDENCE
-        self.model, self.confidence = model, confidence
+        self.model, self._trusts_unjudged = model, confidence is None
+        self.confidence = confidence = CONFIDENCE if confidence is None else confidence
         if not 0 <= confidence <= 1:
             raise UsageError(f"confidence must be from 0 to 1, not {confidence:g}")
         if voice and self.scheme not in SPEAKER_SCHEMES:
@@ -49,7 +48,8 @@ class Decoder:
         return [replace(word, start_s=start_s + word.start_s, end_s=start_s + word.end_s) for word in words]
 
     def sure(self, words: Iterable[HeardWord]) -> list[HeardWord]:
-        return [word for word in words if word.confidence >= self.confidence]
+        trusts = self._trusts_unjudged
+        return [word for word in words if word.confidence >= self.confidence or (trusts and not word.is_judged)]
 
     def may_be_command(self, utterance: Utterance) -> bool:
         """Tell, without decoding, whether a sound is near and short enough to be one word."""
@@ -82,7 +82,7 @@ def recognize(
     """Return the words in a file, or in samples at `rate_hz`, each with its times and a confidence from 0 to 1.
 
     `adapt` is "none", "vts", "mllr", "vts-mllr" or "joint": by default "vts", or "joint" with a `voice`.
-    Words under `confidence` are left out, and with them most that were never taught. It is 0.5 by default, or 0
-    with "none" and "mllr", which do not allow for noise.
+    Words under `confidence` are left out, and with them most that were never taught. By default it is 0.5,
+    and applies only to words that `is_judged`: not in loud noise, nor with "none" or "mllr".
     """
     return Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz)
