@@ -31,7 +31,7 @@ class Event(Struct):
 class EventLog(Struct):
     """The latest events of one output, in time order. Its writer never waits; each reader keeps its own place."""
 
-    written: int  # First, so that the struct's address is this word's.
+    written: int
     frames: Ints
     messages: Ints
 
@@ -42,7 +42,7 @@ class EventLog(Struct):
         index = self.written % LOG_EVENTS
         self.frames[index] = frame
         self.messages[index] = status & 0xFF | (data1 & 0xFF) << 8 | (data2 & 0xFFFF_FFFF) << 16 | part << 48
-        store_release(address_of(self), self.written + 1)
+        store_release(address_of(self, "written"), self.written + 1)
 
 
 class EventReader(Struct):
@@ -60,7 +60,7 @@ class EventReader(Struct):
         if address_of(log) != address_of(self.log):
             self.has_moved = address_of(self.log) != 0
             self.log = log
-            position = load_acquire(address_of(log))
+            position = load_acquire(address_of(log, "written"))
             oldest = max(position - LOG_EVENTS, 0)
             while position > oldest and log.frames[(position - 1) % LOG_EVENTS] >= now_frame:
                 position -= 1
@@ -68,7 +68,7 @@ class EventReader(Struct):
 
     def read(self, event: Event, start_frame: int, frames: int) -> bool:
         """Fill in the next event if it is due before the block ends. [audio-thread]"""
-        written = load_acquire(address_of(self.log))
+        written = load_acquire(address_of(self.log, "written"))
         overwritten = max(written - LOG_EVENTS - self.position, 0)
         if overwritten or self.has_moved:
             self.has_moved = False

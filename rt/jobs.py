@@ -22,7 +22,7 @@ POLL_US = 500  # The worker polls because waking it would cost the audio thread 
 class Job(Struct):
     """At most one piece of work in flight. `phase` says which thread owns the job's part of the plugin's state."""
 
-    phase: int  # First, so that the struct's address is this word's.
+    phase: int
     state: int
     work: int
     apply_work: int
@@ -33,10 +33,10 @@ class Job(Struct):
 
     def request(self, due_frame: int) -> bool:
         """[audio-thread]"""
-        if self.work == 0 or load_acquire(address_of(self)) != IDLE:
+        if self.work == 0 or load_acquire(address_of(self, "phase")) != IDLE:
             return False
         self.due_frame, self.is_late = due_frame, False
-        store_release(address_of(self), REQUESTED)
+        store_release(address_of(self, "phase"), REQUESTED)
         return True
 
     def request_at_leisure(self) -> None:
@@ -46,20 +46,20 @@ class Job(Struct):
 
     def work_if_requested(self) -> None:
         """[worker thread, or the audio thread if there is no worker]"""
-        if load_acquire(address_of(self)) == REQUESTED:
+        if load_acquire(address_of(self, "phase")) == REQUESTED:
             call(self.work, self.state)
-            store_release(address_of(self), DONE)
+            store_release(address_of(self, "phase"), DONE)
 
     def apply_if_due(self, now_frame: int) -> None:
         """Never waits: a late result is counted, and applied when it has come. [audio-thread]"""
         if not self.has_worker:
             self.work_if_requested()
-        phase = load_acquire(address_of(self))
+        phase = load_acquire(address_of(self, "phase"))
         if phase == IDLE or now_frame < self.due_frame:
             return
         if phase == DONE:
             call(self.apply_work, self.state)
-            store_release(address_of(self), IDLE)
+            store_release(address_of(self, "phase"), IDLE)
         elif not self.is_late:
             self.is_late = True
             self.late_count += 1
@@ -71,7 +71,7 @@ class StopFlag(Struct):
 
 def serve_job(job: Job, stop: StopFlag) -> None:
     mode = flush_subnormals()  # As on the audio thread, where the same work runs for files.
-    while not load_acquire(address_of(stop)):
+    while not load_acquire(address_of(stop, "is_raised")):
         job.work_if_requested()
         sleep_us(i32(POLL_US))
     restore_float_mode(mode)

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from sordino.kernels.jit.struct import WORD_BYTES, ArrayField, Field, NestedField, Struct
+from sordino.kernels.jit.struct import WORD_BYTES, ArrayField, Field, NestedField, Struct, memory_of
 from sordino.rt.errors import SordinoError
 from sordino.rt.parameters import Parameter
 
@@ -104,7 +104,7 @@ def _checked(init: Callable[..., None]) -> Callable[..., None]:
         Struct.__init__(plugin)  # A stand-in, which takes what is set before `Plugin.__init__` replaces it.
         stand_in, name = Struct.at(plugin.address, plugin.keep_alive), type(plugin).__name__
         init(plugin, *arguments, **settings)
-        if plugin.address == stand_in.address or stand_in.keep_alive[0].any():
+        if plugin.address == stand_in.address or memory_of(stand_in).any():
             raise SordinoError(
                 f"{name}.__init__ must begin with super().__init__(**settings), and is not for state: declare state "
                 "in the class, like `phase: float`, and give it its first value in init(self)"

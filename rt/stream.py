@@ -8,7 +8,7 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sordino.rt.compiled.array_call import array_function
+from sordino.rt.compiled.array_call import FLOAT32, array_function
 from sordino.rt.engine.control import Controller
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.errors import UsageError
@@ -16,7 +16,6 @@ from sordino.rt.events import LOG_EVENTS
 from sordino.rt.foreign.roll import allow_waiting
 from sordino.rt.graphs.graph import Graph
 
-FLOAT32 = np.dtype(np.float32)
 Audio = NDArray[np.float32]
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from toy_plugins import NOTE_ON, Clicker, JobCounter, Splitter
 
 from sordino import Chain, Denoise, Gain, Graph, Highpass, Limiter, UsageError
+from sordino.kernels.jit.struct import memory_of
 from sordino.rt.engine.callback import COMMANDS
 from sordino.rt.events import LOG_EVENTS
 from sordino.rt.plugin import Plugin
@@ -228,9 +229,9 @@ def test_state_is_one_block_that_works_at_another_address():
     audio = noisy_speech()
     stream = Chain(Denoise()).open(RATE)
     first, instance = stream.process(audio[:50_000]), stream.controller.instance("denoise")
-    memory = instance.state.keep_alive[0]
+    memory = memory_of(instance.state)
     moved = instance.state.grown(len(memory))
-    moved.keep_alive[0][:] = memory
+    memory_of(moved)[:] = memory
     memory[:] = 0xFF
     instance.node.state = moved
     output = np.concatenate([first, stream.process(audio[50_000:])])

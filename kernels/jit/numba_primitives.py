@@ -37,10 +37,26 @@ def emits(function: Callable[..., Any], signature: Any = None) -> Callable[[Emit
 
 
 def _address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    (value_type,), (value,) = signature.args, arguments
+    (value_type, *field), value = signature.args, arguments[0]
     if isinstance(value_type, types.Array):
         value = builder.extract_value(value, DATA)
-    return builder.ptrtoint(value, WORD)
+    offset = value_type.cls.fields[field[0].literal_value].offset if field else 0
+    return builder.add(builder.ptrtoint(value, WORD), WORD(offset))
+
+
+def _type_address_of(value: Any, *field: Any) -> Any:
+    is_known = all(isinstance(name, types.StringLiteral) and name.literal_value in value.cls.fields for name in field)
+    return types.int64(value, *field) if is_known else None
+
+
+def _call_named(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    symbol, words = signature.args[0].literal_value, arguments[1:]
+    function_type = ir.FunctionType(WORD, [WORD] * len(words))
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, symbol), words)
+
+
+def _type_call_named(symbol: Any, *words: Any) -> Any:
+    return types.int64(symbol, *[types.int64] * len(words)) if isinstance(symbol, types.StringLiteral) else None
 
 
 def _call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -55,8 +71,10 @@ def _view_emitter(array_type: Any) -> Emitter:
     return emit
 
 
-declare(primitives.address_of, lambda value: types.int64(value))
-extending.lower_builtin(primitives.address_of, types.Any)(_address_of)
+declare(primitives.address_of, _type_address_of)
+extending.lower_builtin(primitives.address_of, types.VarArg(types.Any))(_address_of)
+declare(primitives.call_named, _type_call_named)
+extending.lower_builtin(primitives.call_named, types.VarArg(types.Any))(_call_named)
 declare(primitives.call, lambda *words: types.int64(*[types.int64] * len(words)))
 extending.lower_builtin(primitives.call, types.VarArg(types.int64))(_call)
 for _view in (primitives.floats_at, primitives.doubles_at, primitives.ints_at, primitives.matrix_at):

@@ -8,9 +8,11 @@ import numpy as np
 from sordino.kernels.jit.language import Doubles, Floats, Ints, Matrix, f32, i32, primitive
 
 
-def address_of(value: Any) -> int:
-    """Return where a struct, or an array's first element, lies. It alone works from Python too."""
-    return int(value.ctypes.data if isinstance(value, np.ndarray) else value.address)
+def address_of(value: Any, field: str = "") -> int:
+    """Return where a struct, the named field of one, or an array's first element lies. It works from Python too."""
+    if isinstance(value, np.ndarray):
+        return int(value.ctypes.data)
+    return int(value.address + (value.fields[field].offset if field else 0))
 
 
 @primitive
@@ -61,6 +63,11 @@ def from_bits(bits: i32) -> f32:
 @primitive
 def call(function: int, *arguments: int) -> int:
     """Call a C function that takes and returns words. Plugins may not: the callee cannot be checked."""
+
+
+@primitive
+def call_named(symbol: str, *arguments: int) -> int:
+    """Like `call`, for a function that the linker finds. The audit must be told to allow it."""
 
 
 @primitive

@@ -154,12 +154,13 @@ class Struct:
     def __init__(self, **values: Any) -> None:
         memory = allocate(self.header_bytes)
         self.address: int = memory.ctypes.data
-        self.keep_alive: dict[int, Any] = {0: memory}  # What the fields refer to, by the field's address.
+        # What a field refers to, by the field's address; any other object that must live as long, by its class.
+        self.keep_alive: dict[int | type, Any] = {Struct: memory}
         for name, value in values.items():
             self.fields[name].__set__(self, value)
 
     @classmethod
-    def at(cls, address: int, keep_alive: dict[int, Any]) -> Self:
+    def at(cls, address: int, keep_alive: dict[int | type, Any]) -> Self:
         """Return a view of the struct at `address`."""
         view = object.__new__(cls)
         vars(view).update(address=address, keep_alive=keep_alive)
@@ -169,7 +170,13 @@ class Struct:
         """Return a copy of this header with zeroed room behind it for the arrays that an arena laid out."""
         memory = allocate(size_bytes)
         ctypes.memmove(memory.ctypes.data, self.address, self.header_bytes)
-        return self.at(memory.ctypes.data, {0: memory})
+        return self.at(memory.ctypes.data, {Struct: memory})
+
+
+def memory_of(struct: Struct) -> NDArray[np.uint8]:
+    """Return the block that the struct was made in, with the arrays that were laid out behind it."""
+    memory: NDArray[np.uint8] = struct.keep_alive[Struct]
+    return memory
 
 
 S = TypeVar("S", bound=Struct)

@@ -1,7 +1,8 @@
 """The engine as a built-in function on NumPy arrays.
 
 ctypes, and the checks in Python around it, would cost several times what a small block does. This does their work in
-compiled code, through the C interfaces of Python and NumPy. It runs on the caller's thread, never on a device's.
+compiled code, with Python's stable C interface alone: the buffer protocol, and a call of `numpy.empty`. It runs on the
+caller's thread, never on a device's.
 """
 
 import ctypes
@@ -10,67 +11,104 @@ from typing import Any
 
 import numpy as np
 
-from sordino.kernels.jit import Ints, Pointer, Struct
+from sordino.kernels.jit import Ints, Pointer, Struct, i32
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
-from sordino.kernels.jit.primitives import address_of, call, ints_at
+from sordino.kernels.jit.primitives import address_of, call, call_named, ints_at
 from sordino.rt.compiled.native import load_functions
 from sordino.rt.engine.callback import Engine
-from sordino.rt.errors import SordinoError
+from sordino.rt.engine.node import SAMPLE_BYTES
 
-# Where NumPy's ABI puts the fields of an array, in words. Python's header ends with the type.
-HEADER_WORDS = object.__basicsize__ // 8
-TYPE, DATA, RANK, SHAPE, _, _, DTYPE, FLAGS = range(HEADER_WORDS - 1, HEADER_WORDS + 7)
-CONTIGUOUS_AND_ALIGNED = 0x101
-PYARRAY_EMPTY = 184  # Its place in NumPy's table of C functions.
-METH_O = 0x8
+C_CALLS = "Py_DecRef Py_IncRef PyBuffer_Release PyErr_Clear PyEval_RestoreThread PyEval_SaveThread PyLong_AsVoidPtr"
+C_CALLS += " PyLong_FromSsize_t PyObject_CallObject PyObject_GetBuffer PyTuple_GetItem PyTuple_New PyTuple_SetItem"
+METH_O, PYBUF_WRITABLE, PYBUF_FORMAT, PYBUF_C_CONTIGUOUS = 0x8, 0x1, 0x4, 0x38
+FLOAT32 = np.dtype(np.float32)
+
+
+class Buffer(Struct):
+    """A `Py_buffer`."""
+
+    data: int
+    owner: int
+    size_bytes: int
+    item_bytes: int
+    is_read_only_and_rank: int  # Two C ints.
+    format: int
+    shape: int
+    strides: int
+    suboffsets: int
+    internal: int
+
+    def take(self, owner: int, flags: int) -> bool:
+        return i32(call_named("PyObject_GetBuffer", owner, address_of(self), flags)) == 0
+
+    def release(self) -> None:
+        call_named("PyBuffer_Release", address_of(self))
+
+    def rank(self) -> int:
+        return self.is_read_only_and_rank >> 32
 
 
 class ArrayCall(Struct):
     engine: Pointer[Engine]
-    output_shape: Ints
-    array_type: int  # These three are the addresses of objects ...
+    source: Buffer
+    sink: Buffer
+    empty: int  # These three are the addresses of objects.
     float32: int
     none: int
-    new_array: int  # ... and these four of functions.
-    add_reference: int
-    release_gil: int
-    take_gil: int
+    float32_format: Ints  # A C string.
 
-    def takes(self, block: int) -> bool:
-        if ints_at(block, HEADER_WORDS)[TYPE] != self.array_type:
+    def takes_source(self) -> bool:
+        source, channels = self.source, len(self.engine.sources)
+        if source.data % SAMPLE_BYTES or i32(call_named("strcmp", source.format, address_of(self.float32_format))):
             return False
-        fields, channels = ints_at(block, FLAGS + 1), len(self.engine.sources)
-        if fields[DTYPE] != self.float32 or fields[FLAGS] & CONTIGUOUS_AND_ALIGNED != CONTIGUOUS_AND_ALIGNED:
-            return False
-        rank = fields[RANK] & 0xFF
-        return bool((rank == 1 and channels == 1) or (rank == 2 and ints_at(fields[SHAPE], 2)[1] == channels))
+        return channels == 1 if source.rank() == 1 else source.rank() == 2 and ints_at(source.shape, 2)[1] == channels
+
+    def new_output(self, frames: int, rank: int) -> int:
+        """Return `numpy.empty(shape, float32)`, or 0 with an exception set. A tuple takes over what is put in it."""
+        shape, arguments = call_named("PyTuple_New", rank), call_named("PyTuple_New", 2)
+        for axis in range(rank):
+            size = call_named("PyLong_FromSsize_t", len(self.engine.sinks) if axis else frames)
+            call_named("PyTuple_SetItem", shape, axis, size)
+        call_named("Py_IncRef", self.float32)
+        call_named("PyTuple_SetItem", arguments, 0, shape)
+        call_named("PyTuple_SetItem", arguments, 1, self.float32)
+        output = call_named("PyObject_CallObject", self.empty, arguments)
+        call_named("Py_DecRef", arguments)
+        return output
 
     def process(self, block: int) -> int:
-        if not self.takes(block):
-            call(self.add_reference, self.none)
-            return self.none
-        fields = ints_at(block, FLAGS + 1)
-        frames = self.output_shape[0] = ints_at(fields[SHAPE], 1)[0]
-        call(self.add_reference, self.float32)  # The new array takes this reference.
-        rank = fields[RANK] & 0xFF if self.output_shape[1] == 1 else 2
-        output = call(self.new_array, rank, address_of(self.output_shape), self.float32, 0)
-        if output:  # Or else NumPy has set a MemoryError.
-            thread = call(self.release_gil)
-            self.engine.run_interleaved(fields[DATA], ints_at(output, DATA + 1)[DATA], frames)
-            call(self.take_gil, thread)
+        if not self.source.take(block, PYBUF_C_CONTIGUOUS | PYBUF_FORMAT):
+            call_named("PyErr_Clear")
+            return self.decline()
+        output = self.run() if self.takes_source() else self.decline()
+        self.source.release()
+        return output
+
+    def decline(self) -> int:
+        call_named("Py_IncRef", self.none)
+        return self.none
+
+    def run(self) -> int:
+        frames = ints_at(self.source.shape, 1)[0]
+        output = self.new_output(frames, self.source.rank() if len(self.engine.sinks) == 1 else 2)
+        if not (output and self.sink.take(output, PYBUF_WRITABLE)):
+            call_named("Py_DecRef", output)
+            return 0
+        source, sink, thread = self.source.data, self.sink.data, call_named("PyEval_SaveThread")
+        self.engine.run_interleaved(source, sink, frames)
+        call_named("PyEval_RestoreThread", thread)
+        self.sink.release()
         return output
 
 
-class Holder(Struct):
-    """An array object whose data is an `ArrayCall`. Python passes it as the function's `self`."""
-
-    references: int
-    type: int
-    data: Pointer[ArrayCall]
+def process_at(this: ArrayCall, block: int) -> int:
+    return this.process(block)
 
 
-def process_array(holder: Holder, block: int) -> int:
-    return holder.data.process(block)
+def process_array(bound: int, block: int) -> int:
+    """`bound` is a tuple that begins with the addresses of `process_at` and an `ArrayCall`, which it keeps alive."""
+    function = call_named("PyLong_AsVoidPtr", call_named("PyTuple_GetItem", bound, 0))
+    return call(function, call_named("PyLong_AsVoidPtr", call_named("PyTuple_GetItem", bound, 1)), block)
 
 
 class MethodDefinition(ctypes.Structure):
@@ -84,31 +122,11 @@ class MethodDefinition(ctypes.Structure):
 
 def array_function(engine: Engine) -> Callable[[object], Any]:
     """Return a function from a block to a new array of output. It declines, with None, all but plain float32 blocks."""
-    if Holder.fields["data"].offset != object.__basicsize__:
-        raise SordinoError("this build of Python, a free-threaded or debug one, is not supported; use an ordinary one")
-    python, numpy_functions = ctypes.pythonapi, np._core._multiarray_umath._ARRAY_API  # type: ignore[attr-defined]
-    capsule_pointer = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
-    this = ArrayCall(
-        engine=engine,
-        output_shape=[0, len(engine.sinks)],
-        array_type=id(np.ndarray),
-        float32=id(np.dtype(np.float32)),
-        none=id(None),
-        new_array=capsule_pointer(("PyCapsule_GetPointer", python))(numpy_functions, None)[PYARRAY_EMPTY],
-        add_reference=_address(python.Py_IncRef),
-        release_gil=_address(python.PyEval_SaveThread),
-        take_gil=_address(python.PyEval_RestoreThread),
-    )
-    compiled = load_functions(process_array, allowed=[CALL_BY_ADDRESS]).addresses["process_array"]
-    definition = this.keep_alive[-1] = MethodDefinition(b"process_array", compiled, METH_O, None)
-    memory: Any = ctypes.c_char.from_address(this.address)
-    memory.keep_alive = this.keep_alive
+    code = load_functions(process_array, process_at, allowed=[CALL_BY_ADDRESS, *C_CALLS.split(), "strcmp"]).addresses
+    this = ArrayCall(engine=engine, empty=id(np.empty), float32=id(FLOAT32), none=id(None), float32_format=[ord("f")])
+    definition = MethodDefinition(b"process_array", code["process_array"], METH_O, None)
     new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
-    function: Callable[[object], Any] = new_function(("PyCFunction_NewEx", python))(
-        ctypes.addressof(definition), np.frombuffer(memory, np.uint8), None
+    function: Callable[[object], Any] = new_function(("PyCFunction_NewEx", ctypes.pythonapi))(
+        ctypes.addressof(definition), (code["process_at"], this.address, this, definition), None
     )
     return function
-
-
-def _address(c_function: Any) -> int | None:
-    return ctypes.cast(c_function, ctypes.c_void_p).value

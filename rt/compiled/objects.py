@@ -68,6 +68,8 @@ def link(unit: Unit) -> dict[str, int]:
         code = cached_object_code(unit, **options)
         for name, address in _maths_functions().items():  # Each time, since numba binds its own as it starts.
             llvm.add_symbol(name, address)
+        for name in filter(lambda name: name.startswith("Py"), unit.allowed):
+            llvm.add_symbol(name, ctypes.c_size_t.from_buffer(ctypes.pythonapi[name]).value)
         _linkers.append(linker := llvm.create_mcjit_compiler(llvm.parse_assembly(""), new_machine(**options)))
         linker.add_object_file(llvm.ObjectFileRef.from_data(code))
         linker.finalize_object()

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING
 
-from sordino.rt.controllers.knobs import CONTROL_CHANGE, Knob, KnobReader, KnobSet
+from sordino.kernels.jit.primitives import address_of
+from sordino.rt.controllers.knobs import CONTROL_CHANGE, Knob, KnobSet
 from sordino.rt.controllers.mapping import LAST_CONTROLLER, WHOLE_BYPASS, Mapping, checked, merged
+from sordino.rt.engine.callback import acquired
 from sordino.rt.errors import UsageError
 from sordino.rt.events import LOG_EVENTS
 
@@ -43,13 +45,12 @@ class KnobBoard:
 
     def learn(self, parameter: str) -> Callable[[], Mapping | None]:
         checked(Mapping(0, parameter), self._controller.plan.graph)
-        controller = self._controller
-        log, acquire = controller.engine.events, controller.library.functions["acquire"]
-        position = acquire(log.address)
+        log = self._controller.engine.events
+        position = acquired(log, "written")
 
         def poll() -> Mapping | None:
             nonlocal position
-            first, position = position, acquire(log.address)
+            first, position = position, acquired(log, "written")
             for count in range(max(first, position - LOG_EVENTS), position):
                 status, cc = (int(log.messages[count % LOG_EVENTS]) & 0xFFFF).to_bytes(2, "little")
                 if status & 0xF0 == CONTROL_CHANGE and cc <= LAST_CONTROLLER:
@@ -82,7 +83,7 @@ class KnobBoard:
             del self._posted[0]
         self._posted.append((commands.posted, knob_set))
         self._wanted, self.mappings = mappings, tuple(awake)
-        controller._post(controller.engine.knobs.address + KnobReader.fields["knob_set"].offset, knob_set.address)
+        controller._post(address_of(controller.engine.knobs, "knob_set"), knob_set.address)
 
     def _knob(self, mapping: Mapping) -> Knob:
         path = FITTED_BYPASS if mapping.parameter == WHOLE_BYPASS else mapping.parameter

@@ -1,5 +1,7 @@
 """The one callback. Devices, files and the Python interface all run their audio through `run_engine`."""
 
+import functools
+
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Pointer, Struct, f32, kernel
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import (
@@ -37,10 +39,10 @@ class Commands(Struct):
     words: Ints
 
     def carry_out(self) -> None:
-        posted = load_acquire(address_of(self))
+        posted = load_acquire(address_of(self, "posted"))
         for count in range(self.done, posted):
             ints_at(self.addresses[count % COMMANDS], 1)[0] = self.words[count % COMMANDS]
-        store_release(address_of(self) + 8, posted)
+        store_release(address_of(self, "done"), posted)
 
 
 class Counters(Struct):
@@ -65,7 +67,7 @@ class Counters(Struct):
 
 
 class Engine(Struct):
-    schedule: Pointer[Schedule]  # First, so that the struct's address is this word's.
+    schedule: Pointer[Schedule]
     wired_schedule: Pointer[Schedule]
     callback: int  # The address of `run_engine`, for back ends.
     rate_hz: float
@@ -107,7 +109,7 @@ class Engine(Struct):
     def begin_slice(self, frames: int) -> int:
         """Move on to the schedule whose turn it is, and return how many of `frames` it runs for in one go."""
         while self.schedule.successor and not self.schedule.frames_left:
-            store_release(address_of(self), self.schedule.successor)
+            store_release(address_of(self, "schedule"), self.schedule.successor)
         if address_of(self.schedule) != address_of(self.wired_schedule):
             self.wire_events()
         if self.schedule.frames_left:
@@ -190,6 +192,17 @@ def release(address: int, value: int) -> None:
     store_release(address, value)
 
 
+def acquired(struct: Struct, field: str) -> int:
+    """Read from Python a word that another thread publishes."""
+    return int(load_engine().functions["acquire"](address_of(struct, field)))
+
+
+def publish(struct: Struct, field: str, value: int) -> None:
+    """Write from Python a word that another thread acquires."""
+    load_engine().functions["release"](address_of(struct, field), value)
+
+
+@functools.cache
 def load_engine() -> Library:
     """Return the callback, with the atomics that Python needs for its end of the rings."""
     return load_functions(acquire, release, run_engine, allowed=ENGINE_CALLS)

@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sordino.kernels.jit import Ints
+from sordino.kernels.jit.primitives import address_of
 from sordino.rt.controllers.knob_board import KnobBoard
 from sordino.rt.controllers.mapping import WHOLE_BYPASS, find_parameter, live_parameter
-from sordino.rt.engine.callback import COMMANDS, Commands, Engine, load_engine
+from sordino.rt.engine.callback import COMMANDS, Engine, acquired, load_engine, publish
 from sordino.rt.engine.fade import Fade
 from sordino.rt.engine.heap import HEAP
 from sordino.rt.engine.node import Instance
-from sordino.rt.engine.schedule import Plan, Schedule
-from sordino.rt.engine.trace import FIRST_SLOT_NS, Trace
+from sordino.rt.engine.schedule import Plan
+from sordino.rt.engine.trace import FIRST_SLOT_NS
 from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.wiring import Blend
@@ -69,7 +70,7 @@ class Controller:
         self._reachable: list[Plan] = []  # Those that the callback may be on during a switch.
         self._fades: list[Fade] = []  # Under way or waiting, in order.
         engine.schedule = self.plan.schedule
-        del engine.keep_alive[engine.address]  # The plan holds it, for no longer than it runs.
+        del engine.keep_alive[address_of(engine, "schedule")]  # The plan holds it, for no longer than it runs.
         self.knobs = KnobBoard(self, self._posting)
 
     def instance(self, name: str) -> Instance:
@@ -123,7 +124,7 @@ class Controller:
         """Cut to `plan` with no fade, and let go of the old one. Return False if the callback has not done so yet."""
         with self._posting:
             self._reachable += [self.plan, plan]  # First, so that an interrupt at any point frees neither.
-            self._post(self.engine.address + Engine.fields["schedule"].offset, plan.schedule.address)
+            self._post(address_of(self.engine, "schedule"), plan.schedule.address)
             self.plan = plan
             self.knobs.follow()
             try:
@@ -149,7 +150,7 @@ class Controller:
             self._fades.append(fade)  # First, so that an interrupt at any point frees nothing.
             for (name, key), value in fade.new.blend_changes.items():
                 self._post_value(fade.new.blends[name], Blend.parameters[key], float(value))
-            self._post(fade.old.schedule.address + Schedule.fields["successor"].offset, fade.schedule.address)
+            self._post(address_of(fade.old.schedule, "successor"), fade.schedule.address)
             self.plan = fade.new
             self.knobs.follow()
             if not self.is_live:
@@ -162,7 +163,7 @@ class Controller:
         deadline_s = time.monotonic() + PATIENCE_S + fades_s
         while True:
             with self._posting:
-                current = self.library.functions["acquire"](self.engine.address)
+                current = acquired(self.engine, "schedule")
                 for count, fade in enumerate(self._fades):
                     if current in (fade.schedule.address, fade.new.schedule.address):
                         self._fades = self._fades[count + (current != fade.schedule.address) :]
@@ -182,12 +183,12 @@ class Controller:
         with self._posting:
             assert not len(trace.words), "the callback is writing to the first trace"
             trace.words = HEAP.ints(callbacks * columns)
-            self._post(trace.address + Trace.fields["columns"].offset, columns)
+            self._post(address_of(trace, "columns"), columns)
             self._wait_until_done(self.engine.commands.posted)
 
     @property
     def traced_callbacks(self) -> int:
-        return int(self.library.functions["acquire"](self.engine.trace.address))
+        return acquired(self.engine.trace, "written")
 
     def trace_since(self, first: int) -> Ints:
         """Return the trace's rows from that callback on, without those that have been overwritten."""
@@ -204,11 +205,11 @@ class Controller:
         posted = commands.posted
         self._wait_until_done(posted + 1 - COMMANDS)
         commands.addresses[posted % COMMANDS], commands.words[posted % COMMANDS] = address, word
-        self.library.functions["release"](commands.address, posted + 1)
+        publish(commands, "posted", posted + 1)
 
     def _wait_until_done(self, count: int) -> None:
         deadline_s = time.monotonic() + PATIENCE_S
-        while self.library.functions["acquire"](self.engine.commands.address + Commands.fields["done"].offset) < count:
+        while acquired(self.engine.commands, "done") < count:
             if time.monotonic() > deadline_s:
                 raise SordinoError("the audio device has stopped, so the change cannot take effect")
             if self.is_live:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
+from sordino.kernels.jit.struct import memory_of
 from sordino.rt.engine.node import Instance
 from sordino.rt.graphs.graph import Graph
 
@@ -35,4 +36,4 @@ def in_order(graph: Graph, kept: Mapping[str, Instance], old: Graph, running: Ma
             return set(shared)
         except CycleError as error:
             looped = [node for node in error.args[1] if node in names and node in running.values()]
-            del names[min(looped, key=lambda instance: len(instance.state.keep_alive[0]))]
+            del names[min(looped, key=lambda instance: len(memory_of(instance.state)))]

@@ -9,7 +9,7 @@ STARTED_NS, DURATION_NS, START_FRAME, FRAMES, FIRST_SLOT_NS = range(5)  # The co
 class Trace(Struct):
     """A ring with a row for each callback. It is off, and reads no clock, while `columns` is 0. [audio-thread]"""
 
-    written: int  # First, so that the struct's address is this word's.
+    written: int
     columns: int  # Posted by Python, once it has set `words`.
     words: Ints
     row_start: int
@@ -33,4 +33,4 @@ class Trace(Struct):
     def end_row(self, started_ns: int, duration_ns: int, start_frame: int, frames: int) -> None:
         row = self.words[self.row_start :]
         row[STARTED_NS], row[DURATION_NS], row[START_FRAME], row[FRAMES] = started_ns, duration_ns, start_frame, frames
-        store_release(address_of(self), self.written + 1)
+        store_release(address_of(self, "written"), self.written + 1)

@@ -20,7 +20,7 @@ from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.controls import AUTO, ControlValues, Port, connect_controls, identifier
 from sordino.rt.foreign.description import Description, Entry
-from sordino.rt.foreign.roll import ENTRY, OpenPlugin
+from sordino.rt.foreign.roll import OpenPlugin
 from sordino.rt.foreign.routing import Routing, connect_routing
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.parameters import Kept, look_up
@@ -31,7 +31,6 @@ STATE = "state"
 MAX_LATENCY_S = 30
 TRIAL_S, LEAST_TRIAL_BLOCKS = 0.5, 3  # The least is time for a plugin to ask its worker, take the answer, and report.
 EARLY_SHARE = 0.01  # Of the output's power. A linear-phase filter rings by less ahead of its latency.
-RACK = -1  # The key of a state's `Rack` in its `keep_alive`.
 
 # Plugins fill global tables and plan FFTs as they are made, which few of them can do on two threads at once.
 lifecycle_lock = threading.RLock()
@@ -168,13 +167,13 @@ class Foreign(Hosted):
                 entry.watch(self.learned_latencies, rack.controls.values)
             # Only Python frees a state, once the callback has left it. At exit a device may still be running.
             weakref.finalize(rack, _close, cleanup.pop_all(), rack.keep_alive).atexit = False
-        state.rack, state.keep_alive[RACK], state.keep_alive[ENTRY] = rack.address, rack, entry
+        state.rack, state.keep_alive[Rack], state.keep_alive[OpenPlugin] = rack.address, rack, entry
 
     def settings_in(self, state: Self) -> dict[str, Any]:
         settings = super().settings_in(state)
         if self.description.has_state:
             with lifecycle_lock:
-                settings[STATE] = self.save_state(state.keep_alive[RACK])
+                settings[STATE] = self.save_state(state.keep_alive[Rack])
         return settings
 
     @classmethod

@@ -28,8 +28,6 @@ from sordino.rt.foreign.knots import shown_value
 from sordino.rt.foreign.main_thread import main_thread
 from sordino.rt.foreign.scan import ask
 
-INSTANCES, SPARE_BUFFERS = -1, -2  # Keys of a rack's `keep_alive`.
-
 
 class Clap(Foreign):
     """Audio channels are numbered through all ports, inputs first. The first other input is the side chain."""
@@ -119,7 +117,7 @@ class Clap(Foreign):
                 raise type(error)(f"{self.reference} {str(error).removeprefix(self.reference).strip()}") from error
             self.report_latency(state, float(rack.latency_frames[0]))
             conduct.report, conduct.has_reported = rack.latency_frames, True
-            rack.keep_alive[INSTANCES], rack.units = instances, [instance.unit for instance in instances]
+            rack.keep_alive[ClapInstance], rack.units = instances, [instance.unit for instance in instances]
             serve = RequestServer(rack, conduct, instances, self.description.controls, state.rate_hz).serve
             main_thread().polls.add(serve)
             undoing.callback(main_thread().polls.remove, serve)
@@ -128,7 +126,7 @@ class Clap(Foreign):
         return rack
 
     def save_state(self, rack: Any) -> str:
-        return base64.b64encode(rack.keep_alive[INSTANCES][0].save()).decode()
+        return base64.b64encode(rack.keep_alive[ClapInstance][0].save()).decode()
 
     @classmethod
     def _decoded(cls, saved: str) -> bytes:
@@ -151,7 +149,7 @@ class Clap(Foreign):
         events.is_geometric = np.array([control.is_geometric for control in controls])
         events.takes_notes, events.takes_midi = description.details["takes_notes"], description.details["takes_midi"]
         rack.out_events.try_push, rack.out_events.held_notes = code.addresses["push_event"], np.full(CHANNELS * KEYS, 0)
-        rack.keep_alive[SPARE_BUFFERS] = new_buffers(sum(map(sum, description.details["ports"])))
+        rack.spare_buffers = new_buffers(sum(map(sum, description.details["ports"])))
         return rack
 
     def _start(self, rack: ClapRack, state: Self, index: int, cleanup: ExitStack) -> ClapInstance:
@@ -182,7 +180,7 @@ class Clap(Foreign):
         """Every declared port gets buffers. Further inputs hear silence, and further outputs go nowhere."""
         description, addresses = self.description, self.port_addresses(rack, index)
         used = {*description.inputs, *description.side_chains, *description.outputs}
-        spares = enumerate(rack.keep_alive[SPARE_BUFFERS])
+        spares = enumerate(rack.spare_buffers)
         channels = (addresses[channel] if channel in used else spare.ctypes.data for channel, spare in spares)
 
         def audio_buffers(counts: list[int]) -> int:

@@ -87,7 +87,7 @@ class Unit(Struct):
 class Requests(Struct):
     """What the audio thread and the main thread hand to each other. Each raises one flag and lowers the other."""
 
-    is_waiting: int  # First, so that the struct's address is this word's. The main thread may restart the plugin.
+    is_waiting: int  # The main thread may restart the plugin.
     has_own_values: int
     own_values: Doubles  # Those that the plugin has given its parameters itself. The others are NaN.
 
@@ -97,6 +97,7 @@ class ClapRack(Rack):
     in_events: InputEvents
     out_events: OutputEvents
     requests: Requests
+    spare_buffers: Matrix  # For ports that the chain does not use.
     latency_frames: Floats  # One value, which is read at each activation.
     sends_midi: bool
 
@@ -106,18 +107,18 @@ class ClapRack(Rack):
         for index in range(len(self.units)):
             host = self.units[index].host
             is_asked |= host.wants_restart or host.wants_callback or host.wants_rescan
-        store_release(address_of(self.requests), int(is_asked))
-        while load_acquire(address_of(self.requests)):
+        store_release(address_of(self.requests, "is_waiting"), int(is_asked))
+        while load_acquire(address_of(self.requests, "is_waiting")):
             sleep_us(i32(WAIT_US))
 
     def take_own_values(self) -> None:
-        if load_acquire(address_of(self.requests) + 8):
+        if load_acquire(address_of(self.requests, "has_own_values")):
             own, sent = self.requests.own_values, self.in_events.sent_values
             wanted = doubles_at(self.controls.parameters, len(sent))
             for index in range(len(own)):
                 if own[index] == own[index] and wanted[index] == sent[index]:
                     wanted[index] = sent[index] = own[index]
-            store_release(address_of(self.requests) + 8, 0)
+            store_release(address_of(self.requests, "has_own_values"), 0)
 
 
 class Running(Plugin):

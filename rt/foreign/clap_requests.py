@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.engine.callback import load_engine
+from sordino.rt.engine.callback import acquired, publish
 from sordino.rt.errors import SordinoError
 from sordino.rt.foreign.clap_callbacks import ClapRack
 from sordino.rt.foreign.clap_instance import ClapInstance
@@ -24,11 +24,11 @@ class RequestServer:
         self._conduct, self._instances, self._controls, self._rate_hz = conduct, instances, controls, rate_hz
         # Not the rack itself, whose end is what closes the plugin.
         self._requests, self._in_events, self._out_events = rack.requests, rack.in_events, rack.out_events
-        self._latency_frames, self._atomics = rack.latency_frames, load_engine().functions
+        self._latency_frames = rack.latency_frames
 
     def serve(self) -> bool:
         """Return whether the stream was waiting. [main-thread]"""
-        is_waiting = bool(self._atomics["acquire"](self._requests.address))
+        is_waiting = bool(acquired(self._requests, "is_waiting"))
         if self._conduct.may_wait and not is_waiting:
             return False
         for instance in self._instances:
@@ -39,21 +39,21 @@ class RequestServer:
                     self._latency_frames[0] = instance.activate(self._rate_hz)
         self._read_values()
         if is_waiting:
-            self._atomics["release"](self._requests.address, 0)
+            publish(self._requests, "is_waiting", 0)
         return is_waiting
 
     def _read_values(self) -> None:
         """Take up what the plugin has set itself, or saved settings would undo it."""
-        hosts, flag = [instance.unit.host for instance in self._instances], self._requests.address + 8
+        hosts = [instance.unit.host for instance in self._instances]
         is_asked = self._out_events.has_new_values or any(host.wants_rescan for host in hosts)
-        if is_asked and not self._atomics["acquire"](flag):
+        if is_asked and not acquired(self._requests, "has_own_values"):
             self._out_events.has_new_values = False
             for host in hosts:
                 host.wants_rescan = False
             values = present_values(self._instances[0], self._controls)
             is_as_sent = np.isclose(values, self._in_events.sent_values, rtol=1e-4)  # But for rounding.
             self._requests.own_values[:] = np.where(is_as_sent, math.nan, values)
-            self._atomics["release"](flag, 1)
+            publish(self._requests, "has_own_values", 1)
 
 
 def present_values(instance: ClapInstance, controls: list[Control]) -> Doubles:

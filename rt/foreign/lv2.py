@@ -29,7 +29,6 @@ from sordino.rt.foreign.roll import LIBRARIES
 from sordino.rt.limits import BLOCK_FRAMES
 
 FOLDERS = "~/.lv2", "/usr/local/lib/lv2", "/usr/lib/lv2", "/usr/lib64/lv2"
-FIRST_INSTANCE = -1  # Where a rack keeps the `Stateful` of that.
 
 
 class Descriptor(ctypes.Structure):
@@ -100,7 +99,7 @@ class Lv2(Foreign):
         return rack
 
     def save_state(self, rack: Any) -> str:
-        return str(rack.keep_alive[FIRST_INSTANCE].save())
+        return str(rack.keep_alive[Stateful].save())
 
     def _new_rack(self, state: Self, cleanup: ExitStack, *, is_trial: bool) -> Lv2Rack:
         details, descriptor = self.description.details, _descriptor(self.description)
@@ -137,7 +136,7 @@ class Lv2(Foreign):
         rack.atoms, rack.atom_headers = np.array(list(headers)), np.array(list(headers.values()))
         none = np.zeros(0, np.int64)
         rack.midi_in, rack.midi_out = inputs.get(details["midi_in"], none), outputs[0].get(details["midi_out"], none)
-        rack.keep_alive[id(outputs)] = inputs, outputs
+        rack.keep_alive[np.ndarray] = [words for buffers in (inputs, *outputs) for words in buffers.values()]
         return [inputs | own for own in outputs]
 
     def _start(self, rack: Lv2Rack, index: int, addresses: dict[int, int], rate_hz: float, cleanup: ExitStack) -> None:
@@ -153,7 +152,7 @@ class Lv2(Foreign):
         for port in range(description.details["port_count"]):
             descriptor.connect_port(unit.handle, port, addresses.get(port))
         stateful = Stateful(description, ctypes.addressof(descriptor), unit.handle, features)
-        rack.keep_alive.setdefault(FIRST_INSTANCE, stateful)
+        rack.keep_alive.setdefault(Stateful, stateful)  # The first instance speaks for all.
         if description.details["has_default_state"]:
             stateful.restore_default()
         if text := getattr(self, STATE, ""):

@@ -10,7 +10,7 @@ SUCCESS, NO_SPACE = 0, 2
 class UriTable(Struct):
     """Numbers for URIs, from 1 on. It only grows, so finding a known URI takes no lock."""
 
-    count: int  # First, so that the struct's address is this word's.
+    count: int
     names: Ints  # The address of each, in `text`.
     prints: Ints  # A fingerprint of each, to spare most comparisons.
     text: Ints
@@ -24,7 +24,7 @@ class UriTable(Struct):
 
     def find(self, uri: int, fingerprint: int) -> int:
         prints = self.prints
-        for index in range(load_acquire(address_of(self))):
+        for index in range(load_acquire(address_of(self, "count"))):
             if prints[index] == fingerprint and i32(call(self.strcmp, self.names[index], uri)) == 0:
                 return index + 1
         return 0
@@ -46,13 +46,13 @@ def map_uri(table: UriTable, uri: int) -> int:
         table.prints[table.count] = fingerprint
         table.text_bytes += size
         number = table.count + 1
-        store_release(address_of(table), number)
+        store_release(address_of(table, "count"), number)
     call(table.unlock, address_of(table.mutex))
     return number
 
 
 def unmap_uri(table: UriTable, number: u32) -> int:
-    return table.names[number - 1] if 0 < number <= load_acquire(address_of(table)) else 0
+    return table.names[number - 1] if 0 < number <= load_acquire(address_of(table, "count")) else 0
 
 
 def drop_log_line() -> int:
@@ -71,13 +71,13 @@ class Queue(Struct):
     `words` is twice `QUEUE_WORDS` long. A message that would wrap runs on into the second half, in one piece.
     """
 
-    written: int  # In words. These two are first, for their addresses.
+    written: int  # In words.
     read: int
     words: Ints
     memcpy: int
 
     def is_waiting(self) -> bool:
-        return load_acquire(address_of(self) + 8) != load_acquire(address_of(self))
+        return load_acquire(address_of(self, "read")) != load_acquire(address_of(self, "written"))
 
     def size(self) -> int:
         return int(self.words[self.read % QUEUE_WORDS])
@@ -86,15 +86,15 @@ class Queue(Struct):
         return address_of(self.words) + 8 * (self.read % QUEUE_WORDS + 1)
 
     def drop(self) -> None:
-        store_release(address_of(self) + 8, self.read + 1 + (self.size() + 7) // 8)
+        store_release(address_of(self, "read"), self.read + 1 + (self.size() + 7) // 8)
 
 
 def enqueue(queue: Queue, size: u32, data: int) -> int:
     """Serves as the worker's `schedule_work` and as its `respond`."""
     end, place = queue.written + 1 + (size + 7) // 8, queue.written % QUEUE_WORDS
-    if end - load_acquire(address_of(queue) + 8) > QUEUE_WORDS:
+    if end - load_acquire(address_of(queue, "read")) > QUEUE_WORDS:
         return NO_SPACE
     queue.words[place] = size
     call(queue.memcpy, address_of(queue.words) + 8 * (place + 1), data, size)
-    store_release(address_of(queue), end)
+    store_release(address_of(queue, "written"), end)
     return SUCCESS

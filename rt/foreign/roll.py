@@ -14,7 +14,6 @@ from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.main_thread import main_thread
 from sordino.rt.plugin import Plugin
 
-ENTRY = -2  # The key of a state's `OpenPlugin` in its `keep_alive`.
 CLOSING_S = 5
 log = logging.getLogger("sordino")
 _telling = threading.RLock()
@@ -91,7 +90,7 @@ _tenders: set[Callable[[], Collection[OpenPlugin]]] = set()
 
 def open_plugins(running: RunningGraph) -> dict[str, OpenPlugin]:
     """Return the foreign plugins that an engine runs, by their names in its graph."""
-    entries = {name: state.keep_alive.get(ENTRY) for name, state in running.states_of(Plugin).items()}
+    entries = {name: state.keep_alive.get(OpenPlugin) for name, state in running.states_of(Plugin).items()}
     return {name: entry for name, entry in entries.items() if entry}
 
 

@@ -14,7 +14,7 @@ Chore = Callable[[StopFlag], None]
 
 
 def spin(stop: StopFlag) -> None:
-    while not load_acquire(address_of(stop)):
+    while not load_acquire(address_of(stop, "is_raised")):
         pass
 
 

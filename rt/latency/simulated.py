@@ -28,7 +28,7 @@ def run_clock(clock: Clock) -> None:
     """As with two buffers, a callback that ends after the next is due is an xrun, and the lost time stays lost."""
     engine, frames = clock.engine, len(clock.silence)
     block_ns, due_ns = round(frames * 1e9 / engine.rate_hz), monotonic_ns()
-    while not load_acquire(address_of(clock.stop)):
+    while not load_acquire(address_of(clock.stop, "is_raised")):
         clock.inbox.begin_block(engine, frames, monotonic_ns())
         clock.inbox.deliver(engine, frames)
         engine.run_interleaved(address_of(clock.silence), 0, frames)

@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from sordino.kernels.jit import Arena, Matrix, Struct
+from sordino.kernels.jit import Arena, Matrix
 from sordino.kernels.jit.primitives import address_of, copy, store_release
-from sordino.rt.engine.callback import load_engine
+from sordino.rt.engine.callback import acquired
 from sordino.rt.limits import BLOCK_FRAMES
 from sordino.rt.parameters import number
 from sordino.rt.plugin import Block, Plugin
-
-
-class FrameCount(Struct):
-    value: int
 
 
 class Tap(Plugin):
@@ -21,7 +17,7 @@ class Tap(Plugin):
 
     seconds: float = number(1, 0, 60, "s", live=False)
 
-    written: FrameCount
+    written: int
     rings: Matrix
 
     def layout(self, arena: Arena) -> None:
@@ -29,15 +25,15 @@ class Tap(Plugin):
 
     def process(self, block: Block) -> None:
         ring_frames = self.rings.shape[1]
-        position = self.written.value % ring_frames
+        position = self.written % ring_frames
         for channel in range(self.channels):
             copy(block.input(channel), self.rings[channel][position:])
             copy(block.input(channel)[ring_frames - position :], self.rings[channel])
-        store_release(address_of(self.written), self.written.value + block.frames)
+        store_release(address_of(self, "written"), self.written + block.frames)
 
     def end_frame(self) -> int:
         """Return how many frames have passed. [thread-safe]"""
-        return int(load_engine().functions["acquire"](self.written.address))
+        return acquired(self, "written")
 
     def read(self, start_frame: int, end_frame: int) -> tuple[Matrix, int]:
         """Return these past frames, shaped (frames, channels), and how many of them are gone and read as silence."""

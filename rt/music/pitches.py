@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sordino.kernels.jit import Matrix, Struct
 from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.voices import MOST_PITCHES
-from sordino.rt.engine.callback import load_engine
+from sordino.rt.engine.callback import acquired
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_pitches
@@ -72,7 +72,7 @@ class History:
         return rows
 
     def _hops_done(self) -> int:
-        return int(load_engine().functions["acquire"](self.state.hops.address))
+        return acquired(self.state, "hops")
 
 
 class Grid:

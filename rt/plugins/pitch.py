@@ -33,10 +33,6 @@ def require_rate(rate_hz: float) -> None:
         raise UsageError(f"hearing pitches needs a rate of {LOWEST_RATE_HZ} Hz or more, not {rate_hz:g} Hz")
 
 
-class HopCount(Struct):
-    value: int
-
-
 class Pitch(Plugin):
     """Hear which pitches sound, and send them as MIDI notes. The audio waits for them, unchanged."""
 
@@ -46,7 +42,7 @@ class Pitch(Plugin):
     voices: float = number(0, 0, MOST_VOICES, "", "give so many voices a MIDI channel each, with bends", live=False)
     latency_ms: float = number(1000, 0, 1000, "ms", "the most that the audio waits for its notes", live=False)
 
-    hops: HopCount  # Written by the audio thread, after the hop's row.
+    hops: int  # Written by the audio thread, after the hop's row.
     history: Matrix  # A ring with a row a hop: its pitches as rising MIDI numbers, and then zeros.
     line: DelayLine
     hop: MonoHop
@@ -111,10 +107,10 @@ class Pitch(Plugin):
 
     def hear_hop(self, block: Block, frame: int) -> None:
         count = min(self.estimator.hear(self.hop.samples), MOST_PITCHES)
-        pitches, row = self.estimator.pitches[:count], self.history[self.hops.value % HISTORY_HOPS]
+        pitches, row = self.estimator.pitches[:count], self.history[self.hops % HISTORY_HOPS]
         fill(row, f32(0))
         copy(pitches, row)
-        store_release(address_of(self.hops), self.hops.value + 1)
+        store_release(address_of(self, "hops"), self.hops + 1)
         if self.voices:
             self.choir.step(pitches)
             for voice in range(len(self.choir.keys)):

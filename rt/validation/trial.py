@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sordino.kernels.jit import Arena, Matrix
-from sordino.kernels.jit.struct import unspecialised
+from sordino.kernels.jit.struct import memory_of, unspecialised
 from sordino.rt.engine.node import load_plugin
 from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.latency.probes import CHORD
@@ -74,7 +74,7 @@ class Trial:
         """At the end of a hop: zero the state where it lies, and lay it out and fill it in again."""
         plugin, state, node = self.instance.plugin, self.instance.state, self.instance.node
         functions = load_plugin(type(plugin)).functions
-        state.keep_alive[0][:] = node.hop_outputs[:] = node.block._job.phase = 0
+        memory_of(state)[:] = node.hop_outputs[:] = node.block._job.phase = 0
         ctypes.memmove(state.address, plugin.address, plugin.header_bytes)
         state.rate_hz, state.channels = self.stream.rate_hz, self.stream.channels
         arena = Arena(start=state.address, end=state.address + state.header_bytes)
@@ -87,8 +87,8 @@ class Trial:
     def move_state(self) -> None:
         """Copy the state to another address, and spoil what is left behind."""
         state, node = self.instance.state, self.instance.node
-        memory = state.keep_alive[0]
+        memory = memory_of(state)
         moved = state.grown(len(memory))
-        moved.keep_alive[0][:] = memory
+        memory_of(moved)[:] = memory
         memory[:] = 0xFF
         node.state, node.block._job.state = moved, moved.address

@@ -6,6 +6,7 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Ints
 from sordino.kernels.units import PITCHES
+from sordino.rt.engine.callback import acquired
 from sordino.rt.engine.control import Controller
 from sordino.rt.events import AGE_UNIT_S, EVENTS_LOST, LOG_EVENTS
 from sordino.rt.midi_events import AFTER_LOSS
@@ -80,7 +81,7 @@ class OutboxReader:
     def read(self) -> list[Message]:
         """Return what has been sent since the last call."""
         controller, first = self.controller, self._position
-        self._position = self._written()
+        self._position = acquired(self._log, "written")
         if self._position == first:
             return []
         indices = np.arange(max(first, self._position - LOG_EVENTS), self._position) % LOG_EVENTS
@@ -88,10 +89,7 @@ class OutboxReader:
             self._log.frames[indices] - controller.plan.event_output.latency_frames,
             self._log.messages[indices],
         )
-        if self._written() - first > LOG_EVENTS:
+        if acquired(self._log, "written") - first > LOG_EVENTS:
             return [Message(self.now_s, EVENTS_LOST, 0, 0)]
         times_s = np.maximum(self._start_s + frames / controller.engine.rate_hz - AGE_UNIT_S * (words >> 48), 0)
         return list(map(Message, times_s.tolist(), *((words >> shift & 0xFF).tolist() for shift in (0, 8, 16))))
-
-    def _written(self) -> int:
-        return int(self.controller.library.functions["acquire"](self._log.address))

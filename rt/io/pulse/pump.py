@@ -17,7 +17,7 @@ SIGN_BIT = 1 << 31
 
 
 class Pump(Struct):
-    is_stopping: int  # Written by Python. It comes first, so that its address is the struct's.
+    is_stopping: int  # Written by Python.
     engine: Pointer[Engine]
     inbox: Pointer[Inbox]
     pipe: Pointer[Pipe]
@@ -59,7 +59,7 @@ class Pump(Struct):
 def run_pump(pump: Pump) -> None:
     """Return when asked to, or when the stream has ended. [audio-thread]"""
     pump.thread.introduce()
-    while not load_acquire(address_of(pump)):
+    while not load_acquire(address_of(pump, "is_stopping")):
         if call(pump.pa_mainloop_iterate, pump.mainloop, 1, 0) & SIGN_BIT or not pump.is_on_its_source():
             return
         pump.drain()
