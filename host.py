@@ -7,9 +7,9 @@ import logging
 import os
 import sys
 
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.cli.parser import WRONG_CALL, parse
 from sordino.rt.cli.signals import on_stop_signals
-from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.ui.messages import tell
 
 DONE, FAILED, KILLED_BY_SIGNAL = 0, 1, 128

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sordino.rt.cli.parser import VERBS
-from sordino.rt.latency.jack_server import dummy_jack_server
+from sordino.rt.tools.latency.jack_server import dummy_jack_server
 
 from .everything_jobs import ON_AUDIO, WITHOUT_AUDIO, Job, Material, Work
 from .speed import RATE_HZ, run

@@ -15,12 +15,12 @@ from typing import TypeAlias
 import numpy as np
 
 from sordino.kernels.adapt.gaussians import Array
-from sordino.rt.evaluation.material import load_speech
-from sordino.rt.files import audio_files_in
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.plugins.denoise import Denoise
-from sordino.rt.words.model import WordModel, train_words
-from sordino.rt.words.recogniser import Recognition, SpeakerTransform, enrol, recognise
+from sordino.rt.tasks.files import audio_files_in
+from sordino.rt.tasks.speech.model import WordModel, train_words
+from sordino.rt.tasks.speech.recogniser import Recognition, SpeakerTransform, enrol, recognise
+from sordino.rt.tools.evaluation.material import load_speech
 
 from .spoken_digits import RATE_HZ, Clip, mixed, read_clips, strings_of, word_errors
 

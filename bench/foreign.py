@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 
 from sordino import Chain
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.foreign.base import Foreign, plugin_class
 from sordino.rt.foreign.catalog import find_foreign, format_class, installed
 from sordino.rt.foreign.description import Entry

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import sordino
-from sordino.rt.latency.jack_server import dummy_jack_server
+from sordino.rt.tools.latency.jack_server import dummy_jack_server
 
 from .speed import RATE_HZ
 from .tables import header, row

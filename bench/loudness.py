@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from sordino import Chain, Loudness
-from sordino.rt.files import audio_files_in
-from sordino.rt.stream import Audio
+from sordino.rt.engine.stream import Audio
+from sordino.rt.tasks.files import audio_files_in
 
 from .quality import read
 from .tables import header, row

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from pywebrtc_audio import NoiseSuppressor
 
 import sordino
-from sordino.kernels.noise.classic_rule import CLASSIC_RULES
-from sordino.kernels.noise.trackers import TRACKERS
+from sordino.kernels.noise.rules.classic_rule import CLASSIC_RULES
+from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.plugins.denoise import PRIORS
 
 Audio = NDArray[np.float32]

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from sordino.kernels.jit import Doubles, Floats, Matrix
+from sordino.kernels.pitch.duan_zhang.search import MOST_NOTES
 from sordino.kernels.pitch.features import HOP_SAMPLES
 from sordino.kernels.pitch.peaks import WINDOW_SAMPLES
-from sordino.kernels.pitch.search import MOST_NOTES
 from sordino.rt.music.peak_model import estimate
 from sordino.train.notes.bank import OVERSAMPLING, RATE_HZ, Tone
 from sordino.train.pitch.chords import wind_and_bowed

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 import sordino
-from sordino.rt.latency.jack_server import dummy_jack_server
-from sordino.rt.latency.probes import Player
 from sordino.rt.live.reloader import Reloader
+from sordino.rt.tools.latency.jack_server import dummy_jack_server
+from sordino.rt.tools.latency.probes import Player
 
 from .soak import resident_mb
 from .speed import RATE_HZ

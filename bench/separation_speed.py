@@ -12,12 +12,12 @@ import numpy as np
 
 import sordino
 from sordino import Score
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.demo.quartet import PLAYERS, VELOCITY, perform, quartet
 from sordino.rt.io.midi.writer import write_score
-from sordino.rt.music.mix import Mix
 from sordino.rt.music.score import NOTE
-from sordino.rt.music.separation import LATENCY_MS, separation_graph
-from sordino.rt.plugin import Plugin
+from sordino.rt.tasks.music.mix import Mix
+from sordino.rt.tasks.music.separation import LATENCY_MS, separation_graph
 
 from .peers import Audio
 from .speed import RATE_HZ, run, write

@@ -19,9 +19,9 @@ import soundfile
 import soxr
 
 import sordino
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.demo.clip import CLIP
-from sordino.rt.latency.jack_server import dummy_jack_server
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.tools.latency.jack_server import dummy_jack_server
 
 from .peers import Audio, rnnoise
 from .tables import header, row

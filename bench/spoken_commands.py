@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from sordino.kernels.jit import Floats
-from sordino.rt.words.endpoints import Endpointer
-from sordino.rt.words.learning import learn_words
-from sordino.rt.words.recogniser import HeardWord
-from sordino.rt.words.recognition import Decoder
-from sordino.rt.words.sources import RATE_HZ, Recording, mono_blocks
+from sordino.rt.tasks.speech.endpoints import Endpointer
+from sordino.rt.tasks.speech.learning import learn_words
+from sordino.rt.tasks.speech.recogniser import HeardWord
+from sordino.rt.tasks.speech.recognition import Decoder
+from sordino.rt.tasks.speech.sources import RATE_HZ, Recording, mono_blocks
 
 from .spoken_digits import RATE_HZ as DIGITS_HZ
 from .spoken_digits import Clip, read_clips, word_errors

@@ -13,8 +13,8 @@ import numpy as np
 
 import sordino
 from sordino.kernels.adapt.gaussians import Array
-from sordino.rt.evaluation.material import load_speech
-from sordino.rt.files import audio_files_in
+from sordino.rt.tasks.files import audio_files_in
+from sordino.rt.tools.evaluation.material import load_speech
 
 from .spoken_digits import EDGE_S, RATE_HZ, Clip, Spoken, mixed, read_clips, strings_of, word_errors
 

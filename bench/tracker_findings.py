@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sordino.rt.evaluation.material import MODULATED, WHITE
-from sordino.rt.evaluation.report import Evaluation
+from sordino.rt.tools.evaluation.material import MODULATED, WHITE
+from sordino.rt.tools.evaluation.report import Evaluation
 
 EIGHT = ("ms", "mcra", "imcra", "emcra", "mcra-map", "subspace", "mmse-yu", "mmse-hendriks")
 HORNS = "traffic with horns"

@@ -16,7 +16,7 @@ import soundfile
 
 from sordino import Chain, Live, Score, Transcribe, read_score
 from sordino.kernels.jit import Floats
-from sordino.rt.latency.jack_server import dummy_jack_server
+from sordino.rt.tools.latency.jack_server import dummy_jack_server
 
 from .speed import run
 

@@ -14,8 +14,8 @@ import scipy.io
 
 from sordino import NoiseTracker
 from sordino.kernels.units import amplitude_of
-from sordino.rt.evaluation.material import load_noises, load_speech
-from sordino.rt.short_time import Reals, mean_power, short_time_spectra
+from sordino.rt.base.short_time import Reals, mean_power, short_time_spectra
+from sordino.rt.tools.evaluation.material import load_noises, load_speech
 
 from .tables import header, row
 

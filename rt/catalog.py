@@ -3,11 +3,11 @@
 import os
 from typing import TYPE_CHECKING
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.contract.parameters import look_up
+from sordino.rt.contract.plugin import Plugin
+from sordino.rt.contract.plugin_file import plugin_in_file
 from sordino.rt.foreign.formats import is_foreign
-from sordino.rt.parameters import look_up
-from sordino.rt.plugin import Plugin
-from sordino.rt.plugin_file import plugin_in_file
 from sordino.rt.plugins import PLUGINS
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""Notes as harmonic sounds: the separator and the score follower."""
+"""Notes as harmonic sounds: the separator."""

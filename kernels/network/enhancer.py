@@ -7,9 +7,9 @@ from sordino.kernels.network.floor import Floor
 from sordino.kernels.network.network import Network
 from sordino.kernels.noise.enhancer import Enhancer
 from sordino.kernels.noise.estimators import Published
-from sordino.kernels.noise.gain_rule import GROUP_MARGIN, SoftKnee
-from sordino.kernels.noise.gaps import Gaps
 from sordino.kernels.noise.mute import MuteMemory
+from sordino.kernels.noise.rules.gain_rule import GROUP_MARGIN, SoftKnee
+from sordino.kernels.noise.trackers.gaps import Gaps
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.vectors import total

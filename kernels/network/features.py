@@ -8,10 +8,10 @@ import math
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.network.cells import BINS, CELLS, to_cells
-from sordino.kernels.noise.cepstral import SHORTEST_PERIOD_S, SIZE, CepstralSmoother, EvenTransform
-from sordino.kernels.noise.gaps import mean_of_three
-from sordino.kernels.noise.smoothing import smooth
-from sordino.kernels.noise.tracker import LEAST_POWER
+from sordino.kernels.noise.rules.cepstral import SHORTEST_PERIOD_S, SIZE, CepstralSmoother, EvenTransform
+from sordino.kernels.noise.trackers.gaps import mean_of_three
+from sordino.kernels.noise.trackers.smoothing import smooth
+from sordino.kernels.noise.trackers.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import FINE_BINS, Bands
 from sordino.kernels.spectral.fastmath import fast_log
 from sordino.kernels.vectors import dot, fill, total

@@ -3,8 +3,8 @@
 import math
 
 from sordino.kernels.jit import Struct
-from sordino.kernels.noise.reduction import Reduction
-from sordino.kernels.noise.tracker import LEAST_POWER
+from sordino.kernels.noise.rules.reduction import Reduction
+from sordino.kernels.noise.trackers.tracker import LEAST_POWER
 from sordino.kernels.units import amplitude_of, pole_of
 
 ENOUGH_SNR = 10 ** (58 / 10)  # No noise needs to end further under the loudest vowels.

@@ -6,8 +6,8 @@ rests on ratios, so the input's level does not matter. The default estimator and
 
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.noise.estimators import SEED_S, Estimator
-from sordino.kernels.noise.gain_rule import GainRule
-from sordino.kernels.noise.reduction import Reduction
+from sordino.kernels.noise.rules.gain_rule import GainRule
+from sordino.kernels.noise.rules.reduction import Reduction
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.units import pole_of

@@ -5,10 +5,10 @@ from abc import abstractmethod
 
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
-from sordino.kernels.noise.minimum import RecentMinimum
 from sordino.kernels.noise.mute import MuteMemory
-from sordino.kernels.noise.spp import Spp
-from sordino.kernels.noise.tracker import LEAST_POWER, Framing, Tracker
+from sordino.kernels.noise.trackers.minimum import RecentMinimum
+from sordino.kernels.noise.trackers.spp import Spp
+from sordino.kernels.noise.trackers.tracker import LEAST_POWER, Framing, Tracker
 from sordino.kernels.spectral.bands import GROUP_BINS, Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.vectors import blur, clamp, total

@@ -1,9 +1,9 @@
 """The textbook enhancer that trackers are judged through: the decision-directed prior SNR, and the LSA gain."""
 
 from sordino.kernels.jit import Floats, Matrix, Struct, f32
-from sordino.kernels.noise.decision_directed import DecisionDirected
-from sordino.kernels.noise.gains import lsa_gain
-from sordino.kernels.noise.tracker import LEAST_POWER
+from sordino.kernels.noise.rules.decision_directed import DecisionDirected
+from sordino.kernels.noise.rules.gains import lsa_gain
+from sordino.kernels.noise.trackers.tracker import LEAST_POWER
 from sordino.kernels.vectors import clamp
 
 PRIOR_S, LEAST_PRIOR_SNR = 0.792, 10**-2.5  # The usual 0.98 at a hop of 16 ms, and -25 dB.

@@ -1,8 +1,8 @@
 """From the network's outputs to notes and pitches, hop by hop and with no further delay."""
 
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32, kernel
-from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import HOP_S, KEYS, LOWEST_KEY
+from sordino.kernels.pitch.network import wiring
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import clamp
 

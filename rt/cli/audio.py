@@ -5,16 +5,16 @@ import contextlib
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.signals import on_stop_signals
-from sordino.rt.errors import UsageError
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import RAW_FORMATS, AudioFormat
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.folders import Files
 
 if TYPE_CHECKING:
-    from sordino.rt.live.run import Live
-    from sordino.rt.ui.live.view import Panel
+    from sordino.rt.live.live import Live
+    from sordino.rt.ui.terminal.view import Panel
 
 LIVE_OPTIONS = ("backend", "input_device", "output_device", "monitor", "virtual_mic", "no_connect", "block", "seconds")
 MICROPHONE_OPTIONS = ("backend", "input_device", "no_connect", "rate", "channels", "block", "seconds")
@@ -52,7 +52,7 @@ def raw_format(options: argparse.Namespace) -> AudioFormat | None:
 
 def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> "Live":
     """Return `graph` on the devices that the options name. `more` goes to `Live`."""
-    from sordino.rt.live.run import Live
+    from sordino.rt.live.live import Live
 
     refuse(options, ["plot"], "draws a file; name an INPUT")
     return Live(
@@ -80,7 +80,7 @@ def show_until_stopped(
     is_recorded: bool = False,
 ) -> None:
     """Show a running `live` until it ends, and close it. `beside` is entered for as long as the audio runs."""
-    from sordino.rt.ui.live.view import LiveView
+    from sordino.rt.ui.terminal.view import LiveView
 
     stops: list[int] = []
     on_stop_signals(stops.append)  # From here on a signal only asks, so nothing cuts the recording short.

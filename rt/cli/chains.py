@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import (
     LIVE_OPTIONS,
     ONLY_LIVE,
@@ -16,7 +17,6 @@ from sordino.rt.cli.audio import (
     show_until_stopped,
 )
 from sordino.rt.cli.crashes import guarding
-from sordino.rt.errors import UsageError
 from sordino.rt.foreign.rerun import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
@@ -62,8 +62,8 @@ def _wants_notes(chain: Chain, target: Path | None) -> bool:
 
 
 def _write_notes(chain: Chain, files: Files, options: argparse.Namespace, check: Check) -> None:
-    from sordino.rt.music.note_book import NoteRun
     from sordino.rt.music.score import Score
+    from sordino.rt.tasks.music.note_book import NoteRun
     from sordino.rt.ui.runs.notes import write_notes
 
     def hear(blocks: Iterable[Block], format: AudioFormat) -> Score:
@@ -77,11 +77,11 @@ def _write_notes(chain: Chain, files: Files, options: argparse.Namespace, check:
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     from sordino.rt.live.desk import Desk
     from sordino.rt.live.reloader import Reloader, plugin_files
-    from sordino.rt.ui.live.chain_panel import ChainPanel
-    from sordino.rt.ui.live.editor import Editor
-    from sordino.rt.ui.live.keyboard_panel import KeyboardPanel
-    from sordino.rt.ui.live.spectrum_panel import SpectrumPanel
-    from sordino.rt.ui.live.view import Panel
+    from sordino.rt.ui.terminal.chain_panel import ChainPanel
+    from sordino.rt.ui.terminal.editor import Editor
+    from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
+    from sordino.rt.ui.terminal.spectrum_panel import SpectrumPanel
+    from sordino.rt.ui.terminal.view import Panel
 
     is_watched = getattr(options, "watch", None)
     if is_watched and not plugin_files(chain):

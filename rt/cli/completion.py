@@ -25,7 +25,7 @@ def answer_shell(parser: argparse.ArgumentParser) -> None:
 
 def _values(prefix: str, action: argparse.Action, **_: object) -> list[str]:
     if action.dest == "tracker":
-        from sordino.kernels.noise.trackers import TRACKERS
+        from sordino.kernels.noise.trackers.table import TRACKERS
 
         return [*TRACKERS, *FilesCompleter(["py"])(prefix)]
     if action.type in (int, float) or action.metavar in NAMES_NO_FILE:

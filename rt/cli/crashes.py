@@ -13,7 +13,7 @@ from sordino.rt.plugins import NAMES
 from sordino.rt.ui.messages import tell
 
 if TYPE_CHECKING:
-    from sordino.rt.live.run import Live
+    from sordino.rt.live.live import Live
 
 SHOW_CURSOR = "\x1b[?25h"
 

@@ -11,6 +11,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sordino.rt.demo.run import run_demo
+    from sordino.rt.cli.demo_steps import run_demo
 
     print(run_demo(options.output))

@@ -6,16 +6,16 @@ import contextlib
 import numpy as np
 
 from sordino.kernels.jit import Floats
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse, show_until_stopped
 from sordino.rt.cli.options import add_microphone_options, path_argument
-from sordino.rt.errors import UsageError
-from sordino.rt.files import blaming
 from sordino.rt.graphs.chain import Chain
+from sordino.rt.tasks.files import blaming
+from sordino.rt.tasks.speech.enrolling import LONGEST_S, enroll
+from sordino.rt.tasks.speech.sources import RATE_HZ, files_of
+from sordino.rt.tasks.speech.stored import load_words
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.chains import reserved_model
-from sordino.rt.words.enrolling import LONGEST_S, enroll
-from sordino.rt.words.sources import RATE_HZ, files_of
-from sordino.rt.words.stored import load_words
 
 USUAL_S = 30
 
@@ -43,8 +43,8 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _spoken(options: argparse.Namespace) -> Floats:
-    from sordino.rt.ui.live.words_panel import WordsPanel
-    from sordino.rt.words.microphone import Microphone
+    from sordino.rt.tasks.speech.microphone import Microphone
+    from sordino.rt.ui.terminal.words_panel import WordsPanel
 
     options.seconds = USUAL_S if options.seconds is None else options.seconds
     if options.seconds > LONGEST_S:

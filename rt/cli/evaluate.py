@@ -5,9 +5,9 @@ import contextlib
 import functools
 from pathlib import Path
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.options import path_argument
-from sordino.rt.errors import UsageError
-from sordino.rt.evaluation.run import SNRS_DB, evaluate_trackers
+from sordino.rt.tools.evaluation.evaluate import SNRS_DB, evaluate_trackers
 from sordino.rt.ui.pictures.evaluation import draw_estimates, draw_mean_errors, draw_variances
 from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.reports.evaluation import evaluation_text, write_results, write_summaries

@@ -3,7 +3,7 @@
 import argparse
 
 from sordino.rt.cli.options import add_trust_option, path_argument
-from sordino.rt.graphs.chain_text import EXAMPLE
+from sordino.rt.presets.chain_text import EXAMPLE
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -14,8 +14,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sordino.rt.export.library import export_ladspa
     from sordino.rt.presets.naming import open_chain
+    from sordino.rt.tools.export.library import export_ladspa
 
     chain = open_chain(options.chain, trust=options.trust_preset)
     exported = export_ladspa(chain, options.target, cpu=options.cpu)

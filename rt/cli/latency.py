@@ -3,8 +3,8 @@
 import argparse
 import contextlib
 
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.cli.options import add_trust_option, path_argument
-from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.ui.progress import ProgressBar
 
 
@@ -37,8 +37,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sordino.rt.latency.measure import measure_latency
     from sordino.rt.presets.naming import open_chain
+    from sordino.rt.tools.latency.measure import measure_latency
     from sordino.rt.ui.pictures.latency import draw_latency
     from sordino.rt.ui.reports.latency_json import report_json
     from sordino.rt.ui.reports.latency_text import report_text

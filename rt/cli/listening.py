@@ -4,17 +4,17 @@ import argparse
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.cli.audio import show_until_stopped
-from sordino.rt.io.atomic import refuse_overwriting
+from sordino.rt.tasks.speech.profile import Profile
+from sordino.rt.tasks.speech.recogniser import HeardWord
+from sordino.rt.tasks.speech.recognition import CONFIDENCE
+from sordino.rt.tasks.speech.stored import load_words
 from sordino.rt.ui.messages import one_line
-from sordino.rt.voice.profile import Profile
-from sordino.rt.words.recogniser import HeardWord
-from sordino.rt.words.recognition import CONFIDENCE
-from sordino.rt.words.stored import load_words
 
 if TYPE_CHECKING:
-    from sordino.rt.live.run import Live
-    from sordino.rt.ui.live.view import Panel
+    from sordino.rt.live.live import Live
+    from sordino.rt.ui.terminal.view import Panel
 
 
 def text_of(words: Iterable[HeardWord]) -> str:
@@ -25,8 +25,8 @@ def listening(
     live: "Live", options: argparse.Namespace, heard: Callable[[list[HeardWord]], None] | None = None
 ) -> Callable[["Panel | None"], None]:
     """Check the options before `live` starts. Return what shows it, with a panel, and listens until it ends."""
-    from sordino.rt.ui.live.words_panel import WordsPanel
-    from sordino.rt.words.listener import Listener
+    from sordino.rt.tasks.speech.listener import Listener
+    from sordino.rt.ui.terminal.words_panel import WordsPanel
 
     if target := getattr(options, "target", None):
         refuse_overwriting(target, filter(None, [options.words, options.voice]))

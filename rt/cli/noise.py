@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.kernels.noise.trackers import TRACKERS
+from sordino.kernels.noise.trackers.table import TRACKERS
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.cli.audio import LIVE_OPTIONS, named_files, raw_format
 from sordino.rt.cli.options import add_output_option, path_argument
 from sordino.rt.engine.callback import LARGEST_SAMPLE
-from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.files import blaming
 from sordino.rt.io.audiofile.formats import PIPE, RAW_FORMATS, Block
 from sordino.rt.io.audiofile.reader import Reader, open_reader
-from sordino.rt.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
-from sordino.rt.noise.archive import write_archive
-from sordino.rt.noise.running import tracker_name
+from sordino.rt.tasks.files import blaming
+from sordino.rt.tasks.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
+from sordino.rt.tasks.noise.archive import write_archive
+from sordino.rt.tasks.noise.tracker import tracker_name
 from sordino.rt.ui.pictures.noise import NoisePicture
 from sordino.rt.ui.runs.chains import reserved
 from sordino.rt.ui.runs.folders import Advance, write_each

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sordino.rt.contract.parameters import Parameter
 from sordino.rt.io.audiofile.formats import RAW_FORMATS
-from sordino.rt.parameters import Parameter
 
 
 def path_argument(text: str) -> Path:

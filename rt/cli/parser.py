@@ -8,8 +8,8 @@ from collections.abc import Container
 from pathlib import Path
 from typing import NoReturn
 
-from sordino.rt.errors import UsageError
-from sordino.rt.removed import refuse_removed
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.removed import refuse_removed
 
 WRONG_CALL = 2
 ABOUT = "A real-time audio plugin host that cleans speech and splits music into its parts."
@@ -69,7 +69,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if argv[:1] == ["help"]:
         argv = [*argv[1:2], "--help"]
     if argv and not argv[0].startswith("-") and argv[0] not in VERBS:
-        from sordino.rt.parameters import look_up
+        from sordino.rt.contract.parameters import look_up
 
         argv = [look_up("verb", argv[0], VERBS), *argv[1:]]
     parser = build_parser(argv[:1])

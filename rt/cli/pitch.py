@@ -4,14 +4,14 @@ import argparse
 import contextlib
 from pathlib import Path
 
+from sordino.rt.base.atomic import is_special
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of
-from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.atomic import is_special
 from sordino.rt.io.audiofile.formats import PIPE
-from sordino.rt.io.pitch_table import TABLE_SUFFIX, open_pitch_table
 from sordino.rt.plugins.pitch import NETWORK, Pitch
+from sordino.rt.tasks.music.pitch_table import TABLE_SUFFIX, open_pitch_table
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.chains import MIDI_FILE
 
@@ -43,7 +43,7 @@ def _is_midi(target: Path) -> bool:
 
 
 def _run_files(method: str, options: argparse.Namespace) -> None:
-    from sordino.rt.music.pitch_notes import hear_notes
+    from sordino.rt.tasks.music.pitch_notes import hear_notes
     from sordino.rt.ui.runs.notes import write_notes
     from sordino.rt.ui.runs.pitches import write_tables
 
@@ -61,8 +61,8 @@ def _run_files(method: str, options: argparse.Namespace) -> None:
 
 
 def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
-    from sordino.rt.ui.live.keyboard_panel import KeyboardPanel
-    from sordino.rt.ui.live.pitch_recorder import PitchRecorder
+    from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
+    from sordino.rt.ui.terminal.pitch_recorder import PitchRecorder
 
     refuse(options, ["offline"], "needs the whole recording; name an INPUT")
     refuse(options, ["raw"], "describes a file or a pipe; name an INPUT")

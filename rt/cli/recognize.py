@@ -5,21 +5,21 @@ import contextlib
 import sys
 from pathlib import Path
 
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse
 from sordino.rt.cli.listening import listening, text_of
 from sordino.rt.cli.options import add_microphone_options, add_midi_out_option, add_word_options, path_argument
-from sordino.rt.errors import SordinoError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.tasks.speech.enrolling import first_minutes, utterances_of
+from sordino.rt.tasks.speech.profile import Profile
+from sordino.rt.tasks.speech.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
+from sordino.rt.tasks.speech.recognition import Decoder
+from sordino.rt.tasks.speech.sources import files_of
+from sordino.rt.tasks.speech.stored import load_words
 from sordino.rt.ui.messages import one_line, tell
 from sordino.rt.ui.runs.folders import Advance, run_each
-from sordino.rt.voice.profile import Profile
-from sordino.rt.words.enrolling import first_minutes, utterances_of
-from sordino.rt.words.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
-from sordino.rt.words.recognition import Decoder
-from sordino.rt.words.sources import files_of
-from sordino.rt.words.stored import load_words
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

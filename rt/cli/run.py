@@ -2,6 +2,7 @@
 
 import argparse
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, refuse
 from sordino.rt.cli.chains import run_chain
 from sordino.rt.cli.options import (
@@ -11,7 +12,6 @@ from sordino.rt.cli.options import (
     add_trust_option,
     add_word_options,
 )
-from sordino.rt.errors import UsageError
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.naming import open_chain
 from sordino.rt.presets.paths import built_in_presets

@@ -6,26 +6,26 @@ import os
 import sys
 from pathlib import Path
 
+from sordino.rt.base.atomic import refuse_overwriting
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
-from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.files import names_a_folder
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.atomic import refuse_overwriting
 from sordino.rt.io.midi.reader import read_score
-from sordino.rt.music.findings import MisfitError, OctaveError, remarks_on_notes
 from sordino.rt.music.midi_interpreter import PORT_CHANNELS
-from sordino.rt.music.mix import Mix
 from sordino.rt.music.part_names import safe_part_names
 from sordino.rt.music.score import Score
-from sordino.rt.music.separation import VOICES_LATENCY_MS, Method, separation_graph
-from sordino.rt.music.stem_files import leaving_no_empty, stem_paths
-from sordino.rt.music.voices import voice_names
-from sordino.rt.plugin import Plugin
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 from sordino.rt.plugins.separate import Separate
+from sordino.rt.tasks.files import names_a_folder
+from sordino.rt.tasks.music.findings import MisfitError, OctaveError, remarks_on_notes
+from sordino.rt.tasks.music.mix import Mix
+from sordino.rt.tasks.music.separation import VOICES_LATENCY_MS, Method, separation_graph
+from sordino.rt.tasks.music.stem_files import leaving_no_empty, stem_paths
+from sordino.rt.tasks.music.voices import voice_names
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.separation import Outputs, separate_file
 
@@ -165,7 +165,7 @@ def _protect_effect_files(mix: Mix, outputs: Outputs) -> None:
 def _run_live(options: argparse.Namespace) -> None:
     from sordino.rt.io.midi.writer import check_midi_name
     from sordino.rt.live.alignment import AlignmentRecorder
-    from sordino.rt.ui.live.parts_panel import PartsPanel
+    from sordino.rt.ui.terminal.parts_panel import PartsPanel
 
     notes: Plugin | None
     if options.voices is not None:

@@ -6,16 +6,16 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of, path_argument
-from sordino.rt.errors import UsageError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, AudioFormat, Block
 from sordino.rt.io.device import JACK_MIDI
 from sordino.rt.music.piano import INSTRUMENTS, Piano
 from sordino.rt.music.score import Score
-from sordino.rt.music.transcription import Transcriber, write_performance
 from sordino.rt.plugins.transcribe import LEARNING, METHODS, NETWORK, Transcribe, method_for
+from sordino.rt.tasks.music.transcription import Transcriber, write_performance
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.chains import reserved
 from sordino.rt.ui.runs.notes import write_notes
@@ -81,7 +81,7 @@ def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
 
 
 def _run_live(plugin: Transcribe, options: argparse.Namespace) -> None:
-    from sordino.rt.ui.live.keyboard_panel import KeyboardPanel
+    from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
 
     refuse(options, ["offline", "resynthesize", "raw"], "is for files; name an INPUT")
     is_unheard = options.midi_out is None and options.target is None

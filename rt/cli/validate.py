@@ -2,10 +2,10 @@
 
 import argparse
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.tools.validation.findings import ROWS, Verdict
+from sordino.rt.tools.validation.validate import validate
 from sordino.rt.ui.messages import printable
-from sordino.rt.validation.findings import ROWS, Verdict
-from sordino.rt.validation.run import validate
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import platformdirs
 
-from sordino.rt.errors import SordinoError
-from sordino.rt.io.atomic import whole_or_nothing
+from sordino.rt.base.atomic import whole_or_nothing
+from sordino.rt.base.errors import SordinoError
 
 PACKAGE = Path(__file__).parents[2]
 COMPILER = "sordino.kernels.jit.compiler", "sordino.rt.compiled.objects"

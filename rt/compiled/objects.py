@@ -11,9 +11,9 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from sordino.kernels.jit.audit import INDEX_FAULT, SAFE_CALLS
+from sordino.rt.base.system import c_library
 from sordino.rt.compiled.code_cache import code_path, read_code, write_code
 from sordino.rt.compiled.unit import Unit
-from sordino.rt.system import c_library
 
 _llvm_lock = threading.RLock()
 _linkers: list[llvm.ExecutionEngine] = []  # Kept for good: a callback that outlives its code crashes the process.

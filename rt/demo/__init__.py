@@ -1,1 +1,1 @@
-"""The main jobs on embedded audio."""
+"""The sound that the demo plays: a clip of noisy speech, and a quartet."""

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sordino.rt.engine.stream import Audio
 from sordino.rt.music.score import NOTE, Score
-from sordino.rt.stream import Audio
 
 BEAT_S = 0.5
 GAP_S = 0.03  # Between two notes of a part.

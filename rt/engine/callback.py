@@ -16,13 +16,13 @@ from sordino.kernels.jit.primitives import (
     restore_float_mode,
     store_release,
 )
+from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.compiled.native import Library, load_functions
-from sordino.rt.controllers.knobs import KnobReader
+from sordino.rt.contract.events import EventLog
+from sordino.rt.engine.knobs import KnobReader
 from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.engine.schedule import Schedule
 from sordino.rt.engine.trace import Trace
-from sordino.rt.events import EventLog
-from sordino.rt.limits import BLOCK_FRAMES
 
 ENGINE_CALLS = CALL_BY_ADDRESS, *CLOCK_CALLS
 COMMANDS = 1024

@@ -7,12 +7,12 @@ from sordino.kernels.jit import Arena, Ints, Matrix, Pointer, Struct, kernel
 from sordino.kernels.jit.audit import UnsafeCode
 from sordino.kernels.jit.primitives import address_of, call, copy, floats_at
 from sordino.kernels.jit.struct import Field, ListField, NestedField, PointerField
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.limits import BLOCK_FRAMES, MAX_GRAPH_BYTES
+from sordino.rt.compiled.heap import HEAP
 from sordino.rt.compiled.native import Library, layout_bytes, load_methods
-from sordino.rt.engine.heap import HEAP
-from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.limits import BLOCK_FRAMES, MAX_GRAPH_BYTES
-from sordino.rt.plugin import Block, Plugin
-from sordino.rt.plugin_checks import check_layout, load_state
+from sordino.rt.contract.plugin import Block, Plugin
+from sordino.rt.contract.plugin_checks import check_layout, load_state
 
 SAMPLE_BYTES = 4
 COMPILED = "layout", "init", "process", "work", "apply_work"

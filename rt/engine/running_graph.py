@@ -5,13 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from sordino.kernels.jit import Doubles
-from sordino.rt.controllers.mapping import Mapping, host_key_in
-from sordino.rt.engine.control import Controller, Statistics
+from sordino.rt.contract.parameters import Parameter
+from sordino.rt.contract.plugin import Plugin
+from sordino.rt.engine.controller import Controller, Statistics
 from sordino.rt.graphs.graph import Graph
+from sordino.rt.graphs.mapping import Mapping, host_key_in
 from sordino.rt.graphs.wiring import Blend
-from sordino.rt.parameters import Parameter
-from sordino.rt.plugin import Plugin
 
 P = TypeVar("P", bound=Plugin)
 
@@ -34,7 +36,7 @@ class RunningGraph(ABC):
     @property
     def parameters(self) -> dict[str, Parameter]:
         """All of them by name, in the graph's order. `set` takes those that are `live`."""
-        found = {}
+        found: dict[str, Parameter] = {}
         for name, step in self.graph.steps.items():
             hosts = {host_key_in(step.plugin, key): each for key, each in Blend.parameters.items()}
             found |= {f"{name}.{key}": each for key, each in (step.plugin.parameters | hosts).items()}
@@ -98,4 +100,4 @@ class RunningGraph(ABC):
     def callback_times_s(self) -> Doubles:
         """The durations of the latest callbacks, in no particular order."""
         counters = self.controller.engine.counters
-        return counters.recent_ns[: counters.callbacks] / 1e9
+        return np.asarray(counters.recent_ns[: counters.callbacks] / 1e9, np.float64)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.kernels.jit import Ints, Matrix, Pointer, Struct
+from sordino.rt.contract.events import EventLog
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.node import Instance, Node, row_addresses
 from sordino.rt.engine.succession import in_order, predecessors
-from sordino.rt.events import EventLog
 from sordino.rt.graphs.graph import Graph, Port, Step
 from sordino.rt.graphs.wiring import Blend, Delay, Sum
-from sordino.rt.plugin import Plugin
 
 WiringKey = tuple[str, bytes]  # What it does, and to which buffers.
 

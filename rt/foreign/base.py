@@ -15,16 +15,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from sordino.kernels.jit import Floats, Pointer, Struct
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.contract.parameters import Kept, look_up
+from sordino.rt.contract.plugin import Block
 from sordino.rt.engine.node import Hosted, new_buffers
-from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.controls import AUTO, ControlValues, Port, connect_controls, identifier
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.foreign.roll import OpenPlugin
 from sordino.rt.foreign.routing import Routing, connect_routing
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.parameters import Kept, look_up
-from sordino.rt.plugin import Block
 
 SIDE_CHAIN = ":sidechain"  # Ends the reference of a plugin whose side chain is a second input.
 STATE = "state"

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.foreign.base import SIDE_CHAIN, Foreign, plugin_class
 from sordino.rt.foreign.controls import identifier
 from sordino.rt.foreign.description import Entry

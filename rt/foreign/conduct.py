@@ -1,7 +1,7 @@
 """What a running plugin does that the host must answer: it reports another latency, asks for a restart, or crashes."""
 
 from sordino.kernels.jit import Floats, Matrix, Struct
-from sordino.rt.plugin import Block
+from sordino.rt.contract.plugin import Block
 
 
 class Conduct(Struct):

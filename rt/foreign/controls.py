@@ -10,10 +10,10 @@ import numpy as np
 
 from sordino.kernels.jit import Doubles, Floats, Ints, Struct, f32
 from sordino.kernels.jit.primitives import doubles_at
-from sordino.rt.errors import UsageError
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import MAX_RATE_HZ
+from sordino.rt.contract.parameters import SWITCH_WORDS, Number
 from sordino.rt.foreign.description import Control
-from sordino.rt.limits import MAX_RATE_HZ
-from sordino.rt.parameters import SWITCH_WORDS, Number
 
 AUTO = "auto"  # A default that depends on the rate. Compiled code sees NaN.
 

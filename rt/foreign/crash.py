@@ -15,10 +15,10 @@ from contextlib import contextmanager
 
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.kernels.jit.primitives import call
+from sordino.rt.base.atomic import abandon_all
+from sordino.rt.base.system import c_library
 from sordino.rt.compiled.native import load_functions
 from sordino.rt.foreign.roll import ROLL
-from sordino.rt.io.atomic import abandon_all
-from sordino.rt.system import c_library
 
 PATIENCE_S = 20  # The crash may have taken a lock with it, or the GIL.
 UNWINDING_S = 6

@@ -16,14 +16,14 @@ import numpy as np
 from sordino.kernels.jit import Floats, Ints, Pointer
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.kernels.jit.primitives import call
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.compiled.native import Library, load_functions
-from sordino.rt.errors import SordinoError
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.foreign.base import Foreign, Rack, search_folders, shared_library
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.controls import as_typed
 from sordino.rt.foreign.description import UNBOUNDED, Control, Description, Entry, decoded
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.plugin import Block, Plugin
 
 FOLDERS = "~/.ladspa", "/usr/local/lib/ladspa", "/usr/lib/ladspa", "/usr/lib64/ladspa"
 INPUT, OUTPUT, CONTROL, AUDIO = 1, 2, 4, 8

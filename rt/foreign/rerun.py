@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TypeVar
 
+from sordino.rt.base.atomic import is_special
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.foreign.roll import open_plugins, tending
-from sordino.rt.io.atomic import is_special
 from sordino.rt.io.audiofile.formats import PIPE
 
 T = TypeVar("T")

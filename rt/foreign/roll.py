@@ -9,10 +9,10 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from sordino.kernels.jit import Floats
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.main_thread import main_thread
-from sordino.rt.plugin import Plugin
 
 CLOSING_S = 5
 log = logging.getLogger("sordino")

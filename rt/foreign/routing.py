@@ -8,9 +8,9 @@ import numpy as np
 
 from sordino.kernels.jit import Floats, Ints, Matrix, Struct, f32, kernel
 from sordino.kernels.jit.primitives import copy
+from sordino.rt.contract.plugin import Block
 from sordino.rt.engine.node import new_buffers
 from sordino.rt.foreign.description import Description
-from sordino.rt.plugin import Block
 
 
 class Routes(Struct):

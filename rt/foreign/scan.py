@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from sordino.rt.base.atomic import whole_or_nothing
+from sordino.rt.base.child_process import TIMED_OUT, crash_of
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.compiled.code_cache import cache_folder
-from sordino.rt.errors import SordinoError
-from sordino.rt.expendable import TIMED_OUT, crash_of
 from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.description import Description, Entry
-from sordino.rt.io.atomic import whole_or_nothing
 
 VERSION = 3  # Of the cache. Raise it whenever a scan would answer differently.
 LIMIT_S = 30  # For one file or bundle.

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
-from sordino.rt.errors import UsageError
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.graphs.graph import Graph, Port, checked_blend
 from sordino.rt.graphs.wiring import Group
-from sordino.rt.plugin import Plugin
 
 MAX_NESTING = 32
 MAX_BRANCHES = 64

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sordino.rt.controllers.mapping import Mapping, checked, merged
-from sordino.rt.errors import UsageError
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import MAX_PLUGINS
+from sordino.rt.contract.parameters import look_up
+from sordino.rt.contract.plugin import Plugin
+from sordino.rt.graphs.mapping import Mapping, checked, merged
 from sordino.rt.graphs.wiring import Blend, Group
-from sordino.rt.limits import MAX_PLUGINS
-from sordino.rt.parameters import look_up
-from sordino.rt.plugin import Plugin
 
 if TYPE_CHECKING:
-    from sordino.rt.stream import Stream
+    from sordino.rt.engine.stream import Stream
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class Graph:
 
     def open(self, rate_hz: float, channels: int = 1) -> "Stream":
         """Return a stream that processes block by block, from fresh state."""
-        from sordino.rt.stream import Stream
+        from sordino.rt.engine.stream import Stream
 
         return Stream(self, rate_hz, channels)
 

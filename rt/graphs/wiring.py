@@ -8,12 +8,12 @@ from sordino.kernels.effects.delay import DelayLine
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena, Floats, Ints, f32
 from sordino.kernels.jit.primitives import copy, floats_at
-from sordino.rt.engine.heap import HEAP
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.compiled.heap import HEAP
+from sordino.rt.contract.parameters import number, switch
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.engine.node import Instance, Node
-from sordino.rt.errors import UsageError
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.parameters import number, switch
-from sordino.rt.plugin import Block, Plugin
 
 HOST_PREFIX = "host_"
 

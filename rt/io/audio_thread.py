@@ -8,7 +8,7 @@ import time
 
 from sordino.kernels.jit import Struct
 from sordino.kernels.jit.primitives import call
-from sordino.rt.engine.control import PATIENCE_S
+from sordino.rt.engine.controller import PATIENCE_S
 
 PRIORITY = 5  # What jackd gives its clients by default: under its own, and under the sound card's interrupts.
 

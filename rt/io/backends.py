@@ -4,11 +4,12 @@ import platform
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.io import jack, portaudio
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.contract.parameters import look_up
+from sordino.rt.io import portaudio
 from sordino.rt.io.device import Device, Listing, Request, first_available
+from sordino.rt.io.jack import backend as jack
 from sordino.rt.io.pulse.virtual_mic import VirtualMic
-from sordino.rt.parameters import look_up
 
 
 class Backend(NamedTuple):

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from sordino.kernels.jit import Struct
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.limits import MAX_DEVICE_BLOCK_FRAMES
+from sordino.rt.contract.events import EventLog
 from sordino.rt.engine.callback import Engine
-from sordino.rt.errors import SordinoError, UsageError
-from sordino.rt.events import EventLog
 from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.midi.inbox import Inbox
-from sordino.rt.limits import MAX_DEVICE_BLOCK_FRAMES
 
 T = TypeVar("T")
 JACK_MIDI = "jack"  # As the name of a MIDI input or output: our own JACK port, unpatched.

@@ -8,10 +8,10 @@ from typing import Any
 from sordino.kernels.jit import Pointer, Struct, i32, u32
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import monotonic_ns
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.compiled.native import load_functions
 from sordino.rt.engine.callback import Engine
-from sordino.rt.engine.control import PATIENCE_S
-from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.engine.controller import PATIENCE_S
 from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.device import Listing, Request, Unavailable
 from sordino.rt.io.midi.inbox import Inbox

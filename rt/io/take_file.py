@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from sordino.rt.errors import SordinoError
-from sordino.rt.io.atomic import claimed, inherit_access, is_special, write_whole, writing
+from sordino.rt.base.atomic import claimed, inherit_access, is_special, write_whole, writing
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.io.audiofile.formats import PIPE
 
 log = logging.getLogger("sordino")

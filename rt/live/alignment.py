@@ -4,10 +4,10 @@ import contextlib
 import time
 from pathlib import Path
 
-from sordino.rt.errand import Errand
+from sordino.rt.base.poller import Errand
 from sordino.rt.io.midi.writer import score_bytes, score_output
 from sordino.rt.io.take_file import is_stream, open_take
-from sordino.rt.live.run import Live
+from sordino.rt.live.live import Live
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.follower import Follower
 

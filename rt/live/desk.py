@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from sordino.kernels.jit.struct import unspecialised
-from sordino.rt.controllers.curves import scale_of
-from sordino.rt.controllers.mapping import Mapping
-from sordino.rt.errors import UsageError
-from sordino.rt.graphs.chain_text import parse_setting
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.parameters import Choice, Kept, Number, Parameter
+from sordino.rt.engine.stream import Stream
+from sordino.rt.graphs.curves import scale_of
 from sordino.rt.graphs.graph import Graph
+from sordino.rt.graphs.mapping import Mapping
 from sordino.rt.graphs.wiring import HOST_PREFIX
-from sordino.rt.live.run import Live
-from sordino.rt.parameters import Choice, Kept, Number, Parameter
-from sordino.rt.stream import Stream
+from sordino.rt.live.live import Live
+from sordino.rt.presets.chain_text import parse_setting
 
 
 @dataclass(frozen=True)

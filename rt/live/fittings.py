@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sordino.rt.engine.control import Controller
+from sordino.rt.base.errors import UsageError
+from sordino.rt.engine.controller import Controller
 from sordino.rt.engine.fade import Fade
 from sordino.rt.engine.schedule import Plan
-from sordino.rt.errors import UsageError
 from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.graphs.wiring import Group
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox

@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from sordino.rt.errand import Errand
-from sordino.rt.events import EVENTS_LOST
+from sordino.rt.base.poller import Errand
+from sordino.rt.contract.events import EVENTS_LOST
 from sordino.rt.io.midi.journal import Journal
 from sordino.rt.io.midi.outbox import Message, OutboxReader
 from sordino.rt.io.midi.ports import POLL_S, RtMidiOutput
 from sordino.rt.io.midi.writer import check_midi_name, score_bytes, score_output
 from sordino.rt.io.take_file import is_stream, open_take
 from sordino.rt.live.rig import Rig
-from sordino.rt.music.note_book import NoteBook
+from sordino.rt.tasks.music.note_book import NoteBook
 
 FILE_POLL_S = 0.05
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.engine.node import load_plugin
-from sordino.rt.errors import SordinoError
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, AudioFormat, Block
 from sordino.rt.io.audiofile.writer import open_recording
 from sordino.rt.live.stretch import Stretch
+from sordino.rt.plugins.limited_writing import write_all
 from sordino.rt.plugins.limiter import Limiter
-from sordino.rt.sink import write_all
 
 BUFFER_S = 10  # How long the disk, or a thread that holds the GIL, may stall before audio is lost.
 WARNING_SHARE = 0.25  # Of the buffer.

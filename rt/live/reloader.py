@@ -6,13 +6,13 @@ import time
 from pathlib import Path
 from typing import Any
 
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.poller import Errand
+from sordino.rt.contract.plugin import Plugin
+from sordino.rt.contract.plugin_file import plugin_in_source, read_source
 from sordino.rt.engine.node import load_plugin
-from sordino.rt.errand import Errand
-from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.live.run import Live
-from sordino.rt.plugin import Plugin
-from sordino.rt.plugin_file import plugin_in_source, read_source
+from sordino.rt.live.live import Live
 
 POLL_S = 0.03
 log = logging.getLogger("sordino")

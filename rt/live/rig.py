@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
-from sordino.rt.compiled.array_call import array_function
-from sordino.rt.engine.control import PATIENCE_S, Controller, Statistics
-from sordino.rt.events import EventLog
+from sordino.rt.contract.events import EventLog
+from sordino.rt.engine.array_call import array_function
+from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audio_thread import request_realtime
 from sordino.rt.io.device import Device, MidiSender, Server

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-from sordino.rt.errors import UsageError
+from sordino.rt.base.errors import UsageError
 from sordino.rt.live.recorder import Recorder
 from sordino.rt.live.stretch import Stretch, TappedOutput
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Matrix
 from sordino.kernels.jit.primitives import address_of, copy, store_release
+from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.engine.callback import acquired
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
 
 
 class Tap(Plugin):

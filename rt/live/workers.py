@@ -1,8 +1,8 @@
 """The threads that do a running graph's slow work."""
 
+from sordino.rt.contract.jobs import Worker
 from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Plan
-from sordino.rt.jobs import Worker
 
 
 class Workers:

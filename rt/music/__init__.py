@@ -1,1 +1,1 @@
-"""Scores, the meaning of MIDI, and separation jobs."""
+"""What notes mean: scores, the MIDI interpreter, and the models that hear notes."""

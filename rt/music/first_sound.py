@@ -10,7 +10,7 @@ from sordino.kernels.downmix import Downmix
 from sordino.kernels.effects.filter import BUTTERWORTH_Q, HIGHPASS, Filter, warp
 from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct
 from sordino.kernels.units import hz_of
-from sordino.rt.plugin import Block
+from sordino.rt.contract.plugin import Block
 
 CUTOFF_HZ = 100.0  # Rumble swells and fades by itself.
 STEP_S = 0.0025

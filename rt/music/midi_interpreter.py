@@ -1,8 +1,8 @@
 """What MIDI messages mean: the one place where keys, pedals and wheels become note events, for files and ports."""
 
 from sordino.kernels.jit import Arena, Doubles, Ints, Struct
-from sordino.rt.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
-from sordino.rt.limits import MAX_SOUNDING_NOTES
+from sordino.rt.base.limits import MAX_SOUNDING_NOTES
+from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 
 NOTE_OFF, NOTE_ON, CONTROL, PITCH_WHEEL, SYSTEM, SYSTEM_RESET = 0x80, 0x90, 0xB0, 0xE0, 0xF0, 0xFF
 # What only System Exclusive messages say. Their values are in cents, or 1 for drums; `data1` is the pitch class.

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sordino.kernels.jit import Floats
-from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import KEYS, hop_frames_at
-from sordino.kernels.pitch.network import NoteNetwork
-from sordino.kernels.pitch.runs import NetworkRun
+from sordino.kernels.pitch.network import wiring
+from sordino.kernels.pitch.network.network import NoteNetwork
+from sordino.kernels.pitch.network.runs import NetworkRun
+from sordino.rt.base.weights import fill_fields
 from sordino.rt.compiled.native import new_run
-from sordino.rt.io.weights import fill_fields
 
 PIANO, ENSEMBLE = (Path(__file__).with_name("models") / f"{kind}.npz" for kind in ("piano", "ensemble"))
 

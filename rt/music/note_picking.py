@@ -10,10 +10,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sordino.kernels.jit import Floats, Matrix
-from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.decoders import RELEASE_CHANCE, SHORTEST_HOPS, USUAL_TOUCH, midi_velocity
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
-from sordino.kernels.pitch.runs import PitchRun
+from sordino.kernels.pitch.network import wiring
+from sordino.kernels.pitch.network.runs import PitchRun
 from sordino.kernels.pitch.voices import MOST_PITCHES
 from sordino.rt.compiled.native import new_run
 from sordino.rt.music.note_network import Listener

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from sordino.rt.limits import MAX_PART_NAME_BYTES
+from sordino.rt.base.limits import MAX_PART_NAME_BYTES
 
 _UNSAFE = re.compile(r"[^\w #&'()+.-]+")
 _WINDOWS_DEVICE = re.compile(r"^(con|prn|aux|nul|com\d|lpt\d)(?= *(\.|$))", re.IGNORECASE)

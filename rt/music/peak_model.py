@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sordino.kernels.jit import Floats, Ints, Matrix
-from sordino.kernels.pitch.duan_zhang import OFFLINE_AHEAD_HOPS, DuanZhang
-from sordino.kernels.pitch.likelihood import VERSION
-from sordino.kernels.pitch.peak_runs import DuanZhangRun
-from sordino.kernels.pitch.search import MOST_NOTES
+from sordino.kernels.pitch.duan_zhang.estimator import OFFLINE_AHEAD_HOPS, DuanZhang
+from sordino.kernels.pitch.duan_zhang.likelihood import VERSION
+from sordino.kernels.pitch.duan_zhang.runs import DuanZhangRun
+from sordino.kernels.pitch.duan_zhang.search import MOST_NOTES
+from sordino.rt.base.weights import fill_fields
 from sordino.rt.compiled.native import laid_out, load_methods
-from sordino.rt.io.weights import fill_fields
 
 TABLES = Path(__file__).with_name("models") / "duan_zhang.npz"
 

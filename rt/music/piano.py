@@ -7,10 +7,10 @@ import numpy as np
 
 from sordino.kernels.jit import Matrix
 from sordino.kernels.pitch.features import KEYS
-from sordino.kernels.pitch.piano_events import ENVELOPE_FRAMES
-from sordino.kernels.pitch.piano_live import ENVELOPE_PRIOR, LivePiano
-from sordino.kernels.pitch.piano_spectrum import BANDS, BIN_HZ, first_bin
-from sordino.rt.io.arrays import ArchiveFormat
+from sordino.kernels.pitch.piano.events import ENVELOPE_FRAMES
+from sordino.kernels.pitch.piano.live import ENVELOPE_PRIOR, LivePiano
+from sordino.kernels.pitch.piano.spectrum import BANDS, BIN_HZ, first_bin
+from sordino.rt.base.archives import ArchiveFormat
 
 FORMAT = ArchiveFormat("piano model", version=1, most_bytes=4 << 20)
 INSTRUMENTS = {name: Path(__file__).with_name("models") / f"keys_{name}.npz" for name in ("piano", "guitar")}

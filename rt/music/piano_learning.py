@@ -6,11 +6,11 @@ import numpy as np
 
 from sordino.kernels.jit import Floats, Matrix
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
-from sordino.kernels.pitch.piano_events import AGES, ENVELOPE_FRAMES, SHORTEST
-from sordino.kernels.pitch.piano_fit import ATOMS
-from sordino.kernels.pitch.piano_live import ENVELOPE_PRIOR, LEAST_LEVEL, LEVEL_POLE, ONSET_HOPS, velocity_of
-from sordino.kernels.pitch.piano_run import PianoRun
-from sordino.kernels.pitch.piano_spectrum import BANDS
+from sordino.kernels.pitch.piano.events import AGES, ENVELOPE_FRAMES, SHORTEST
+from sordino.kernels.pitch.piano.fit import ATOMS
+from sordino.kernels.pitch.piano.live import ENVELOPE_PRIOR, LEAST_LEVEL, LEVEL_POLE, ONSET_HOPS, velocity_of
+from sordino.kernels.pitch.piano.runs import PianoRun
+from sordino.kernels.pitch.piano.spectrum import BANDS
 from sordino.rt.compiled.native import load_methods, new_run
 from sordino.rt.music.note_picking import HeardNote
 from sordino.rt.music.piano import Piano

@@ -8,8 +8,8 @@ import numpy as np
 
 from sordino.kernels.jit import Doubles, Floats
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
-from sordino.kernels.pitch.piano_events import SHORTEST
-from sordino.kernels.pitch.piano_spectrum import BIN_HZ, HOP_S
+from sordino.kernels.pitch.piano.events import SHORTEST
+from sordino.kernels.pitch.piano.spectrum import BIN_HZ, HOP_S
 from sordino.kernels.units import hz_of
 from sordino.rt.music.piano import BANDS_HZ, Piano
 from sordino.rt.music.score import Score

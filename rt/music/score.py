@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sordino.kernels.units import PITCHES
-from sordino.rt.errors import UsageError
-from sordino.rt.limits import MAX_SCORE_S
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import MAX_SCORE_S
 
 NOTE = np.dtype(
     [("start_s", "f8"), ("end_s", "f8"), ("part", "i8"), ("pitch", "i8"), ("velocity", "i8"), ("is_drum", "?")]

@@ -4,9 +4,9 @@ from sordino.kernels.effects.compressor import CompressorGain
 from sordino.kernels.jit import Arena, Floats, f32
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import fill, raise_to_magnitudes
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.plugins.effect_steps import pass_through, scale_outputs
 
 

@@ -4,9 +4,9 @@ from sordino.kernels.effects.deesser import Sibilance
 from sordino.kernels.effects.filter import BANDPASS, GlidingFilter
 from sordino.kernels.jit import Arena, Floats, f32
 from sordino.kernels.vectors import fill
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.plugins.effect_steps import filter_outputs, pass_through
 
 BAND_Q = 0.8

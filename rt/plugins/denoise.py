@@ -10,22 +10,22 @@ from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena, Floats, f32, kernel
 from sordino.kernels.jit.struct import specialised
 from sordino.kernels.network.enhancer import NetworkEnhancer
-from sordino.kernels.noise.classic_rule import CLASSIC_RULES, ClassicRule
 from sordino.kernels.noise.enhancer import WINDOW_S, Enhancer
 from sordino.kernels.noise.estimators import Published, Tuned
-from sordino.kernels.noise.gain_rule import SoftKnee
-from sordino.kernels.noise.tracker import LEAST_POWER, Tracker
-from sordino.kernels.noise.trackers import TRACKERS
+from sordino.kernels.noise.rules.classic_rule import CLASSIC_RULES, ClassicRule
+from sordino.kernels.noise.rules.gain_rule import SoftKnee
+from sordino.kernels.noise.trackers.table import TRACKERS
+from sordino.kernels.noise.trackers.tracker import LEAST_POWER, Tracker
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.offsets import Offsets
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.units import amplitude_of
 from sordino.kernels.vectors import are_zeros
-from sordino.rt.errors import UsageError
-from sordino.rt.noise.clip import ClipSource, NoiseClip, clip_source
-from sordino.rt.noise.weights import load_weights
-from sordino.rt.parameters import choice, kept, look_up, number, switch
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.parameters import choice, kept, look_up, number, switch
+from sordino.rt.contract.plugin import Block, Plugin
+from sordino.rt.plugins.noise_clip import ClipSource, NoiseClip, clip_source
+from sordino.rt.plugins.speech_weights import load_weights
 
 LONGEST_DELAY_MS = 16  # A longer hop scores no better.
 RULES_REDUCTION_DB = 16  # Deeper than this, a gain rule takes too much of the speech with it.

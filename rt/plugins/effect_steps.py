@@ -3,7 +3,7 @@
 from sordino.kernels.effects.filter import GlidingFilter
 from sordino.kernels.jit import Floats, kernel
 from sordino.kernels.jit.primitives import copy
-from sordino.rt.plugin import Block
+from sordino.rt.contract.plugin import Block
 
 
 @kernel

@@ -2,8 +2,8 @@
 
 from sordino.kernels.effects.filter import BELL, BUTTERWORTH_Q, HIGH_SHELF, LOW_SHELF, GlidingFilter
 from sordino.kernels.jit import Arena
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.plugins.effect_steps import filter_outputs, filter_outputs_twice, pass_through
 
 

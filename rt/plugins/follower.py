@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sordino.kernels.harmonic.follow_chords import (
+from sordino.kernels.following.chords import (
     LEGATO_SHARE,
     MOST_MEMBERS,
     SILENT_FIT,
@@ -13,14 +13,14 @@ from sordino.kernels.harmonic.follow_chords import (
     contains,
     find_chords,
 )
-from sordino.kernels.harmonic.follow_cursor import Cursor
-from sordino.kernels.harmonic.follow_filter import ChordFilter
-from sordino.kernels.harmonic.follow_spectrum import HOP_S, BandMeter, PitchEvidence
+from sordino.kernels.following.cursor import Cursor
+from sordino.kernels.following.filter import ChordFilter
+from sordino.kernels.following.spectrum import HOP_S, BandMeter, PitchEvidence
 from sordino.kernels.jit import Arena, Doubles, Ints, Struct
 from sordino.kernels.units import PITCHES
-from sordino.rt.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
+from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.score import Score
-from sordino.rt.plugin import Block, Plugin
 from sordino.rt.plugins.mono_hop import MonoHop
 
 PAUSE_S = 1.0  # For so long the chord may go unheard before the players count as stopped.

@@ -3,8 +3,8 @@
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import f32
 from sordino.kernels.units import amplitude_of
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 
 SILENT_DB, LOUDEST_DB = -120.0, 60.0
 

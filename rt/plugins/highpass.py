@@ -2,9 +2,9 @@
 
 from sordino.kernels.effects.filter import BUTTERWORTH_Q, HIGHPASS, GlidingFilter
 from sordino.kernels.jit import Arena
-from sordino.rt.errors import UsageError
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.plugins.effect_steps import filter_outputs, pass_through
 
 

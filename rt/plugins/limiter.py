@@ -5,8 +5,8 @@ from sordino.kernels.effects.limiter import LimiterGain
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.units import amplitude_of, pole_of
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 
 
 class Limiter(Plugin):

@@ -8,9 +8,9 @@ from sordino.kernels.effects.true_peak import MARGIN_DB, TAPS, TruePeak
 from sordino.kernels.jit import Arena, Floats, f32
 from sordino.kernels.units import amplitude_of, pole_of
 from sordino.kernels.vectors import fill
-from sordino.rt.limits import BLOCK_FRAMES
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.plugins.effect_steps import scale_outputs
 
 ATTACK_S, RELEASE_S = 0.0015, 0.03

@@ -4,7 +4,7 @@ from sordino.kernels.downmix import Downmix
 from sordino.kernels.jit import Arena
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.pitch.features import hop_frames_at
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.contract.plugin import Block, Plugin
 
 
 class Mono(Plugin):

@@ -4,7 +4,7 @@ from sordino.kernels.downmix import Downmix
 from sordino.kernels.jit import Arena, Floats, Struct
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.offsets import Centring
-from sordino.rt.plugin import Block
+from sordino.rt.contract.plugin import Block
 
 STRETCH_HOPS = 4  # Over which an offset is looked for.
 

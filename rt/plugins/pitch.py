@@ -6,18 +6,18 @@ from sordino.kernels.effects.delay import DelayLine
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import address_of, copy, store_release
 from sordino.kernels.jit.struct import specialised
-from sordino.kernels.pitch.duan_zhang import LIVE_AHEAD_HOPS, DuanZhang
-from sordino.kernels.pitch.network_pitches import NetworkPitches
+from sordino.kernels.pitch.duan_zhang.estimator import LIVE_AHEAD_HOPS, DuanZhang
+from sordino.kernels.pitch.network.pitches import NetworkPitches
 from sordino.kernels.pitch.voices import BRIDGED_HOPS, CONFIRMING_HOPS, MOST_PITCHES, MOST_VOICES, Keyboard, Voices
 from sordino.kernels.units import PITCHES
 from sordino.kernels.vectors import fill
-from sordino.rt.errors import UsageError
-from sordino.rt.events import AGE_UNIT_S
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.events import AGE_UNIT_S
+from sordino.rt.contract.parameters import choice, look_up, number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.midi_interpreter import CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
 from sordino.rt.music.note_network import ENSEMBLE, load_weights
 from sordino.rt.music.peak_model import load_tables
-from sordino.rt.parameters import choice, look_up, number
-from sordino.rt.plugin import Block, Plugin
 from sordino.rt.plugins.mono_hop import MonoHop
 
 NETWORK, DUAN_ZHANG, DUAN_ZHANG_2007 = METHODS = "network", "duan-zhang", "duan-zhang-2007"

@@ -7,11 +7,19 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Ints
 from sordino.kernels.units import PITCHES
-from sordino.rt.events import DRUM_HIT, FRAMES_MISSED, NOTE_BEND, NOTE_END, NOTE_START, TRANSPORT_ROLLS, TRANSPORT_STOPS
+from sordino.rt.contract.events import (
+    DRUM_HIT,
+    FRAMES_MISSED,
+    NOTE_BEND,
+    NOTE_END,
+    NOTE_START,
+    TRANSPORT_ROLLS,
+    TRANSPORT_STOPS,
+)
+from sordino.rt.contract.parameters import choice, number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.first_sound import FirstSound
 from sordino.rt.music.score import Score, key_of
-from sordino.rt.parameters import choice, number
-from sordino.rt.plugin import Block, Plugin
 
 STARTS = ("now", "sound", "key", "transport")
 NOW, SOUND, KEY, TRANSPORT = range(len(STARTS))

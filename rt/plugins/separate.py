@@ -9,11 +9,11 @@ from sordino.kernels.harmonic.separator import Separator
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.vectors import add_scaled
-from sordino.rt.errors import UsageError
-from sordino.rt.events import DRUM_HIT, EVENTS_LOST, NOTE_BEND, NOTE_END, NOTE_START, Event
-from sordino.rt.limits import MAX_PARTS
-from sordino.rt.parameters import number
-from sordino.rt.plugin import Block, Plugin
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import MAX_PARTS
+from sordino.rt.contract.events import DRUM_HIT, EVENTS_LOST, NOTE_BEND, NOTE_END, NOTE_START, Event
+from sordino.rt.contract.parameters import number
+from sordino.rt.contract.plugin import Block, Plugin
 
 RESIDUAL = "residual"
 LOWEST_RATE_HZ = 8000

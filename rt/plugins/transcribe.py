@@ -8,16 +8,16 @@ from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.jit.struct import specialised
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
-from sordino.kernels.pitch.network_keys import NetworkKeys
-from sordino.kernels.pitch.piano_live import LivePiano
+from sordino.kernels.pitch.network.keys import NetworkKeys
+from sordino.kernels.pitch.piano.live import LivePiano
 from sordino.kernels.units import amplitude_of
-from sordino.rt.errors import UsageError
-from sordino.rt.events import AGE_UNIT_S
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.events import AGE_UNIT_S
+from sordino.rt.contract.parameters import choice, kept, look_up, number
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON
 from sordino.rt.music.note_network import PIANO, load_weights
 from sordino.rt.music.piano import Piano
-from sordino.rt.parameters import choice, kept, look_up, number
-from sordino.rt.plugin import Block, Plugin
 from sordino.rt.plugins.mono_hop import MonoHop
 
 NETWORK, LEARNING = METHODS = "network", "berg-kirkpatrick"

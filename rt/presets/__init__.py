@@ -1,1 +1,1 @@
-"""Chains in TOML files."""
+"""Chains as text and in TOML files."""

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sordino.rt.controllers.mapping import Mapping, live_parameter
+from sordino.rt.contract.parameters import SWITCH_WORDS, Parameter
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.foreign.controls import AUTO, Port
 from sordino.rt.foreign.knots import shown_value
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.parameters import SWITCH_WORDS, Parameter
-from sordino.rt.plugin import Plugin
+from sordino.rt.graphs.mapping import Mapping, live_parameter
 
 
 class Migrated(NamedTuple):

@@ -4,10 +4,15 @@ import contextlib
 import os
 from pathlib import Path
 
-from sordino.rt.errors import UsageError
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.parameters import look_up
+from sordino.rt.contract.removed import refuse_removed
 from sordino.rt.foreign.formats import is_foreign
 from sordino.rt.graphs.chain import Chain, Item
-from sordino.rt.graphs.chain_text import (
+from sordino.rt.graphs.wiring import Group, host_setting
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES
+from sordino.rt.plugins import PLUGINS
+from sordino.rt.presets.chain_text import (
     INSERT_SETTINGS,
     inserted,
     parse_chain,
@@ -15,13 +20,8 @@ from sordino.rt.graphs.chain_text import (
     parse_setting,
     put_once,
 )
-from sordino.rt.graphs.wiring import Group, host_setting
-from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES
-from sordino.rt.parameters import look_up
-from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.paths import SUFFIX, built_in_presets
 from sordino.rt.presets.reader import Change, changed_preset, load_preset
-from sordino.rt.removed import refuse_removed
 
 
 def open_chain(text: str, *, trust: bool = False, files_read: list[Path] | None = None) -> Chain:

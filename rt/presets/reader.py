@@ -9,15 +9,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.limits import MAX_MAPPINGS, MAX_PLUGINS
 from sordino.rt.catalog import find_plugin
-from sordino.rt.controllers.mapping import Mapping
-from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.contract.parameters import Kept, Parameter, look_up
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
-from sordino.rt.graphs.chain_text import parse_setting, put_once
-from sordino.rt.limits import MAX_MAPPINGS, MAX_PLUGINS
-from sordino.rt.parameters import Kept, Parameter, look_up
-from sordino.rt.plugin import Plugin
+from sordino.rt.graphs.mapping import Mapping
+from sordino.rt.presets.chain_text import parse_setting, put_once
 from sordino.rt.presets.migration import from_version_1, mapping_from_version_1, value_from_version_1
 from sordino.rt.presets.paths import built_in_presets, folder_of, read_from
 from sordino.rt.presets.text import read_tables

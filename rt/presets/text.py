@@ -6,8 +6,8 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from sordino.rt.errors import UsageError
-from sordino.rt.limits import MAX_PRESET_BYTES
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import MAX_PRESET_BYTES
 
 MOST_DOTS = 100  # In one key. The parser's time grows with their square, and no preset's key has half as many.
 LONG_KEY = re.compile(rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MOST_DOTS}}}""", re.M)

@@ -5,8 +5,8 @@ import logging
 import re
 from pathlib import Path
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.compiled.code_cache import cache_folder
-from sordino.rt.errors import UsageError
 
 REMEDY = "if you trust the preset, add --trust-preset (in Python, trust=True)"
 LV2_URI = re.compile(r"lv2:(?!file:)[a-z][a-z0-9+.-]+:\S+", re.IGNORECASE)

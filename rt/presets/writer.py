@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from sordino.kernels.jit.struct import unspecialised
+from sordino.rt.base.atomic import refuse_overwriting, whole_or_nothing
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import MAX_PRESET_BYTES
 from sordino.rt.catalog import find_plugin
+from sordino.rt.contract.parameters import Kept
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.running_graph import RunningGraph
-from sordino.rt.errors import UsageError
 from sordino.rt.foreign.controls import Port
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import Chain, Insert, Item, Parallel
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.wiring import HOST_PREFIX, Blend
-from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
-from sordino.rt.limits import MAX_PRESET_BYTES
-from sordino.rt.parameters import Kept
-from sordino.rt.plugin import Plugin
 from sordino.rt.presets.paths import BUILT_IN_FOLDER, SUFFIX, folder_of, written_from
 from sordino.rt.presets.reader import VERSION, Table
 from sordino.rt.presets.trust import remember_state

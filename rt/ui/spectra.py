@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.short_time import mean_power, short_time_spectra
+from sordino.rt.base.short_time import mean_power, short_time_spectra
 
 Powers = NDArray[np.float64]
 SILENCE = 1e-20

@@ -10,9 +10,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from sordino.kernels.pitch import wiring
-from sordino.kernels.pitch.wiring import OUTPUTS
-from sordino.rt.io.atomic import whole_or_nothing
+from sordino.kernels.pitch.network import wiring
+from sordino.kernels.pitch.network.wiring import OUTPUTS
+from sordino.rt.base.atomic import whole_or_nothing
 from sordino.train.notes import bank
 from sordino.train.notes.additive import additive_piano, additive_voice
 from sordino.train.notes.examples import Example, example_of

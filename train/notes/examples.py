@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import BANDS, HOP_S, KEYS, LOWEST_KEY, PLANES
-from sordino.kernels.pitch.runs import FeatureRun
+from sordino.kernels.pitch.network import wiring
+from sordino.kernels.pitch.network.runs import FeatureRun
 from sordino.rt.compiled.native import new_run
 from sordino.train.notes.bank import RATE_HZ
 from sordino.train.notes.studio import Take

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sordino.kernels.pitch.wiring import VERSION
-from sordino.rt.io.atomic import whole_or_nothing
+from sordino.kernels.pitch.network.wiring import VERSION
+from sordino.rt.base.atomic import whole_or_nothing
 from sordino.train.notes.model import INPUT_MEAN, NoteModel
 
 

@@ -1,4 +1,4 @@
-"""The network in PyTorch. `kernels/pitch/network.py` is the same one for inference."""
+"""The network in PyTorch. `kernels/pitch/network/network.py` is the same one for inference."""
 
 from typing import Any
 
@@ -7,9 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from sordino.kernels.pitch import wiring
 from sordino.kernels.pitch.features import BANDS, BANDS_PER_KEY, KEYS, PLANES
-from sordino.kernels.pitch.wiring import MEMORY, MESSAGE, TAPS, WIDTH
+from sordino.kernels.pitch.network import wiring
+from sordino.kernels.pitch.network.wiring import MEMORY, MESSAGE, TAPS, WIDTH
 
 _BANDS_READ = BANDS_PER_KEY * np.arange(KEYS)[:, None] + TAPS[:, 1]
 _PLACES = np.where((_BANDS_READ >= 0) & (_BANDS_READ < BANDS), TAPS[:, 0] * BANDS + _BANDS_READ, PLANES * BANDS)

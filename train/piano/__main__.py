@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
-from sordino.kernels.pitch.piano_events import ENVELOPE_FRAMES
-from sordino.kernels.pitch.piano_spectrum import HOP_S
+from sordino.kernels.pitch.piano.events import ENVELOPE_FRAMES
+from sordino.kernels.pitch.piano.spectrum import HOP_S
 from sordino.rt.music.piano import INSTRUMENTS, Piano, unit_rows
 from sordino.rt.music.piano_learning import Passes
 from sordino.train.notes.bank import NOTE_RATE_HZ, Tone, font_instruments

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.kernels.pitch.likelihood import REACH, VERSION
-from sordino.kernels.pitch.search import MOST_NOTES
+from sordino.kernels.pitch.duan_zhang.likelihood import REACH, VERSION
+from sordino.kernels.pitch.duan_zhang.search import MOST_NOTES
 from sordino.train.notes.bank import Tone
 from sordino.train.pitch import tables
 from sordino.train.pitch.chords import (

@@ -8,8 +8,8 @@ from scipy.ndimage import map_coordinates
 from scipy.signal import fftconvolve
 
 from sordino.kernels.jit import Doubles, Floats, Matrix
-from sordino.kernels.pitch.likelihood import HIGHEST_PITCH, LOWEST_PITCH, REACH
-from sordino.kernels.pitch.peak_runs import PeakRun
+from sordino.kernels.pitch.duan_zhang.likelihood import HIGHEST_PITCH, LOWEST_PITCH, REACH
+from sordino.kernels.pitch.duan_zhang.runs import PeakRun
 from sordino.kernels.pitch.peaks import MOST_PEAKS, WINDOW_SAMPLES
 from sordino.rt.compiled.native import new_run
 from sordino.train.notes.bank import HELD_PROGRAMS, OVERSAMPLING, RATE_HZ, Tone, font_instruments

@@ -5,9 +5,9 @@ from scipy.ndimage import gaussian_filter
 from scipy.stats import multivariate_normal, norm
 
 from sordino.kernels.jit import Doubles, Matrix
-from sordino.kernels.pitch import likelihood as axes
-from sordino.kernels.pitch.duan_zhang import BAND_SHARE
-from sordino.kernels.pitch.likelihood import HARMONICS, LEVELS, LOWEST_PITCH, PLACES, REACH
+from sordino.kernels.pitch.duan_zhang import likelihood as axes
+from sordino.kernels.pitch.duan_zhang.estimator import BAND_SHARE
+from sordino.kernels.pitch.duan_zhang.likelihood import HARMONICS, LEVELS, LOWEST_PITCH, PLACES, REACH
 from sordino.kernels.pitch.peaks import pitch_of
 from sordino.train.notes.bank import RATE_HZ
 

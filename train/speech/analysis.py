@@ -10,7 +10,7 @@ from sordino.kernels.network.enhancer import GapsEstimator
 from sordino.kernels.network.features import FEATURES, Features
 from sordino.kernels.network.shape import ZONE_CELLS, ZONES
 from sordino.kernels.noise.enhancer import WINDOW_S
-from sordino.kernels.noise.tracker import LEAST_POWER
+from sordino.kernels.noise.trackers.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import FINE_BINS, Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.rt.compiled.native import laid_out, load_methods

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from sordino.kernels.network.shape import ZONES
 from sordino.rt.demo.clip import CLIP
-from sordino.rt.noise.weights import FORMAT_VERSION, WEIGHTS_PATH
+from sordino.rt.plugins.speech_weights import FORMAT_VERSION, WEIGHTS_PATH
 from sordino.train.speech.analysis import HOP_FRAMES, HOPS_PER_UPDATE, RATE_HZ, analyse
 from sordino.train.speech.model import Model, new_state
 
-CHECK_PATH = Path(__file__).parents[2] / "tests/network_shares.npz"
+CHECK_PATH = Path(__file__).parents[2] / "tests/data/network_shares.npz"
 CHECK_FRAMES, CHECK_EVERY_HOPS = 200 * HOPS_PER_UPDATE * HOP_FRAMES, 13
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.io.audiofile import layouts
 from sordino.rt.io.audiofile.formats import MP4_MUXERS, MUXERS, WAV_SUFFIXES, AudioFormat, nearest_subtype
 from sordino.rt.io.audiofile.layouts import Layout, parse

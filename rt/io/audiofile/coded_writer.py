@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.io.audiofile import lengths, pcm
 from sordino.rt.io.audiofile.codec import Codec
 from sordino.rt.io.audiofile.companions import Companions

@@ -9,7 +9,7 @@ from typing import Any
 
 import av
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.io.audiofile.extents import parts_of
 from sordino.rt.io.audiofile.formats import CHAPTER_MUXERS, MP4_MUXERS, MUXERS, VIDEO_SUFFIXES
 from sordino.rt.io.audiofile.media import open_media, pictures_in

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from sordino.rt.io.audiofile.layouts import Layout
-from sordino.rt.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 
 Block = NDArray[np.float32]  # C-contiguous, shape (frames, channels), full scale at 1.0.
 

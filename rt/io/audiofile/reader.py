@@ -9,7 +9,7 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import cast
 
-from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.io.audiofile import pcm, wav
 from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block, Reader, UnrecognisedError, check_limits, cut_short
 

@@ -15,7 +15,7 @@ import mutagen
 from mutagen import flac, id3, mp4
 from mutagen._vorbis import VComment
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.io.audiofile import wav
 from sordino.rt.io.audiofile.formats import CHAPTER_MUXERS, MUXERS, NO_SPEAKERS_TAG, UnrecognisedError
 

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import soundfile
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, AudioFormat, Block, Writer
 
 _QUALITY = 0.7

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from sordino.rt.errors import UsageError
-from sordino.rt.io.atomic import is_special, refuse_overwriting, whole_or_nothing, write_whole, writing
+from sordino.rt.base.atomic import is_special, refuse_overwriting, whole_or_nothing, write_whole, writing
+from sordino.rt.base.errors import UsageError
 from sordino.rt.io.audiofile import pcm, wav
 from sordino.rt.io.audiofile.adapter import adapted
 from sordino.rt.io.audiofile.codec import choose

@@ -6,13 +6,13 @@ import numpy as np
 
 from sordino.kernels.jit import Arena, Ints
 from sordino.kernels.units import PITCHES
+from sordino.rt.contract.events import AGE_UNIT_S, EVENTS_LOST, LOG_EVENTS
+from sordino.rt.contract.midi_events import AFTER_LOSS
+from sordino.rt.contract.parameters import switch
+from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.engine.callback import acquired
-from sordino.rt.engine.control import Controller
-from sordino.rt.events import AGE_UNIT_S, EVENTS_LOST, LOG_EVENTS
-from sordino.rt.midi_events import AFTER_LOSS
+from sordino.rt.engine.controller import Controller
 from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON, PORT_CHANNELS
-from sordino.rt.parameters import switch
-from sordino.rt.plugin import Block, Plugin
 
 OUTBOX = "_outbox"  # Its name in a graph.
 

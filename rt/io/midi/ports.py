@@ -7,13 +7,13 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from sordino.rt.errand import Errand
-from sordino.rt.errors import SordinoError
-from sordino.rt.events import EVENTS_LOST
-from sordino.rt.io import jack
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.poller import Errand
+from sordino.rt.contract.events import EVENTS_LOST
 from sordino.rt.io.audiofile.c_stderr import silenced
 from sordino.rt.io.device import Unavailable, one_port
-from sordino.rt.io.libjack import IS_INPUT, IS_OUTPUT
+from sordino.rt.io.jack import backend as jack
+from sordino.rt.io.jack.libjack import IS_INPUT, IS_OUTPUT
 from sordino.rt.io.midi.inbox import Inbox, load_inbox, midi_bytes
 
 PREFIX, VIRTUAL = "rtmidi:", "virtual"

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.errors import SordinoError
-from sordino.rt.io.midi.playthrough import play_through
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.limits import MAX_MIDI_BYTES, MAX_PARTS, MAX_SCORE_S
+from sordino.rt.io.midi.note_pairing import play_through
 from sordino.rt.io.midi.smf import Malformed, MidiFile, Track, parse
 from sordino.rt.io.midi.timing import TempoMap
-from sordino.rt.limits import MAX_MIDI_BYTES, MAX_PARTS, MAX_SCORE_S
 from sordino.rt.music.midi_interpreter import NO_PART
 from sordino.rt.music.part_names import safe_part_names
 from sordino.rt.music.score import Score

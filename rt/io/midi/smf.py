@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sordino.rt.base.limits import MAX_MIDI_MESSAGES
 from sordino.rt.io.midi.sysex import settings_in
-from sordino.rt.limits import MAX_MIDI_MESSAGES
 from sordino.rt.music.midi_interpreter import CONTROL, NOTE_OFF, NOTE_ON, PITCH_WHEEL, PORT_CHANNELS
 
 PROGRAM, CHANNEL_PRESSURE, SYSEX, ESCAPE, META = 0xC0, 0xD0, 0xF0, 0xF7, 0xFF

@@ -6,8 +6,8 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from sordino.rt.base.limits import MAX_BARS
 from sordino.rt.io.midi.smf import Malformed, MidiFile
-from sordino.rt.limits import MAX_BARS
 
 DEFAULT_TEMPO_US = 500_000
 DEFAULT_BAR_QUARTERS = 4.0

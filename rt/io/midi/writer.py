@@ -11,8 +11,8 @@ import mido
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.errors import UsageError
-from sordino.rt.io.atomic import is_special, whole_or_nothing, writing
+from sordino.rt.base.atomic import is_special, whole_or_nothing, writing
+from sordino.rt.base.errors import UsageError
 from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.music.midi_interpreter import DRUM_CHANNEL, PORT_CHANNELS
 from sordino.rt.music.score import Score

@@ -16,11 +16,11 @@ from typing import IO
 
 import platformdirs
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.system import try_lock
 from sordino.rt.io.pulse.pactl import PATIENCE_S, pactl, server_name, sources
 from sordino.rt.io.pulse.pipe import new_pipe, open_pipe, silence_in_stalls
 from sordino.rt.io.pulse.pipewire_node import PipeWireNode
-from sordino.rt.system import try_lock
 
 SOURCE, SPARE = "sordino", "sordino_spare"
 OUR_SOURCES = (SPARE, SOURCE)  # In the order of their making.

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from ctypes import c_uint32
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.io.pulse.libraries import give_addresses, libpulse
 from sordino.rt.io.pulse.pactl import PATIENCE_S
 from sordino.rt.io.pulse.pump import STREAM_READY, Pump, load_pump

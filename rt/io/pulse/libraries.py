@@ -6,7 +6,7 @@ from ctypes import c_char_p, c_int, c_uint32, c_void_p
 from typing import Any
 
 from sordino.kernels.jit import Struct
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 
 PULSE = {  # The result, then the arguments.
     "pa_mainloop_new": (c_void_p,),

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 
-from sordino.rt.errors import SordinoError
+from sordino.rt.base.errors import SordinoError
 
 PATIENCE_S = 5
 

@@ -14,9 +14,9 @@ import numpy as np
 
 from sordino.kernels.jit import Floats, Ints, Struct
 from sordino.kernels.jit.primitives import address_of, call
+from sordino.rt.base.poller import Errand
+from sordino.rt.base.system import c_library
 from sordino.rt.engine.node import SAMPLE_BYTES
-from sordino.rt.errand import Errand
-from sordino.rt.system import c_library
 
 MOST_BLOCKS, LEAST_S = 5, 0.05  # A full queue is this many blocks, but no shorter than this.
 STALL_QUEUES = 3  # A pause is a stall if it lasts this many full queues.

@@ -12,11 +12,11 @@ import struct
 from sordino.kernels.jit import Pointer, Struct
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import call, floats_at, ints_at, monotonic_ns
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.compiled.native import load_functions
 from sordino.rt.engine.node import SAMPLE_BYTES
-from sordino.rt.errors import SordinoError
 from sordino.rt.io.audio_thread import AudioThread, request_realtime
-from sordino.rt.io.jack_events import LOW_HALF
+from sordino.rt.io.jack.events import LOW_HALF
 from sordino.rt.io.pulse.libraries import give_addresses, libpipewire
 from sordino.rt.io.pulse.pipe import Pipe
 

@@ -3,14 +3,14 @@
 from sordino.kernels.jit import Floats, Ints, Pointer, Struct
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import address_of, call, load_acquire, monotonic_ns
+from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.engine.callback import Engine
 from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.io.audio_thread import AudioThread
-from sordino.rt.io.jack_events import LOW_HALF
+from sordino.rt.io.jack.events import LOW_HALF
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.pulse.pipe import Pipe
-from sordino.rt.limits import BLOCK_FRAMES
 
 STREAM_READY = 2
 SIGN_BIT = 1 << 31

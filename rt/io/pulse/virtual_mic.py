@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.engine.callback import Engine
-from sordino.rt.errors import SordinoError, UsageError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.device import Request
 from sordino.rt.io.midi.inbox import Inbox
@@ -11,7 +12,6 @@ from sordino.rt.io.pulse.cable import OUR_SOURCES, Cable
 from sordino.rt.io.pulse.capture import Capture
 from sordino.rt.io.pulse.pactl import default_source, server_name, sources
 from sordino.rt.io.pulse.pump import Pump
-from sordino.rt.limits import BLOCK_FRAMES
 
 RATE_HZ = 48_000
 BLOCK_S = 0.01

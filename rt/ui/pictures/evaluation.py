@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sordino.rt.evaluation.material import MODULATED
-from sordino.rt.evaluation.report import Evaluation
+from sordino.rt.tools.evaluation.material import MODULATED
+from sordino.rt.tools.evaluation.report import Evaluation
 from sordino.rt.ui.messages import printable
 from sordino.rt.ui.pictures.spectrogram import save_png, titled_figure
 from sordino.rt.ui.reports.evaluation import heading

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.latency.report import LatencyReport, Timing
+from sordino.rt.tools.latency.report import LatencyReport, Timing
 from sordino.rt.ui.pictures.spectrogram import save_png, titled_figure
 from sordino.rt.ui.reports.latency_text import heading
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.noise.analysis import Analysis, Framer
-from sordino.rt.short_time import Reals, mean_power
+from sordino.rt.base.short_time import Reals, mean_power
+from sordino.rt.tasks.noise.analysis import Analysis, Framer
 from sordino.rt.ui.pictures.spectrogram import RANGE_DB, Columns, save_png, titled_figure
 from sordino.rt.ui.spectra import decibels
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sordino.rt.base.short_time import Reals
 from sordino.rt.io.audiofile.formats import Block, Reader
-from sordino.rt.short_time import Reals
 from sordino.rt.ui.spectra import SPEECH_WINDOW_S, Powers, band_means, decibels, periodograms, window_size
 
 if TYPE_CHECKING:

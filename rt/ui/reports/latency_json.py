@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.latency.report import Callbacks, LatencyReport, Spread, Timing
+from sordino.rt.tools.latency.report import Callbacks, LatencyReport, Spread, Timing
 
 REPORTED_KEYS = ("declared_frames", "reported_device_frames", "is_realtime", "is_memory_locked")
 

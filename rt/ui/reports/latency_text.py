@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.latency.report import BACKENDS, LatencyReport, Spread, Timing
+from sordino.rt.tools.latency.report import BACKENDS, LatencyReport, Spread, Timing
 from sordino.rt.ui.reports.listings import table
 
 Row = tuple[str, str, str]

@@ -6,12 +6,12 @@ import textwrap
 import tomllib
 from collections.abc import Iterable, Sequence
 
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.catalog import find_plugin, installed_plugins
-from sordino.rt.errors import SordinoError, UsageError
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.catalog import installed, short_names
 from sordino.rt.foreign.formats import FORMATS
-from sordino.rt.plugin import Plugin
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.paths import built_in_presets
 from sordino.rt.ui.messages import one_line

@@ -5,11 +5,11 @@ import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sordino.rt.errors import UsageError
-from sordino.rt.files import render_file
+from sordino.rt.base.atomic import refuse_overwriting, whole_or_nothing
+from sordino.rt.base.errors import UsageError
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader
+from sordino.rt.tasks.files import render_file
 from sordino.rt.ui.pictures.spectrogram import Spectrogram, draw_before_and_after
 from sordino.rt.ui.runs.folders import Advance, Files, write_each
 

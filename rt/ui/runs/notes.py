@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.files import blaming
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.midi.writer import score_output
 from sordino.rt.music.score import Score
+from sordino.rt.tasks.files import blaming
 from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
 from sordino.rt.ui.pictures.stems import pitch_spectrogram
 from sordino.rt.ui.runs.chains import PICTURE, reserved

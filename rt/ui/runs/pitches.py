@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.files import blaming, remarks_on_samples
 from sordino.rt.io.audiofile.formats import AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.io.pitch_table import TABLE_SUFFIX, open_pitch_table
-from sordino.rt.music.pitch_notes import score_of_rows
-from sordino.rt.music.pitches import PitchTracker
+from sordino.rt.tasks.files import blaming, remarks_on_samples
+from sordino.rt.tasks.music.pitch_notes import score_of_rows
+from sordino.rt.tasks.music.pitch_table import TABLE_SUFFIX, open_pitch_table
+from sordino.rt.tasks.music.pitches import PitchTracker
 from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
 from sordino.rt.ui.pictures.stems import pitch_spectrogram
 from sordino.rt.ui.runs.chains import PICTURE, reserved

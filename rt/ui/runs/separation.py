@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sordino.rt.files import blaming, open_result, remarks_on_samples
-from sordino.rt.io.atomic import is_special, refuse_overwriting
+from sordino.rt.base.atomic import is_special, refuse_overwriting
 from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.music.length_limit import require_offline_length
-from sordino.rt.music.mix import Mix
 from sordino.rt.music.score import Score
-from sordino.rt.music.separation import Method, Separator
-from sordino.rt.music.spool import require_room
-from sordino.rt.music.stem_files import open_stems, replacing_stems, stem_paths
-from sordino.rt.sink import write_all
+from sordino.rt.plugins.limited_writing import write_all
+from sordino.rt.tasks.files import blaming, open_result, remarks_on_samples
+from sordino.rt.tasks.music.length_limit import require_offline_length
+from sordino.rt.tasks.music.mix import Mix
+from sordino.rt.tasks.music.separation import Method, Separator
+from sordino.rt.tasks.music.spool import require_room
+from sordino.rt.tasks.music.stem_files import open_stems, replacing_stems, stem_paths
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.pictures.stems import draw_stems, pitch_spectrogram
 from sordino.rt.ui.progress import ProgressBar

@@ -1,0 +1,41 @@
+"""From the filter's probabilities to one place in the score, which moves on at once and jumps only when sure."""
+
+from sordino.kernels.following.chords import Chords
+from sordino.kernels.following.filter import ChordFilter
+from sordino.kernels.following.spectrum import HOP_S
+from sordino.kernels.jit import Struct
+
+STEP_CHANCE = 0.28  # Under a half, since the sound lags the players.
+STEP_CHORDS = 3  # A move of more, or backwards, is a jump.
+ASTRAY_CHANCE = 0.05  # The cursor is astray while the players are less likely than this to be within a step of it.
+JUMP_ONSETS = 2  # One wrong chord may match anywhere, so a jump waits for the music to go on from there ...
+JUMP_DELAY_S = 3.0  # ... or for this long.
+
+
+class Cursor(Struct):
+    chord: int
+    position_s: float  # In the score. It stops at the next onset until that is heard.
+    astray_s: float
+    rival: int  # The chord that the filter prefers while the cursor is astray.
+    rival_onsets: int
+
+    def update(self, belief: ChordFilter, chords: Chords) -> None:
+        """[audio-thread]"""
+        ahead = belief.mass_between(self.chord + 1, self.chord + 1 + STEP_CHORDS)
+        self.watch_rival(belief.likeliest, belief.mass(self.chord) + ahead < ASTRAY_CHANCE)
+        if self.rival_onsets >= JUMP_ONSETS or self.astray_s > JUMP_DELAY_S:
+            self.move_to(belief.likeliest, chords)
+        elif ahead > STEP_CHANCE:
+            self.move_to(self.chord + 1, chords)
+        elif self.chord > 0:
+            self.position_s = min(self.position_s + HOP_S * belief.speed(), chords.starts_s[self.chord + 1])
+
+    def watch_rival(self, likeliest: int, is_astray: bool) -> None:
+        self.astray_s = self.astray_s + HOP_S if is_astray else 0.0
+        if not is_astray or abs(likeliest - self.rival) >= STEP_CHORDS:
+            self.rival, self.rival_onsets = likeliest, 0
+        elif likeliest > self.rival:
+            self.rival, self.rival_onsets = likeliest, self.rival_onsets + 1
+
+    def move_to(self, chord: int, chords: Chords) -> None:
+        self.chord, self.position_s = chord, chords.starts_s[chord]

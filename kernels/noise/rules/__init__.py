@@ -1,0 +1,1 @@
+"""Prior-SNR estimates and gain rules."""

@@ -1,0 +1,1 @@
+"""Noise trackers, and the parts that they share."""

@@ -1,0 +1,1 @@
+"""Duan and Zhang's multi-pitch estimator."""

@@ -1,0 +1,1 @@
+"""What everything uses: errors, limits, files that appear whole, threads and child processes."""

@@ -1,0 +1,161 @@
+"""A plugin's settings: fields of its state that have a default, a range and a description."""
+
+import difflib
+import numbers
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sordino.kernels.jit.struct import Field, Struct
+from sordino.rt.base.errors import UsageError
+
+SWITCH_WORDS = dict.fromkeys(("on", "true", "yes", "1"), 1.0) | dict.fromkeys(("off", "false", "no", "0"), 0.0)
+
+
+class Parameter(Field):
+    """A setting. Only one that is `live` can change while audio runs: the others size the state."""
+
+    def __init__(self, annotation: type, default: float | str, about: str, *, live: bool) -> None:
+        if not isinstance(about, str):
+            raise TypeError(f"{about!r} stands where the description goes; a switch takes no default, and starts off")
+        super().__init__(annotation)
+        self.default, self.about, self.live = default, about, live
+
+    @property
+    @abstractmethod
+    def range_text(self) -> str: ...
+
+    @abstractmethod
+    def encode(self, label: str, value: object) -> float:
+        """Return the number that compiled code sees for `value`, or raise `UsageError` about `label`."""
+
+    def store(self, plugin: Struct, label: str, value: object) -> None:
+        Field.__set__(self, plugin, self.encode(label, value))
+
+    def __set__(self, struct: Struct, value: Any) -> None:
+        raise AttributeError(
+            "a plugin's settings are fixed: give them when it is made, as to super().__init__(**settings), "
+            "or call set() on its stream"
+        )
+
+
+class Number(Parameter):
+    def __init__(self, default: float, low: float, high: float, unit: str, about: str, *, live: bool) -> None:
+        super().__init__(float, default, about, live=live)
+        self.low, self.high, self.unit = low, high, unit
+
+    @property
+    def range_text(self) -> str:
+        return f"{self.low:g} to {self.high:g} {self.unit}".strip()
+
+    def encode(self, label: str, value: object) -> float:
+        if isinstance(value, int) and value.bit_length() > 1000:  # Too large for a float.
+            value = np.inf if value > 0 else -np.inf
+        if not (isinstance(value, numbers.Real) and self.low <= float(value) <= self.high):
+            shown = f"{float(value):g}" if isinstance(value, numbers.Real) else repr(value)
+            raise UsageError(f"{label} must be a number from {self.range_text}, not {shown}")
+        return float(value)
+
+
+class Choice(Parameter):
+    """One of some names. Compiled code sees its index."""
+
+    def __init__(self, default: str, options: Sequence[str], about: str) -> None:
+        super().__init__(int, default, about, live=False)
+        self.options = tuple(options)
+        if isinstance(options, str) or not all(isinstance(option, str) for option in self.options):
+            raise TypeError('a choice takes a list of names in quotes, like choice("sine", ["sine", "saw"])')
+
+    @property
+    def range_text(self) -> str:
+        return ", ".join(self.options)
+
+    def encode(self, label: str, value: object) -> float:
+        return self.options.index(look_up(label, str(value), self.options))
+
+    def read(self, struct: Struct, address: int) -> Any:
+        return self.options[super().read(struct, address)]
+
+
+class Switch(Parameter):
+    """On or off: a bool in Python, and 1.0 or 0.0 in compiled code."""
+
+    def __init__(self, about: str) -> None:
+        super().__init__(float, "off", about, live=True)
+
+    @property
+    def range_text(self) -> str:
+        return "on, off"
+
+    def encode(self, label: str, value: object) -> float:
+        if isinstance(value, str) and value.lower() in SWITCH_WORDS:
+            return SWITCH_WORDS[value.lower()]
+        if isinstance(value, int | np.bool_) and value in (0, 1):
+            return float(value)
+        raise UsageError(f"{label} must be on or off, not {value!r}")
+
+    def read(self, struct: Struct, address: int) -> Any:
+        return bool(super().read(struct, address))
+
+
+class Kept(Parameter):
+    """A setting that is no number, such as a file. The plugin keeps what `accept` makes of it; its state reads None."""
+
+    is_file = False  # If it is, a preset holds its text as a path from the preset's folder.
+
+    def __init__(self, default: str, accept: Callable[[str, Any], Any], range_text: str, about: str) -> None:
+        super().__init__(int, default, about, live=False)
+        self._accept, self._range_text = accept, range_text
+
+    @property
+    def range_text(self) -> str:
+        return self._range_text
+
+    def encode(self, label: str, value: object) -> float:
+        raise UsageError(f"{label} is no number or switch, and cannot be set like one")
+
+    def store(self, plugin: Struct, label: str, value: object) -> None:
+        if self.is_file and isinstance(value, str):  # No shell sees a ~ within a chain.
+            value = os.path.expanduser(value)  # noqa: PTH111 - Path's would raise.
+        plugin.keep_alive[plugin.address + self.offset] = self._accept(label, value)
+
+    def read(self, struct: Struct, address: int) -> Any:
+        return struct.keep_alive.get(address)
+
+
+def number(default: float, low: float, high: float, unit: str = "", about: str = "", *, live: bool = True) -> Any:
+    """Declare a numeric parameter: `db: float = number(0, -60, 60, "dB")`."""
+    return Number(default, low, high, unit, about, live=live)
+
+
+def choice(default: str, options: Sequence[str], about: str = "") -> Any:
+    """Declare a parameter that is one of `options`."""
+    return Choice(default, options, about)
+
+
+def switch(about: str = "") -> Any:
+    """Declare a live parameter that starts off."""
+    return Switch(about)
+
+
+def kept(
+    default: str, accept: Callable[[str, Any], Any], range_text: str, about: str = "", *, is_file: bool = False
+) -> Any:
+    """Declare a setting for Python only. `accept` takes a label and the value, and may raise `UsageError`."""
+    setting = Kept(default, accept, range_text, about)
+    setting.is_file = is_file
+    return setting
+
+
+def look_up(kind: str, name: str, known: Iterable[str]) -> str:
+    """Return the one of `known` that `name` spells in any letter case, or raise `UsageError` with the nearest."""
+    spellings = {option.lower(): option for option in known}
+    if name.lower() in spellings:
+        return spellings[name.lower()]
+    spellings = {key: option for key, option in spellings.items() if not key.startswith("_")}  # The host's own.
+    nearest = difflib.get_close_matches(name.lower(), spellings, n=1)
+    hint = f"did you mean {nearest[0]}?" if nearest else f"choose from: {', '.join(spellings) or 'none'}"
+    raise UsageError(f"unknown {kind} {name!r}; {hint}")

@@ -1,1 +1,0 @@
-"""MIDI controllers and the parameters that they move."""

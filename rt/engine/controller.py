@@ -1,0 +1,235 @@
+"""Python's end of an engine: it builds schedules, posts changes and reads the counters."""
+
+import contextlib
+import reprlib
+import struct
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sordino.kernels.jit import Ints
+from sordino.kernels.jit.primitives import address_of
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
+from sordino.rt.compiled.heap import HEAP
+from sordino.rt.contract.parameters import Parameter, look_up
+from sordino.rt.contract.plugin import Plugin
+from sordino.rt.engine.callback import COMMANDS, Engine, acquired, load_engine, publish
+from sordino.rt.engine.fade import Fade
+from sordino.rt.engine.knob_board import KnobBoard
+from sordino.rt.engine.node import Instance
+from sordino.rt.engine.schedule import Plan
+from sordino.rt.engine.trace import FIRST_SLOT_NS
+from sordino.rt.graphs.graph import Graph
+from sordino.rt.graphs.mapping import WHOLE_BYPASS, find_parameter, live_parameter
+from sordino.rt.graphs.wiring import Blend
+
+P = TypeVar("P", bound=Plugin)
+PATIENCE_S = 2.0  # Many times the longest device block.
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Counts since the stream opened."""
+
+    seconds: float
+    callbacks: int
+    xruns: int
+    late_callbacks: int
+    late_jobs: int
+    lost_events: int
+    bad_input_samples: int
+    bad_output_samples: int
+    busy_s: float
+    longest_callback_s: float
+
+    @property
+    def load(self) -> float:
+        """The share of one core that the callbacks took."""
+        return self.busy_s / self.seconds if self.seconds else 0.0
+
+
+class Controller:
+    """Owns one engine and all that it points to. If it `is_live`, a device's thread runs the callback."""
+
+    def __init__(
+        self, graph: Graph, rate_hz: float, channels: int, *, is_live: bool, earlier: Plan | None = None
+    ) -> None:
+        if not (isinstance(rate_hz, int | float | np.number) and MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ):
+            raise UsageError(f"the rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz, not {reprlib.repr(rate_hz)}")
+        if not (isinstance(channels, int | np.integer) and 1 <= channels <= MAX_CHANNELS):
+            raise UsageError(f"audio has 1 to {MAX_CHANNELS} channels, not {channels}; arrays are (frames, channels)")
+        self.is_live, self._posting = is_live, threading.RLock()
+        self.library = load_engine()
+        self.engine = engine = Engine(callback=self.library.addresses["run_engine"], rate_hz=rate_hz)
+        engine.layout(HEAP, channels, channels * len(graph.outputs))
+        self.plan = Plan(graph, rate_hz, engine.inputs, engine.events, earlier)
+        self._reachable: list[Plan] = []  # Those that the callback may be on during a switch.
+        self._fades: list[Fade] = []  # Under way or waiting, in order.
+        engine.schedule = self.plan.schedule
+        del engine.keep_alive[address_of(engine, "schedule")]  # The plan holds it, for no longer than it runs.
+        self.knobs = KnobBoard(self, self._posting)
+
+    def instance(self, name: str) -> Instance:
+        return self.plan.instances[look_up("plugin", name, self.plan.instances)]
+
+    def state_of(self, kind: type[P], name: str | None = None) -> P:
+        state = self.instance(name or kind.name).state
+        assert isinstance(state, kind)
+        return state
+
+    def resolve(self, path: str) -> tuple[Plugin, Parameter]:
+        """Return the running state and the live parameter that `plugin.parameter` names, `mix` and `bypass` included.
+
+        The value is the float64 at `state.address + parameter.offset`, which is valid while `state` is held.
+        """
+        plan = self.plan
+        path, parameter = live_parameter(path, plan.graph)
+        if path == WHOLE_BYPASS:
+            raise UsageError("only a live run has a bypass of its own; name a plugin's, such as gain.bypass")
+        name = path.rpartition(".")[0]
+        return plan.blends[name] if parameter in Blend.parameters.values() else plan.instances[name].state, parameter
+
+    def get(self, path: str) -> Any:
+        """A value that waits in the command ring counts, or two quick steps would start from the same place."""
+        path, parameter = find_parameter(path, self.plan.graph)
+        if not parameter.live:
+            name, _, key = path.rpartition(".")
+            return getattr(self.instance(name).plugin, key)
+        state, commands = self.resolve(path)[0], self.engine.commands
+        address = state.address + parameter.offset
+        for count in reversed(range(commands.done, commands.posted)):
+            if commands.addresses[count % COMMANDS] == address:
+                word = commands.words[count % COMMANDS :][:1].copy()
+                return parameter.read(state, word.ctypes.data)
+        return parameter.read(state, address)
+
+    def set(self, path: str, value: float) -> None:
+        """Change the parameter `plugin.parameter` from the next callback on. [thread-safe]"""
+        with self._posting:
+            state, parameter = self.resolve(path)
+            self._post_value(state, parameter, parameter.encode(path, value))
+
+    def plan_for(self, graph: Graph, fades_from: Plan | None = None) -> Plan:
+        """Prepare `graph` to take over, with the state of the plugin objects that are running now."""
+        engine = self.engine
+        if len(graph.outputs) * len(engine.sources) != len(engine.sinks):
+            raise UsageError("the new graph must have as many outputs as the running one")
+        return Plan(graph, engine.rate_hz, engine.inputs, engine.events, self.plan, fades_from)
+
+    def switch_to(self, plan: Plan) -> bool:
+        """Cut to `plan` with no fade, and let go of the old one. Return False if the callback has not done so yet."""
+        with self._posting:
+            self._reachable += [self.plan, plan]  # First, so that an interrupt at any point frees neither.
+            self._post(address_of(self.engine, "schedule"), plan.schedule.address)
+            self.plan = plan
+            self.knobs.follow()
+            try:
+                self._wait_until_done(self.engine.commands.posted)
+            except SordinoError:
+                return False
+            self._reachable.clear()
+            self._fades.clear()
+            return True
+
+    def fade_for(self, graph: Graph) -> Fade:
+        """Prepare the fade to `graph`. It follows the one under way, in place of any that has not begun."""
+        with self._posting:
+            with contextlib.suppress(SordinoError):  # New plugins inherit from the running ones what was last set.
+                self._wait_until_done(self.engine.commands.posted)
+            is_waiting = self._fades and not self.is_live and not self._fades[-1].has_begun
+            heard = self._fades[-1].old if is_waiting else self.plan
+            return Fade(heard, self.plan_for(graph, heard))
+
+    def begin(self, fade: Fade) -> None:
+        """Start the fade with the next callback, or when the one under way has ended. `settle` frees the old plan."""
+        with self._posting:
+            self._fades.append(fade)  # First, so that an interrupt at any point frees nothing.
+            for (name, key), value in fade.new.blend_changes.items():
+                self._post_value(fade.new.blends[name], Blend.parameters[key], float(value))
+            self._post(address_of(fade.old.schedule, "successor"), fade.schedule.address)
+            self.plan = fade.new
+            self.knobs.follow()
+            if not self.is_live:
+                self._wait_until_done(self.engine.commands.posted)
+                self._fades = [each for each in self._fades if each is fade or each.old is not fade.old]
+
+    def settle(self) -> bool:
+        """Free what the callback has moved past, and return whether that is all. Live, wait for the fades to end."""
+        fades_s = sum(fade.frames for fade in self._fades) / self.engine.rate_hz
+        deadline_s = time.monotonic() + PATIENCE_S + fades_s
+        while True:
+            with self._posting:
+                current = acquired(self.engine, "schedule")
+                for count, fade in enumerate(self._fades):
+                    if current in (fade.schedule.address, fade.new.schedule.address):
+                        self._fades = self._fades[count + (current != fade.schedule.address) :]
+                        break
+            if not (self._fades and self.is_live) or time.monotonic() > deadline_s:
+                return not self._fades
+            time.sleep(0.001)
+
+    @property
+    def plans(self) -> list[Plan]:
+        """Those whose plugins may be running."""
+        return [*(fade.old for fade in self._fades), self.plan]
+
+    def start_trace(self, callbacks: int) -> None:
+        """From the next callback on, keep the times of so many of the latest. Call it once."""
+        trace, columns = self.engine.trace, FIRST_SLOT_NS + len(self.plan.schedule.slots)
+        with self._posting:
+            assert not len(trace.words), "the callback is writing to the first trace"
+            trace.words = HEAP.ints(callbacks * columns)
+            self._post(address_of(trace, "columns"), columns)
+            self._wait_until_done(self.engine.commands.posted)
+
+    @property
+    def traced_callbacks(self) -> int:
+        return acquired(self.engine.trace, "written")
+
+    def trace_since(self, first: int) -> Ints:
+        """Return the trace's rows from that callback on, without those that have been overwritten."""
+        ring = self.engine.trace.words.reshape(-1, self.engine.trace.columns)
+        rows = ring.take(np.arange(first, self.traced_callbacks), axis=0, mode="wrap")
+        return rows[max(self.traced_callbacks + 1 - len(ring) - first, 0) :]  # One row may be under way.
+
+    def _post_value(self, state: Plugin, parameter: Parameter, value: float) -> None:
+        (word,) = struct.unpack("q", struct.pack("d", value))
+        self._post(state.address + parameter.offset, word)
+
+    def _post(self, address: int, word: int) -> None:
+        commands = self.engine.commands
+        posted = commands.posted
+        self._wait_until_done(posted + 1 - COMMANDS)
+        commands.addresses[posted % COMMANDS], commands.words[posted % COMMANDS] = address, word
+        publish(commands, "posted", posted + 1)
+
+    def _wait_until_done(self, count: int) -> None:
+        deadline_s = time.monotonic() + PATIENCE_S
+        while acquired(self.engine.commands, "done") < count:
+            if time.monotonic() > deadline_s:
+                raise SordinoError("the audio device has stopped, so the change cannot take effect")
+            if self.is_live:
+                time.sleep(0.001)
+            else:
+                self.library.functions["run_engine"](self.engine.address, 0)
+
+    @property
+    def statistics(self) -> Statistics:
+        counters = self.engine.counters
+        blocks = [instance.node.block for instance in self.plan.instances.values()]
+        return Statistics(
+            seconds=counters.frames / self.engine.rate_hz,
+            callbacks=counters.callbacks,
+            xruns=counters.xruns,
+            late_callbacks=counters.late_callbacks,
+            late_jobs=sum(block._job.late_count for block in blocks),
+            lost_events=sum(block._events_in.lost for block in blocks),
+            bad_input_samples=counters.bad_input_samples,
+            bad_output_samples=counters.bad_output_samples,
+            busy_s=counters.busy_ns / 1e9,
+            longest_callback_s=counters.longest_ns / 1e9,
+        )

@@ -1,0 +1,128 @@
+"""An engine that Python drives, block by block."""
+
+import functools
+import weakref
+from collections.abc import Iterable, Iterator
+from typing import NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.events import LOG_EVENTS
+from sordino.rt.engine.array_call import FLOAT32, array_function
+from sordino.rt.engine.controller import Controller
+from sordino.rt.engine.running_graph import RunningGraph
+from sordino.rt.foreign.roll import allow_waiting
+from sordino.rt.graphs.graph import Graph
+
+Audio = NDArray[np.float32]
+
+
+class Stream(RunningGraph):
+    """A graph with running state. Use it from one thread at a time; `process` releases the GIL.
+
+    Blocks are floats, shaped (frames, channels), or (frames,) for mono. Their sizes do not change the result.
+    """
+
+    def __init__(self, graph: Graph, rate_hz: float, channels: int = 1) -> None:
+        super().__init__(graph)
+        self.rate_hz, self.channels = rate_hz, channels
+        self._events_received = 0
+        self._unreceived: list[tuple[int, bytes]] = []  # From before a `replace`.
+        self._controller = Controller(graph, rate_hz, channels, is_live=False)
+        allow_waiting(self)
+        self._process = self._run_engine = array_function(self.controller.engine)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a stream holds running state and cannot be pickled; send its chain, and open that")
+
+    @property
+    def controller(self) -> Controller:
+        return self._controller
+
+    def process(self, block: ArrayLike) -> Audio:
+        """Return as many frames as `block` has, in a new float32 array."""
+        output: Audio | None = self._process(block)
+        if output is None:
+            output = self._process(as_float32(block))
+        if output is None:
+            raise UsageError(f"expected audio shaped (frames, {self.channels}), not {np.shape(block)}")
+        return output
+
+    def aligned(self, blocks: Iterable[ArrayLike]) -> Iterator[Audio]:
+        """Process `blocks` to their end and remove the delay: in all, as many frames come out as went in."""
+        frames_to_drop, frame_shape = self.latency_frames, None
+        for block in blocks:
+            output, frame_shape = self.process(block), np.shape(block)[1:]
+            yield output[frames_to_drop:]
+            frames_to_drop = max(frames_to_drop - len(output), 0)
+        if frame_shape is not None:
+            yield self.process(np.zeros((self.latency_frames, *frame_shape), FLOAT32))[frames_to_drop:]
+
+    def render(self, audio: ArrayLike) -> Audio:
+        """Process `audio` to its end and remove the delay."""
+        delay_frames, output = self.latency_frames, self.process(audio)
+        tail = self.process(np.zeros((delay_frames, *np.shape(audio)[1:]), FLOAT32))
+        # The delay is removed in place, which NumPy does without a second array only in one dimension.
+        samples, kept = output.reshape(-1), max(output.size - tail.size, 0)
+        samples[:kept] = samples[tail.size :]
+        samples[kept:] = tail.reshape(-1)[max(tail.size - output.size, 0) :]
+        return output
+
+    def _fade_to(self, graph: Graph) -> None:
+        controller = self.controller
+        self._unreceived = self._take_events()
+        controller.begin(controller.fade_for(graph))
+        allow_waiting(self)
+        if controller.engine.counters.frames:
+            self._process = functools.partial(Stream._process_fading, weakref.proxy(self))
+        else:  # There is nothing to fade from.
+            controller.switch_to(controller.plan)
+        self._events_received = controller.plan.event_output.events.written
+
+    def send(self, frame: int, message: bytes) -> None:
+        """Queue a MIDI message of up to three bytes, `frame` frames into the coming audio. Send in time order."""
+        engine = self.controller.engine
+        log, due_frame = engine.events, engine.counters.frames + frame
+        if not 1 <= len(message) <= 3:
+            raise UsageError(f"a MIDI message has 1 to 3 bytes, not {len(message)}")
+        if frame < 0 or due_frame < log.frames[(log.written - 1) % LOG_EVENTS]:
+            raise UsageError(f"send events in time order: frame {frame} has passed")
+        index = log.written % LOG_EVENTS
+        if log.written >= LOG_EVENTS and log.frames[index] >= engine.counters.frames - self.latency_frames:
+            raise UsageError(f"at most {LOG_EVENTS} events can wait; process some audio first")
+        log.frames[index], log.messages[index] = due_frame, int.from_bytes(message, "little")
+        log.written += 1
+
+    def receive(self) -> list[tuple[int, bytes]]:
+        """Return the graph's output events since the last call, as (frame of the output stream, three bytes)."""
+        waiting = self.controller.plan.event_output.events.written - self._events_received
+        events = self._take_events()
+        if waiting > LOG_EVENTS:
+            raise UsageError(f"events were lost: receive them before {LOG_EVENTS} have gathered")
+        return events
+
+    def _process_fading(self, block: ArrayLike) -> Audio | None:
+        """Stands in for `_run_engine` until the old plugins are freed, so that `process` need not look."""
+        output: Audio | None = self._run_engine(block)
+        if self.controller.settle():
+            self._process = self._run_engine
+        return output
+
+    def _take_events(self) -> list[tuple[int, bytes]]:
+        _, log, latency_frames, _ = self.controller.plan.event_output
+        first, self._events_received = max(self._events_received, log.written - LOG_EVENTS), log.written
+        indices = np.arange(first, log.written) % LOG_EVENTS
+        frames = log.frames[indices] + self.latency_frames - latency_frames
+        messages = [(message & 0xFF_FFFF).to_bytes(3, "little") for message in log.messages[indices].tolist()]
+        earlier, self._unreceived = self._unreceived, []
+        return [*earlier, *zip(frames.tolist(), messages, strict=True)]
+
+
+def as_float32(block: ArrayLike) -> Audio:
+    samples = np.asarray(block)
+    if samples.dtype.kind != "f":
+        raise UsageError(f"expected floats with full scale at 1.0, not {samples.dtype}; divide by the full scale first")
+    with np.errstate(over="ignore"):  # What overflows is no audio, and the engine counts it.
+        return np.require(samples, FLOAT32, ["C", "ALIGNED"]).view(FLOAT32)

@@ -1,0 +1,1 @@
+"""The host of LV2 plugins."""

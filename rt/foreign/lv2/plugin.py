@@ -1,0 +1,196 @@
+"""LV2: finding plugins, and the life of their instances."""
+
+import ctypes
+import functools
+import itertools
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_uint32, c_void_p
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from sordino.kernels.jit import Ints
+from sordino.kernels.jit.audit import CALL_BY_ADDRESS
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.compiled.native import Library, load_functions
+from sordino.rt.engine.node import new_buffers
+from sordino.rt.foreign.base import STATE, Foreign, Rack, lifecycle_lock, search_folders, shared_library
+from sordino.rt.foreign.conduct import Conduct
+from sordino.rt.foreign.description import Description, Entry
+from sordino.rt.foreign.lv2.features import SEQUENCE_BYTES, Features, give_room, host_calls, urid
+from sordino.rt.foreign.lv2.lilv import EXT
+from sordino.rt.foreign.lv2.process import Lv2Rack, Unit, apply_work, process, run_alone, work
+from sordino.rt.foreign.lv2.state import TURTLE, Stateful, port_values
+from sordino.rt.foreign.lv2.turtle import describe_plugin, list_bundle
+from sordino.rt.foreign.roll import LIBRARIES
+
+FOLDERS = "~/.lv2", "/usr/local/lib/lv2", "/usr/lib/lv2", "/usr/lib64/lv2"
+
+
+class Descriptor(ctypes.Structure):
+    _fields_ = (
+        ("uri", c_char_p),
+        ("instantiate", CFUNCTYPE(c_void_p, c_void_p, c_double, c_void_p, c_void_p)),
+        ("connect_port", CFUNCTYPE(None, c_void_p, c_uint32, c_void_p)),
+        ("activate", CFUNCTYPE(None, c_void_p)),
+        ("run", c_void_p),
+        ("deactivate", CFUNCTYPE(None, c_void_p)),
+        ("cleanup", CFUNCTYPE(None, c_void_p)),
+        ("extension_data", CFUNCTYPE(c_void_p, c_char_p)),
+    )
+
+
+class LibraryDescriptor(ctypes.Structure):
+    _fields_ = (
+        ("handle", c_void_p),
+        ("size", c_uint32),
+        ("cleanup", CFUNCTYPE(None, c_void_p)),
+        ("get_plugin", CFUNCTYPE(POINTER(Descriptor), c_void_p, c_uint32)),
+    )
+
+
+class Lv2(Foreign):
+    has_worker: ClassVar[bool] = False
+
+    @classmethod
+    def code(cls) -> Library:
+        library = load_functions(process, work, apply_work, run_alone, allowed=[CALL_BY_ADDRESS])
+        return library if cls.has_worker else library.without("work", "apply_work")
+
+    @classmethod
+    def sources(cls) -> list[Path]:
+        folders = search_folders("LV2_PATH", FOLDERS)
+        return [manifest.parent for folder in folders for manifest in sorted(folder.glob("*/manifest.ttl"))]
+
+    @classmethod
+    def list_source(cls, source: str) -> list[Entry]:
+        return list_bundle(source)
+
+    @classmethod
+    def describe(cls, source: str, key: str) -> Description:
+        description = describe_plugin(source, key)
+        _descriptor(description)
+        return description
+
+    @classmethod
+    def values_in(cls, saved: str) -> dict[str, float]:
+        with lifecycle_lock:
+            values = port_values(cls.description, saved)
+        return {name: values[port.control.symbol] for name, port in cls.ports.items() if port.control.symbol in values}
+
+    @property
+    def files(self) -> list[Path]:
+        text = getattr(self, STATE, "")
+        return [Path(text).expanduser()] if text.endswith(TURTLE) else []
+
+    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
+        if (latency_port := self.description.details["latency"]) is None:
+            return self._new_rack(state, cleanup, is_trial=False)
+        with ExitStack() as trial:
+            rack = self._new_rack(state, trial, is_trial=True)
+            run_block = functools.partial(self.code().functions["run_alone"], rack.address, BLOCK_FRAMES)
+            self.try_out(state, conduct, rack, run_block, rack.meters[latency_port:])
+        rack = self._new_rack(state, cleanup, is_trial=False)
+        conduct.report = rack.meters[latency_port:]
+        return rack
+
+    def save_state(self, rack: Any) -> str:
+        return str(rack.keep_alive[Stateful].save())
+
+    def _new_rack(self, state: Self, cleanup: ExitStack, *, is_trial: bool) -> Lv2Rack:
+        details, descriptor = self.description.details, _descriptor(self.description)
+        rack = Lv2Rack(
+            run=descriptor.run,
+            respond=host_calls().addresses["enqueue"],
+            meters=np.zeros(details["port_count"]),
+            voltages=new_buffers(len(details["voltages"])),
+            midi_type=urid(EXT + "midi#MidiEvent"),
+            sequence_type=urid(EXT + "atom#Sequence"),
+        )
+        self.connect(rack, state)
+        worker = descriptor.extension_data and descriptor.extension_data(f"{EXT}worker#interface".encode())
+        if worker:
+            rack.work, rack.work_response, rack.end_run = (ctypes.c_int64 * 3).from_address(worker)[:]
+        rack.units = [Unit() for _ in range(1 if is_trial else rack.routing.instances)]
+        shared = {port: rack.meters[port:] for port in details["meters"]}
+        for (port, default), samples in zip(details["voltages"], rack.voltages, strict=True):
+            shared[port], samples[:] = samples, default
+        for instance, atoms in enumerate(self._connect_atoms(rack)):
+            addresses = {port: memory.ctypes.data for port, memory in (shared | atoms).items()}
+            self._start(rack, instance, addresses | self.port_addresses(rack, instance), state.rate_hz, cleanup)
+        self.code().functions["run_alone"](rack.address, 0)  # So that a file which the state names is there at once.
+        return rack
+
+    def _connect_atoms(self, rack: Lv2Rack) -> list[dict[int, Any]]:
+        """Return each instance's atom buffers, by port number."""
+        details = self.description.details
+        inputs = {port: _new_sequence(size) for port, size in details["atom_inputs"]}
+        outputs = [{port: _new_sequence(size) for port, size in details["atom_outputs"]} for _ in rack.units]
+        empty, chunk = 8 | rack.sequence_type << 32, urid(EXT + "atom#Chunk") << 32
+        headers = {words.ctypes.data: empty for words in inputs.values()}
+        headers |= {words.ctypes.data: words.nbytes - 8 | chunk for own in outputs for words in own.values()}
+        rack.atoms, rack.atom_headers = np.array(list(headers)), np.array(list(headers.values()))
+        none = np.zeros(0, np.int64)
+        rack.midi_in, rack.midi_out = inputs.get(details["midi_in"], none), outputs[0].get(details["midi_out"], none)
+        rack.keep_alive[np.ndarray] = [words for buffers in (inputs, *outputs) for words in buffers.values()]
+        return [inputs | own for own in outputs]
+
+    def _start(self, rack: Lv2Rack, index: int, addresses: dict[int, int], rate_hz: float, cleanup: ExitStack) -> None:
+        description, descriptor, unit = self.description, _descriptor(self.description), rack.units[index]
+        give_room(unit.requests)
+        give_room(unit.responses)
+        features = rack.keep_alive[unit.address] = Features(rate_hz, unit.requests)
+        bundle = features.keep(os.fsencode(description.source + os.sep))
+        unit.handle = descriptor.instantiate(ctypes.addressof(descriptor), rate_hz, bundle, features.array) or 0
+        if not unit.handle:
+            raise SordinoError(f"{self.reference} would not start at {rate_hz:g} Hz")
+        cleanup.callback(descriptor.cleanup, unit.handle)
+        for port in range(description.details["port_count"]):
+            descriptor.connect_port(unit.handle, port, addresses.get(port))
+        stateful = Stateful(description, ctypes.addressof(descriptor), unit.handle, features)
+        rack.keep_alive.setdefault(Stateful, stateful)  # The first instance speaks for all.
+        if description.details["has_default_state"]:
+            stateful.restore_default()
+        if text := getattr(self, STATE, ""):
+            stateful.restore(text)
+        if descriptor.activate:
+            descriptor.activate(unit.handle)
+        if descriptor.deactivate:
+            cleanup.callback(descriptor.deactivate, unit.handle)
+
+
+def _new_sequence(minimum_bytes: int) -> Ints:
+    """Some plugins ask for tens of megabytes, to draw in a window. Only the pages that can be needed are touched."""
+    words = np.zeros(max(minimum_bytes, SEQUENCE_BYTES) // 8 + 2, np.int64)
+    words[: SEQUENCE_BYTES // 8] = 0
+    return words
+
+
+@functools.cache
+def _plugin_getter(binary: str, bundle: str) -> Callable[[int], Any]:
+    """Return the function from an index to a plugin's descriptor, by either of LV2's entry points."""
+    library = shared_library(binary)
+    if hasattr(library, "lv2_lib_descriptor"):
+        features = Features()
+        enter = CFUNCTYPE(POINTER(LibraryDescriptor), c_void_p, c_void_p)(("lv2_lib_descriptor", library))
+        if not (pointer := enter(features.keep(os.fsencode(bundle + os.sep)), features.array)):
+            raise SordinoError("has a binary that failed to initialise")
+        opened = pointer.contents
+        LIBRARIES.callback(lambda _: opened.cleanup and opened.cleanup(opened.handle), features)
+        return functools.partial(opened.get_plugin, opened.handle)
+    if not hasattr(library, "lv2_descriptor"):
+        raise SordinoError("has a binary without the function lv2_descriptor")
+    return CFUNCTYPE(POINTER(Descriptor), c_uint32)(("lv2_descriptor", library))
+
+
+def _descriptor(description: Description) -> Descriptor:
+    get_plugin = _plugin_getter(description.details["binary"], description.source)
+    for pointer in itertools.takewhile(bool, map(get_plugin, itertools.count())):
+        descriptor: Descriptor = pointer.contents
+        if descriptor.uri == description.key.encode():
+            return descriptor
+    raise SordinoError(f"is not in its binary, {description.details['binary']}")

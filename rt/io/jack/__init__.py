@@ -1,0 +1,1 @@
+"""The JACK back end, which PipeWire serves too."""

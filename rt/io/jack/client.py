@@ -1,0 +1,154 @@
+"""One client of one JACK server, which dies with it."""
+
+import ctypes
+import errno
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.engine.callback import Engine
+from sordino.rt.io.jack import libjack
+from sordino.rt.io.jack.callbacks import CAPTURE_LATENCY, PLAYBACK_LATENCY, Context, load_callbacks
+from sordino.rt.io.jack.events import POSITION_WORDS
+from sordino.rt.io.jack.libjack import AUDIO_TYPE, IS_INPUT, IS_OUTPUT, MIDI_TYPE, address, pointer
+from sordino.rt.io.midi.inbox import Inbox
+
+MIDI_PORT_NAME, MIDI_OUT_NAME = "midi_in", "midi_out"
+lock = threading.RLock()  # Hold it to use a client that another thread may close.
+_open_clients: set["JackClient"] = set()
+
+
+class Link(NamedTuple):
+    """A connection between a port of ours, by its short name, and another, by its full name."""
+
+    port: str
+    peer: str
+
+
+class JackClient:
+    def __init__(self, name: str) -> None:
+        self._jack = libjack.library()
+        with lock:
+            # libjack frees the clients of a dead server when another is opened, behind their owners' backs.
+            for dead in [client for client in _open_clients if client.context.is_shut_down]:
+                dead.close()
+            self._open_handle = libjack.open_client(name)
+            self.name = libjack.text(self._jack.jack_get_client_name(self._handle))  # A second one is renamed.
+            self.rate_hz: int = self._jack.jack_get_sample_rate(self._handle)
+            self.context: Context = Context(rate_hz=self.rate_hz, latency_range=[0])
+            self.context.thread.prepare()
+            self._ports: dict[str, Any] = {}
+            self._output_names: Sequence[str] = ()
+            self._blocks_to_restore: int | None = None
+            _open_clients.add(self)
+
+    @property
+    def _handle(self) -> Any:
+        if self._open_handle is None:  # libjack would abort the process.
+            raise UsageError("the JACK client is closed; use the device inside the `with` block")
+        return self._open_handle
+
+    @property
+    def is_open(self) -> bool:
+        return self._open_handle is not None
+
+    @property
+    def block_frames(self) -> int:
+        return int(self._jack.jack_get_buffer_size(self._handle))
+
+    def borrow_block_size(self, frames: int) -> None:
+        """Set the whole server's block size, until `close`."""
+        if frames != (servers_frames := self.block_frames):
+            if self._jack.jack_set_buffer_size(self._handle, frames):
+                raise SordinoError(f"the JACK server refuses blocks of {frames} frames; try a power of two from 16 up")
+            self._blocks_to_restore = servers_frames
+
+    def activate(self, engine: Engine, inbox: Inbox, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        """Register audio ports of these names, and the MIDI ports, and have the server call `engine`."""
+        jack, context = self._jack, self.context
+        context.engine, context.midi.inbox, self._output_names = engine, inbox, (*outputs, MIDI_OUT_NAME)
+        context.input_ports, context.output_ports = self._register(inputs, IS_INPUT), self._register(outputs, IS_OUTPUT)
+        (context.midi.handle,) = self._register([MIDI_PORT_NAME], IS_INPUT, MIDI_TYPE)
+        (context.midi_out.handle,) = self._register([MIDI_OUT_NAME], IS_OUTPUT, MIDI_TYPE)
+        self._lend_functions()
+        for register, callback in (
+            (jack.jack_set_process_callback, "on_process"),
+            (jack.jack_set_latency_callback, "on_latency"),
+            (jack.jack_set_port_connect_callback, "on_connect"),
+            (jack.jack_set_xrun_callback, "on_xrun"),
+            (jack.jack_set_sample_rate_callback, "on_rate"),
+            (jack.jack_on_shutdown, "on_shutdown"),
+        ):
+            register(self._handle, pointer(load_callbacks().addresses[callback]), pointer(context.address))
+        if jack.jack_activate(self._handle):
+            raise SordinoError("the JACK server would not start the client; restart the server")
+
+    def announce_latency(self, frames: int) -> None:
+        self.context.latency_frames = frames
+        self._jack.jack_recompute_total_latencies(self._handle)
+
+    def outside_latency_frames(self) -> int:
+        """Return what the server reports before our first input and after our first output."""
+        _ = self._handle  # The ports went with the client.
+        ports = {CAPTURE_LATENCY: self.context.input_ports[0], PLAYBACK_LATENCY: self.context.output_ports[0]}
+        return sum(libjack.latency_frames(pointer(int(port)), mode) for mode, port in ports.items())
+
+    def port_names(self, flags: int, kind: bytes = AUDIO_TYPE) -> list[str]:
+        return libjack.port_names(self._handle, flags, kind)
+
+    def has_port(self, full_name: str) -> bool:
+        return bool(self._jack.jack_port_by_name(self._handle, os.fsencode(full_name)))
+
+    def links(self) -> set[Link]:
+        return {
+            Link(name, peer)
+            for name, port in self._ports.items()
+            for peer in libjack.take_names(self._jack.jack_port_get_all_connections(self._handle, port))
+        }
+
+    def connect(self, link: Link) -> bool:
+        ours, peer = self._jack.jack_port_name(self._ports[link.port]), os.fsencode(link.peer)
+        source, destination = (ours, peer) if link.port in self._output_names else (peer, ours)
+        return self._jack.jack_connect(self._handle, source, destination) in (0, errno.EEXIST)
+
+    def close(self) -> None:
+        with lock:
+            if not self.is_open:
+                return
+            if self._blocks_to_restore and not self.context.is_shut_down:
+                self._jack.jack_set_buffer_size(self._handle, self._blocks_to_restore)
+            self._jack.jack_client_close(self._handle)
+            self._open_handle, self.context.thread.native_id = None, 0
+            _open_clients.remove(self)
+
+    def _register(self, names: Sequence[str], direction: int, kind: bytes = AUDIO_TYPE) -> Any:
+        ports = [self._jack.jack_port_register(self._handle, name.encode(), kind, direction, 0) for name in names]
+        if not all(ports):
+            raise SordinoError(f"the JACK server has no room for {len(names)} more ports; use fewer channels")
+        self._ports.update(zip(names, ports, strict=True))
+        return [address(port) for port in ports]
+
+    def _lend_functions(self) -> None:
+        jack, context, midi = self._jack, self.context, self.context.midi
+        context.handle = address(self._handle)
+        context.port_get_buffer = address(jack.jack_port_get_buffer)
+        context.port_by_id = address(jack.jack_port_by_id)
+        context.port_get_latency_range = address(jack.jack_port_get_latency_range)
+        context.port_set_latency_range = address(jack.jack_port_set_latency_range)
+        context.clock.last_frame_time, context.clock.expected_frame = address(jack.jack_last_frame_time), -1
+        context.transport.query = address(jack.jack_transport_query)
+        context.transport.position = np.zeros(POSITION_WORDS, np.int64)
+        midi.get_event_count = address(jack.jack_midi_get_event_count)
+        midi.get_event = address(jack.jack_midi_event_get)
+        midi.get_lost_event_count = address(jack.jack_midi_get_lost_event_count)
+        context.midi_out.clear_buffer = address(jack.jack_midi_clear_buffer)
+        context.midi_out.write_event = address(jack.jack_midi_event_write)
+        midi.memmove = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
+
+
+def client_of(port: str) -> str:
+    return port.partition(":")[0]

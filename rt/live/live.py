@@ -1,0 +1,245 @@
+"""A graph on a sound device."""
+
+import atexit
+import contextlib
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+from sordino.rt.base.atomic import refuse_overwriting
+from sordino.rt.base.errors import UsageError
+from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
+from sordino.rt.engine.knob_board import FITTED_BYPASS
+from sordino.rt.engine.running_graph import RunningGraph
+from sordino.rt.graphs.graph import Graph
+from sordino.rt.graphs.mapping import WHOLE_BYPASS
+from sordino.rt.io import audio_thread
+from sordino.rt.io.device import Request, check_block
+from sordino.rt.io.midi.inbox import Inbox
+from sordino.rt.io.midi.outbox import OUTBOX
+from sordino.rt.live.fittings import Fittings
+from sordino.rt.live.restarter import restarting
+from sordino.rt.live.rig import Rig
+from sordino.rt.live.take import FileName, Take, record_paths
+from sordino.rt.live.tap import Tap
+
+POLL_S = 0.02
+CLOSING_S = 2 * PATIENCE_S  # Longer than a back end waits for its own driver.
+_running: set["Live"] = set()
+
+
+class Live(RunningGraph):
+    """Runs a graph on a device for the length of a `with` block.
+
+    `input` and `output` name devices, or a part of their names. The sound is played only with `monitor` or an `output`.
+    With `virtual_mic`, other programs get it from a microphone named Sordino, on PipeWire or PulseAudio.
+    `record` names a file for the first output, or a file or None for each, with the delay removed. `seconds` is when
+    `wait` returns and recording ends. `output_names`, one for each output, name JACK's ports after the first, `out`.
+    `midi_in` is a part of a MIDI port's name, "jack" for our unpatched JACK port, or "virtual" for a port of our own.
+    `midi_out` names a port likewise, for the MIDI that the graph sends, and `record_midi` a file for its notes.
+
+    Trouble that the run survives, such as a JACK server that stops or a full disk, is logged as a warning.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        *,
+        input: str | None = None,
+        output: str | None = None,
+        monitor: bool = False,
+        virtual_mic: bool = False,
+        backend: str | None = None,
+        connect: bool = True,
+        channels: int = 1,
+        rate_hz: int | None = None,
+        block_frames: int | None = None,
+        record: FileName | Sequence[FileName | None] | None = None,
+        raw_subtype: str | None = None,
+        seconds: float | None = None,
+        midi_in: str | None = None,
+        midi_out: str | None = None,
+        record_midi: FileName | None = None,
+        output_names: Sequence[str] | None = None,
+    ) -> None:
+        if seconds is not None and not 0 < seconds < 1e9:
+            raise UsageError(f"seconds must be more than 0 and under 1e9, not {seconds:g}")
+        if block_frames is not None:
+            check_block(block_frames)
+        if not connect and (input or output or monitor):
+            raise UsageError("unpatched ports have no input or output device: ask for one or the other")
+        outputs = len(graph.outputs)
+        if output_names is not None and len(output_names) != outputs:
+            raise UsageError(f"the graph has {outputs} output(s), but {len(output_names)} are named")
+        self.request = Request(
+            input,
+            output,
+            monitor,
+            connect,
+            channels,
+            rate_hz,
+            block_frames,
+            outputs=outputs,
+            output_names=None if output_names is None else tuple(output_names),
+            midi_in=midi_in,
+            midi_out=midi_out,
+            virtual_mic=virtual_mic,
+            follows_transport=any(getattr(step.plugin, "follows_transport", False) for step in graph.steps.values()),
+        )
+        self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
+        self.midi_destination: str | None = None
+        self.midi_path = None if record_midi is None else Path(record_midi)
+        self.notes: list[str] = []  # Remarks about the run, once it is finished.
+        super().__init__(graph)
+        self._backend, self._seconds = backend, seconds
+        self._paths, self._raw_subtype = record_paths(record, outputs), raw_subtype
+        for path in filter(None, [*self._paths, self.midi_path]):
+            refuse_overwriting(path, graph.files)
+        self._fittings = Fittings(self._paths)
+
+    def __enter__(self) -> Self:
+        from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
+        from sordino.rt.live.midi_routes import MidiRoutes
+        from sordino.rt.live.recovery import Watch
+
+        if self in _running:
+            raise UsageError("this Live is already running")
+        with contextlib.ExitStack() as stack:
+            after_audio = stack.enter_context(contextlib.ExitStack())
+            self.device = open_device(self._backend, self.request)
+            stack.callback(self.device.close)
+            self._rig = Rig(self.graph, self._fittings, self.device, self.request.channels, self.changing)
+            after_audio.callback(self._rig.close)
+            self._midi = stack.enter_context(MidiRoutes(self.device, self._rig))
+            self.midi_source = self._midi.listen(self.request.midi_in)
+            self.midi_destination = self._midi.send(self.request.midi_out, self.midi_path)
+            self._take = Take(self._rig.tapped_outputs, self._seconds, raw_subtype=self._raw_subtype)
+            stack.callback(self._take.discard)
+            stack.enter_context(restarting(self))
+            self._rig.start()
+            self._watch = Watch(self.device, self._rig, self._take, self._midi.ports)
+            stack.callback(self._watch.stop)
+            self._resources = stack.pop_all()
+        _running.add(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop the audio and finish the recording, however the run ended. Raise if either has failed."""
+        if self not in _running:
+            return
+        _running.remove(self)
+        try:
+            with contextlib.ExitStack() as stack:
+                stack.callback(lambda: self.notes.extend(self._midi.finish()))
+                self.notes += self._take.finish()
+        finally:
+            # A stalled server answers nothing. The thread then stays behind, and keeps the engine alive for it.
+            closing = threading.Thread(target=self._resources.close, daemon=True)
+            closing.start()
+            closing.join(CLOSING_S)
+        if lost_events := self.statistics.lost_events:
+            self.notes.append(f"{lost_events} MIDI events came too fast, and were dropped")
+        if self._watch.failure:
+            raise self._watch.failure
+
+    @property
+    def controller(self) -> Controller:
+        """A change of rate brings a new one, with new taps and plugin states."""
+        return self._rig.controller
+
+    @property
+    def inbox(self) -> Inbox:
+        """Where another thread posts MIDI."""
+        return self._rig.inbox
+
+    @property
+    def rate_hz(self) -> int:
+        return round(self.controller.engine.rate_hz)
+
+    @property
+    def statistics(self) -> Statistics:
+        return self._rig.statistics
+
+    @property
+    def is_realtime(self) -> bool:
+        """Whether the audio thread has real-time priority now. Only Linux tells."""
+        return self in _running and audio_thread.is_realtime(self.device.audio_thread)
+
+    @property
+    def is_memory_locked(self) -> bool:
+        """Whether all the data that the audio thread touches is locked in RAM."""
+        return self in _running and self._rig.memory.is_complete
+
+    @property
+    def outages(self) -> int:
+        """How many times the server has stopped, stalled or changed its rate."""
+        return self._watch.outages
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the audio has stopped until the device is back."""
+        return self in _running and self._watch.is_waiting
+
+    @property
+    def is_recording(self) -> bool:
+        return self in _running and any(recorder.is_running for recorder in self._take.recorders)
+
+    @property
+    def input_tap(self) -> Tap:
+        return self.state_of(Tap, "_input")
+
+    @property
+    def output_tap(self) -> Tap:
+        return self.state_of(Tap, "_output")
+
+    @property
+    def output_taps(self) -> list[Tap]:
+        """One for each of the graph's outputs, holding a second or more."""
+        return [self.state_of(Tap, name) for name in self._fittings.output_taps]
+
+    @property
+    def bypass(self) -> bool:
+        """Whether the input is heard in place of the graph's first output, as late as that would be.
+
+        Meanwhile no notes are sent.
+        """
+        return self in _running and self.get(WHOLE_BYPASS)
+
+    @bypass.setter
+    def bypass(self, is_bypassed: bool) -> None:
+        self.set(WHOLE_BYPASS, bool(is_bypassed))
+
+    def get(self, parameter: str) -> Any:
+        return super().get(FITTED_BYPASS if parameter == WHOLE_BYPASS else parameter)
+
+    def set(self, parameter: str, value: float) -> None:
+        """Glide a parameter to `value`. The name `bypass` alone is that of the whole run. [thread-safe]"""
+        for path in (FITTED_BYPASS, f"{OUTBOX}.closed") if parameter == WHOLE_BYPASS else (parameter,):
+            super().set(path, value)
+
+    def _fade_to(self, graph: Graph) -> None:
+        self._rig.replace(graph)
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Return True when `seconds` are up, or False after `timeout_s`. Raise if the run cannot go on."""
+        deadline_s = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
+        while True:
+            self._watch.check()
+            self._take.check()
+            if self._take.is_complete:
+                return True
+            if (remaining_s := deadline_s - time.monotonic()) <= 0:
+                return False
+            time.sleep(min(remaining_s, POLL_S))
+
+
+@atexit.register
+def _close_all() -> None:
+    """A callback that outlives its engine crashes the process."""
+    for live in list(_running):
+        live.close()

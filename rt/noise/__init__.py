@@ -1,1 +1,0 @@
-"""Noise trackers outside a chain: on recordings, on spectra, and compared with each other."""

@@ -1,0 +1,1 @@
+"""Whole jobs on arrays and files."""

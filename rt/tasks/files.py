@@ -1,0 +1,130 @@
+"""A graph over audio files, pipes and folders, streamed in constant memory."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from sordino.rt.base.atomic import is_special, refuse_overwriting
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.engine.controller import Statistics
+from sordino.rt.foreign.rerun import Check, rerun_if_late
+from sordino.rt.foreign.stdout import reserve_stdout
+from sordino.rt.graphs.graph import Graph
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader, UnrecognisedError, Writer
+from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.io.audiofile.writer import open_writer
+from sordino.rt.plugins.limited_writing import write_all
+
+# Sees each block, and may raise to abandon the file. A file that is run again comes with a new reader.
+Watcher = Callable[[Reader, Block], None]
+
+
+def render_file(
+    graph: Graph,
+    source: str | os.PathLike[str],
+    target: str | os.PathLike[str],
+    *,
+    raw: AudioFormat | None = None,
+    watch_input: Watcher | None = None,
+    watch_output: Watcher | None = None,
+) -> list[str]:
+    """Process `source` into `target` with the delay removed, and return one-line remarks for the user.
+
+    `-` is a pipe. With `raw` the input is headerless PCM of that format, and so is an output that is no audio file.
+    """
+    source, target = Path(source), Path(target)
+    refuse_overwriting(target, [source, *graph.files])
+    reserve_stdout(graph, target)
+
+    def watched(reader: Reader, blocks: Iterable[Block], watch: Watcher | None) -> Iterator[Block]:
+        for block in blocks:
+            if watch:
+                watch(reader, block)
+            yield block
+
+    def run(check: Check) -> list[str]:
+        with open_reader(source, raw=raw) as reader:
+            with blaming(source):
+                stream = graph.open(reader.format.rate_hz, reader.format.channels)
+            format = reader.format
+            if len(graph.outputs) > 1:  # Side by side, they are plain tracks.
+                format = replace(format, channels=format.channels * len(graph.outputs), layout=())
+            with open_result(target, format, source, source_is_raw=raw is not None) as writer, check(stream):
+                processed = stream.aligned(watched(reader, reader.blocks(), watch_input))
+                notes = write_all(watched(reader, processed, watch_output), writer, format, target)
+        return reader.notes + notes + remarks_on_samples(stream.statistics, source, target) + writer.notes
+
+    return rerun_if_late(run, source, target)
+
+
+@contextmanager
+def blaming(source: Path) -> Iterator[None]:
+    """Name the file whose rate or channels a plugin refuses."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{source}: {error}") from error
+
+
+def open_result(
+    target: Path, format: AudioFormat, source: Path, *, source_is_raw: bool
+) -> AbstractContextManager[Writer]:
+    """Open `target` for what is made of `source`: with its tags, or headerless like it unless named as audio."""
+    writes_raw = source_is_raw and target.suffix.lower() not in AUDIO_SUFFIXES
+    return open_writer(target, format, source=None if source_is_raw else source, raw=writes_raw)
+
+
+def names_a_folder(target: Path) -> bool:
+    """Tell a folder, which need not exist yet, from a file or a pipe."""
+    return target != PIPE and (target.is_dir() or not (target.exists() or target.suffix.lower() in AUDIO_SUFFIXES))
+
+
+def remarks_on_samples(statistics: Statistics, source: Path, target: Path) -> list[str]:
+    notes = []
+    if statistics.bad_input_samples:
+        notes.append(f"{source}: {statistics.bad_input_samples} NaN or infinite samples were taken as zero")
+    if statistics.bad_output_samples:
+        notes.append(
+            f"{target}: a plugin gave {statistics.bad_output_samples} NaN or infinite samples, written as zero"
+        )
+    return notes
+
+
+def audio_files_in(folder: Path) -> list[Path]:
+    """Return the audio files under `folder` and its linked folders, sorted. Hidden files are left out."""
+    if paths := sorted(filter(_is_audio, _files_under(folder, ()))):
+        return paths
+    raise SordinoError(f"{folder}: holds no audio files; name a folder that does")
+
+
+def _files_under(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:  # A link leads back up.
+        return
+    try:
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+        folders = {path for path in paths if path.is_dir()}
+    except OSError as error:
+        raise SordinoError(f"{folder}: cannot be read ({error.strerror}); check its name and permissions") from error
+    for path in paths:
+        if path in folders:
+            yield from _files_under(path, (*above, *real.parents, real))
+        elif not is_special(path):
+            yield path
+
+
+def _is_audio(path: Path) -> bool:
+    """Go by the suffix, or else by the content. A file that may be audio counts, so that its fault is reported."""
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        return True
+    try:
+        with open_reader(path):
+            return True
+    except SordinoError as error:
+        return not isinstance(error, UnrecognisedError) and path.exists() and path.stat().st_size > 0
+
+
+def namesake(source: Path) -> Path:
+    """Return the name of the result of `source`: its own, with `.wav` added if that format cannot be written."""
+    return source if source.suffix.lower() in AUDIO_SUFFIXES else source.with_name(f"{source.name}.wav")

@@ -1,0 +1,1 @@
+"""Separation, pitches and transcription."""

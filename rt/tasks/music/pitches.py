@@ -1,0 +1,128 @@
+"""The pitches of a recording or a live run, as rows: rising MIDI numbers, and then zeros."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sordino.kernels.jit import Matrix, Struct
+from sordino.kernels.pitch.duan_zhang.estimator import OFFLINE_AHEAD_HOPS, DuanZhang
+from sordino.kernels.pitch.voices import MOST_PITCHES
+from sordino.rt.engine.callback import acquired
+from sordino.rt.engine.stream import Audio, Stream
+from sordino.rt.graphs.chain import Chain
+from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
+from sordino.rt.music.note_picking import late_outputs, pick_pitches
+from sordino.rt.plugins.centred import Centred
+from sordino.rt.plugins.mono import Mono
+from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, Pitch, require_rate
+
+ROWS_PER_S = 100
+PIECE_S = 2  # Well within both the plugin's history and its log of events.
+
+
+def track_pitches(
+    audio: ArrayLike, rate_hz: float, *, method: str = NETWORK, offline: bool = False
+) -> tuple[NDArray[np.float64], list[NDArray[np.float64]]]:
+    """Return times in seconds, 10 ms apart, and for each the rising fundamentals that sound then, in Hz.
+
+    `audio` is shaped (frames,) or (frames, channels). This is the live `method` with its delay removed, unless
+    `offline` lets it look further ahead.
+
+    >>> times_s, fundamentals_hz = track_pitches(audio, 48_000)
+    """
+    samples = np.asarray(audio)
+    tracker = PitchTracker(method, offline, rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
+    rows = np.concatenate(list(tracker.follow([samples])))
+    return np.arange(len(rows)) / ROWS_PER_S, fundamentals_hz(rows)
+
+
+def fundamentals_hz(rows: Matrix) -> list[NDArray[np.float64]]:
+    all_hz = 440 * 2 ** ((rows.astype(float) - 69) / 12)
+    return [hz[:count] for hz, count in zip(all_hz, np.count_nonzero(rows, axis=1), strict=True)]
+
+
+def in_pieces(blocks: Iterable[ArrayLike], rate_hz: float) -> Iterator[ArrayLike]:
+    """Cut long blocks, so that a `History` can be read between them."""
+    step = int(PIECE_S * rate_hz)
+    for block in map(np.atleast_1d, blocks):
+        yield from (block[start : start + step] for start in range(0, max(len(block), 1), step))
+
+
+def hear_late(blocks: Iterable[Audio], rate_hz: float) -> Iterator[Matrix]:
+    """Yield a row for each hop, by the network's late outputs. `blocks` have been through `Mono`."""
+    return pick_pitches(late_outputs(ENSEMBLE, (block[:, 0] for block in blocks), rate_hz))
+
+
+class History:
+    """Reads a running `Pitch`, from any one thread. Row n describes the time of n hops."""
+
+    def __init__(self, state: Pitch) -> None:
+        self.state, self.hop_s = state, state.estimator.hop_frames / state.rate_hz
+        self.lost_rows = 0
+        self._next_hop = state.estimator.lag_hops - 1
+
+    def new_rows(self) -> Matrix:
+        """Return the rows since the last call. Those that have been overwritten meanwhile are empty."""
+        hops = np.arange(self._next_hop, self._hops_done())
+        rows = self.state.history.take(hops, axis=0, mode="wrap")
+        is_lost = hops <= self._hops_done() - HISTORY_HOPS
+        rows[is_lost] = 0
+        self._next_hop, self.lost_rows = self._next_hop + len(hops), self.lost_rows + int(is_lost.sum())
+        return rows
+
+    def _hops_done(self) -> int:
+        return acquired(self.state, "hops")
+
+
+class Grid:
+    """Takes a row a hop and gives the nearest for every 10 ms, which at some rates is no whole number of frames."""
+
+    def __init__(self, hop_s: float) -> None:
+        self._hops_per_row = 1 / (ROWS_PER_S * hop_s)
+        self._hops = self.rows = 0
+
+    def take(self, rows: Matrix, until_s: float = np.inf) -> Matrix:
+        first_hop, self._hops = self._hops, self._hops + len(rows)
+        numbers = np.arange(self.rows, int(self._hops / self._hops_per_row) + 2)
+        hops = np.rint(numbers * self._hops_per_row).astype(int)
+        hops = hops[(hops < self._hops) & (numbers / ROWS_PER_S < until_s)]
+        self.rows += len(hops)
+        nearest: Matrix = rows[hops - first_hop]
+        return nearest
+
+
+class PitchTracker:
+    """One pass over a recording, in flat memory."""
+
+    def __init__(self, method: str, offline: bool, rate_hz: float, channels: int) -> None:
+        plugin = Pitch(method=method)
+        estimator: Struct = plugin.estimator
+        if offline and isinstance(estimator, DuanZhang):
+            estimator.ahead_hops = OFFLINE_AHEAD_HOPS
+        self._is_late, self.frames = offline and plugin.method == NETWORK, 0
+        self.stream: Stream = (Chain(Mono(), Centred()) if self._is_late else Chain(plugin)).open(rate_hz, channels)
+        require_rate(rate_hz)
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.stream.rate_hz
+
+    def follow(self, blocks: Iterable[ArrayLike]) -> Iterator[Matrix]:
+        """Yield rows, 10 ms apart from the start of the recording to its end."""
+        stream, pieces = self.stream, self._counted(blocks)
+        if self._is_late:
+            runs = hear_late((block.reshape(-1, stream.channels) for block in stream.aligned(pieces)), stream.rate_hz)
+            hop_s = hop_s_at(stream.rate_hz)
+        else:
+            history = History(stream.state_of(Pitch))
+            runs, hop_s = (history.new_rows() for _ in stream.aligned(pieces)), history.hop_s
+        grid = Grid(hop_s)
+        for rows in runs:
+            yield grid.take(rows, self.seconds)
+        yield grid.take(np.zeros((1, MOST_PITCHES), np.float32), self.seconds)  # The last row may lie in half a hop.
+
+    def _counted(self, blocks: Iterable[ArrayLike]) -> Iterator[ArrayLike]:
+        for piece in in_pieces(blocks, self.stream.rate_hz):
+            self.frames += np.shape(piece)[0]
+            yield piece

@@ -1,0 +1,1 @@
+"""Noise trackers outside a chain: on recordings and on spectra."""

@@ -1,0 +1,139 @@
+"""A model of the user's words, and its training from clips: a left-to-right GMM-HMM for each, and silence."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sordino.kernels.adapt.features import CEPSTRA, FEATURES, HOP_S, STREAMS
+from sordino.kernels.adapt.gaussians import Array, Gaussians, log_sum, posteriors_of
+from sordino.rt.base.errors import UsageError
+from sordino.rt.tasks.speech.hearing import training_frames
+from sordino.rt.tasks.speech.search import align
+
+MIXTURES = 2
+FRAMES_PER_STATE, LEAST_STATES, MOST_STATES = 2.2, 4, 60
+SPEEDS = (1.0, 0.93, 1.07)  # Each clip is also heard as from a longer and a shorter vocal tract.
+ROUNDS, SPLIT_ROUND = 7, 3
+PRIOR_FRAMES = 20.0  # Of the pooled variance in each Gaussian's own, so that a few clips do not make it narrow.
+VARIANCE_FLOOR = 1.0  # As a share of the pooled variance. High, for voices that the clips do not hold.
+# The last five cepstra tell more of the speaker than of the word, so the variances of words are widened there.
+WIDENING = np.tile(np.where(np.arange(CEPSTRA) < 8, 1.0, 2.5), STREAMS)
+
+
+@dataclass(frozen=True)
+class WordModel:
+    """State 0 is silence, and the states of each word follow in order."""
+
+    words: tuple[str, ...]
+    rate_hz: int
+    state_counts: Array  # (words,)
+    means: Array  # (states, mixtures, FEATURES)
+    variances: Array  # Likewise, as learned and stored.
+    weights: Array  # (states, mixtures)
+    stay: Array  # (states,), the probability of another frame in the same state.
+
+    @cached_property
+    def widened_variances(self) -> Array:
+        """What sound is scored with."""
+        return np.concatenate([self.variances[:1], WIDENING * self.variances[1:]])
+
+    @property
+    def gaussians(self) -> Gaussians:
+        return Gaussians(self.means.reshape(-1, FEATURES), self.widened_variances.reshape(-1, FEATURES))
+
+    @property
+    def is_speech(self) -> Array:
+        """For each of `gaussians`."""
+        return np.asarray(np.arange(self.weights.size) >= self.weights.shape[1])
+
+    @property
+    def first_states(self) -> Array:
+        return np.asarray(1 + np.cumsum(self.state_counts) - self.state_counts)
+
+    @property
+    def longest_word_s(self) -> float:
+        """How long it usually took in training."""
+        return HOP_S * float(np.add.reduceat(1 / (1 - self.stay), self.first_states).max())
+
+
+class _Examples:
+    """The frames of one word's clips end to end, and the state that each is taken to be in."""
+
+    def __init__(self, word: str, clips: Sequence[Array], rate_hz: int, first_state: int) -> None:
+        if not len(clips):
+            raise UsageError(f"there are no clips of {word!r}; record it a few times")
+        heard = [each for clip in clips for each in training_frames(clip, rate_hz, SPEEDS, f"a clip of {word!r}")]
+        typical_frames = np.median([spoken.sum() for _, spoken in heard])
+        count = int(np.clip(round(typical_frames / FRAMES_PER_STATE), LEAST_STATES, MOST_STATES))
+        self.states = np.array([0, *range(first_state, first_state + count), 0])
+        self.frames = np.concatenate([frames for frames, _ in heard])
+        self.bounds = np.cumsum([0, *(len(frames) for frames, _ in heard)])
+        evenly = [np.where(on, first_state + (np.cumsum(on) - 1) * count // on.sum(), 0) for _, on in heard]
+        self.path = np.concatenate(evenly)
+
+    def realign(self, model: WordModel) -> None:
+        means, variances = (values[self.states].swapaxes(0, 1) for values in (model.means, model.widened_variances))
+        densities = np.array(
+            [Gaussians(*each).log_densities(self.frames) for each in zip(means, variances, strict=True)]
+        )
+        scores = log_sum(densities + np.log(model.weights[self.states].T[:, None]), axis=0)
+        path = align(scores, self.bounds, model.stay[self.states])
+        self.path = np.where(path < 0, self.path, self.states[path])
+
+
+def train_words(clips: Mapping[str, Sequence[Array]], rate_hz: int) -> WordModel:
+    """Learn each word from mono clips that hold it once, in quiet, at any level and with any silence around it."""
+    if not clips:
+        raise UsageError("there are no words to learn")
+    examples: list[_Examples] = []
+    for word, recordings in clips.items():
+        examples.append(_Examples(word, recordings, rate_hz, examples[-1].states[-2] + 1 if examples else 1))
+    state_counts = np.array([len(each.states) - 2 for each in examples])
+    frames = np.concatenate([each.frames for each in examples])
+    model = None
+    for round_number in range(ROUNDS):
+        if model:
+            for each in examples:
+                each.realign(model)
+        path = np.concatenate([each.path for each in examples])
+        by_state = [frames[path == state] for state in range(1 + state_counts.sum())]
+        if model and round_number > SPLIT_ROUND:
+            shares = [_shares(model, state, own) for state, own in enumerate(by_state)]
+        else:
+            shares = [_split(own, MIXTURES if round_number == SPLIT_ROUND else 1) for own in by_state]
+        model = WordModel(tuple(clips), rate_hz, state_counts, *_mixtures(by_state, shares), _stay(path, len(by_state)))
+    assert model
+    return model
+
+
+def _shares(model: WordModel, state: int, frames: Array) -> Array:
+    densities = Gaussians(model.means[state], model.widened_variances[state]).log_densities(frames)
+    return posteriors_of(densities + np.log(model.weights[state]))
+
+
+def _split(frames: Array, parts: int) -> Array:
+    """Share the frames out equally along the direction in which they differ most."""
+    if parts == 1 or len(frames) < parts:
+        return np.full((len(frames), parts), 1 / parts)
+    scaled = (frames - frames.mean(axis=0)) / (frames.std(axis=0) + 1e-6)
+    ranks = (scaled @ np.linalg.eigh(scaled.T @ scaled)[1][:, -1]).argsort().argsort()
+    return np.asarray(np.eye(parts)[ranks * parts // len(frames)])
+
+
+def _mixtures(by_state: list[Array], shares: list[Array]) -> tuple[Array, Array, Array]:
+    """Return means, variances and weights. Each Gaussian gets one frame at its state's mean, so none is empty."""
+    counts = np.array([share.sum(axis=0) for share in shares])[..., None] + 1
+    centres = np.array([frames.sum(axis=0) / max(len(frames), 1) for frames in by_state])[:, None]
+    means = (centres + [share.T @ frames for frames, share in zip(by_state, shares, strict=True)]) / counts
+    squares = centres**2 + [share.T @ frames**2 for frames, share in zip(by_state, shares, strict=True)]
+    scatter = squares - counts * means**2
+    pooled = scatter[1:].sum(axis=(0, 1)) / counts[1:].sum() + 1e-4
+    variances = np.maximum((scatter + PRIOR_FRAMES * pooled) / (counts + PRIOR_FRAMES), VARIANCE_FLOOR * pooled)
+    return means, variances, (counts / counts.sum(axis=1, keepdims=True))[..., 0]
+
+
+def _stay(path: Array, states: int) -> Array:
+    repeats = np.bincount(path[1:][path[1:] == path[:-1]], minlength=states)
+    return np.asarray((repeats + 1) / (np.bincount(path, minlength=states) + 2))

@@ -1,0 +1,1 @@
+"""What examines a plugin or a graph, or exports it."""

@@ -1,0 +1,121 @@
+"""The speech and the noises of an evaluation, as mono audio at its rate."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from sordino.kernels.jit import Floats
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.tasks.files import audio_files_in
+
+log = logging.getLogger("sordino")
+Source: TypeAlias = str | os.PathLike[str] | np.ndarray  # A file, a folder, or mono audio at the evaluation's rate.
+Sources: TypeAlias = Source | Iterable[Source]
+
+WHITE, MODULATED = "white", "modulated"
+MODULATION_HZ, MODULATION_DEPTH = 0.5, 0.5
+LEVEL = 0.01  # The RMS that speech and noises are brought to, before the SNR scales the speech.
+MAX_NOISES = 64
+
+
+def white_noise(frames: int) -> Floats:
+    return LEVEL * np.random.default_rng(2011).standard_normal(frames, np.float32)
+
+
+def modulated_noise(frames: int, rate_hz: int) -> Floats:
+    envelope = 1 + MODULATION_DEPTH * np.sin(2 * np.pi * MODULATION_HZ / rate_hz * np.arange(frames))
+    return levelled(white_noise(frames) * envelope, MODULATED)
+
+
+def load_speech(sources: Sources, rate_hz: int, most_frames: int) -> Floats:
+    """Join the sources in order, and read no further than is needed."""
+    pieces: list[Floats] = []
+    missing = most_frames
+    for source in expanded(sources):
+        if missing:
+            pieces.append(_load(source, "the speech", rate_hz, missing))
+            missing -= len(pieces[-1])
+    if not pieces:
+        raise UsageError("there is no speech; name files or folders of clean speech")
+    return levelled(np.concatenate(pieces), "the speech")
+
+
+def load_noises(sources: Sources | Mapping[str, Source], rate_hz: int, frames: int) -> dict[str, Floats]:
+    """Return the two white noises, and a noise for each file. Short ones are looped."""
+    named = _by_name(sources)
+    if len(named) > MAX_NOISES:
+        raise UsageError(f"there are {len(named)} noises; name at most {MAX_NOISES}")
+    noises = {WHITE: levelled(white_noise(frames), WHITE), MODULATED: modulated_noise(frames, rate_hz)}
+    for name, source in named:
+        label = f"the noise {name}" if isinstance(source, np.ndarray) else str(source)
+        noises[unused_name(name, noises)] = levelled(np.resize(_load(source, label, rate_hz, frames), frames), label)
+    return noises
+
+
+def expanded(sources: Sources) -> list[Path | np.ndarray]:
+    """Put each folder's audio files in its place."""
+    found: list[Path | np.ndarray] = []
+    for source in [sources] if isinstance(sources, str | os.PathLike | np.ndarray) else sources:
+        if isinstance(source, np.ndarray):
+            found.append(source)
+        elif isinstance(source, str | os.PathLike):
+            found += audio_files_in(Path(source)) if Path(source).is_dir() else [Path(source)]
+        else:
+            raise UsageError(f"audio is a file, a folder or a NumPy array, not {type(source).__name__}")
+    return found
+
+
+def unused_name(name: str, taken: Mapping[str, object]) -> str:
+    numbered = (f"{name} {number}" for number in range(2, len(taken) + 2))
+    return name if name not in taken else next(each for each in numbered if each not in taken)
+
+
+def levelled(audio: np.ndarray, label: str) -> Floats:
+    if not audio.any():
+        raise SordinoError(f"{label}: is silent, so no SNR can be set; use another recording")
+    return np.asarray(audio * (LEVEL / np.sqrt(np.mean(np.square(audio, dtype=np.float64)))), np.float32)
+
+
+def _by_name(sources: Sources | Mapping[str, Source]) -> list[tuple[str, Path | np.ndarray]]:
+    if isinstance(sources, Mapping):
+        return [(name, each) for name, source in sources.items() for each in expanded(source)]
+    return [(each.stem if isinstance(each, Path) else "noise", each) for each in expanded(sources)]
+
+
+def _load(source: Path | np.ndarray, label: str, rate_hz: int, most_frames: int) -> Floats:
+    if isinstance(source, Path):
+        label, source = str(source), _read(source, rate_hz, most_frames)
+    if source.ndim != 1:
+        raise UsageError(f"{label}: is shaped {source.shape}; give mono audio, shaped (frames,)")
+    if source.dtype.kind not in "iuf":
+        raise UsageError(f"{label}: holds {source.dtype}; give real samples")
+    with np.errstate(over="ignore"):  # Such samples become infinite, and are refused.
+        audio = source[:most_frames].astype(np.float32)
+    if not np.isfinite(audio).all():
+        raise SordinoError(f"{label}: holds NaN or infinite samples; repair it or use another recording")
+    return audio
+
+
+def _read(path: Path, rate_hz: int, most_frames: int) -> Floats:
+    import soxr
+
+    with open_reader(path) as reader:
+        resampler = soxr.ResampleStream(reader.format.rate_hz, rate_hz, 1)
+        pieces, frames = [], 0
+        for block in reader.blocks():
+            with np.errstate(over="ignore", invalid="ignore"):  # What is not finite is refused afterwards.
+                pieces.append(resampler.resample_chunk(block.mean(axis=1)))
+            frames += len(pieces[-1])
+            if frames >= most_frames:
+                break
+        pieces.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+        for note in reader.notes:
+            log.warning(note)
+        if reader.format.rate_hz < rate_hz:
+            log.warning(f"{path}: holds nothing above {reader.format.rate_hz // 2} Hz, yet the bins there are scored")
+    return np.concatenate(pieces)

@@ -1,0 +1,131 @@
+"""A graph as a row of stages that holds at any rate, and what its plugins load."""
+
+import ctypes
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sordino.kernels.jit import Struct
+from sordino.kernels.jit.struct import WORD_BYTES, ArrayField, NestedField
+from sordino.rt.base.errors import UsageError
+from sordino.rt.base.limits import MAX_RATE_HZ
+from sordino.rt.compiled.native import laid_out
+from sordino.rt.contract.plugin import Plugin
+from sordino.rt.engine.node import Hosted, Instance, load_plugin
+from sordino.rt.graphs.graph import Graph, Port
+from sordino.rt.graphs.wiring import Blend, Delay, Sum
+from sordino.rt.tools.export.runtime import LOWEST_RATE_HZ
+
+TRIED_RATES_HZ = (
+    LOWEST_RATE_HZ, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400, 192_000, 384_000,
+    MAX_RATE_HZ,
+)  # fmt: skip
+
+
+class PlannedStage(NamedTuple):
+    plugin: Plugin
+    inputs: Sequence[int]
+    first_output: int
+    name: str = ""  # Empty for the host's own.
+    blend: Blend | None = None  # Only where the graph mixes or bypasses, or every plugin would have two more ports.
+    peers: Sequence[int] = ()
+
+
+class Stages:
+    """Which branch is the slowest may depend on the rate, so wherever branches meet each gets a delay, maybe of 0."""
+
+    def __init__(self, graph: Graph) -> None:
+        if len(graph.outputs) != 1:
+            raise UsageError(f"only a graph with one output can be exported, and this has {len(graph.outputs)}")
+        self.stages: list[PlannedStage] = []
+        self.signal_count = 1
+        self._signals = {graph.input: 0}
+        for step in graph.steps.values():
+            _refuse_unexportable(step.plugin)
+            blend = Blend(mix=step.mix, bypass=step.bypass) if step.mix != 1 or step.bypass else None
+            first = self._add(step.plugin, self._join(step.inputs), name=step.name, blend=blend)
+            self._signals |= {Port(step, index): first + index for index in range(len(step.plugin.audio_outputs))}
+        (self.output,) = self._join(graph.outputs)
+
+    def _join(self, sources: Sequence[Sequence[Port]]) -> list[int]:
+        """Return a signal for each source: the sum of its ports, with all of them in step."""
+        peers = sorted({self._signals[port] for ports in sources for port in ports})
+        delayed = {peer: self._add(Delay(), [peer], peers=peers) if len(peers) > 1 else peer for peer in peers}
+        groups = [[delayed[self._signals[port]] for port in ports] for ports in sources]
+        return [functools.reduce(lambda *pair: self._add(Sum(), pair), group) for group in groups]
+
+    def _add(self, plugin: Plugin, inputs: Sequence[int], **details: Any) -> int:
+        self.stages.append(PlannedStage(plugin, inputs, self.signal_count, **details))
+        self.signal_count += len(plugin.audio_outputs)
+        return self.stages[-1].first_output
+
+    def rates_hz(self, channels: int) -> list[int]:
+        """Return the tried rates that every plugin takes. `check` is Python, so the library cannot ask it."""
+        taken, refusals = [], []
+        for rate_hz in TRIED_RATES_HZ:
+            try:
+                for stage in self.stages:
+                    _header(stage.plugin, rate_hz, channels).check()
+                taken.append(rate_hz)
+            except UsageError as refusal:
+                refusals.append(refusal)
+        if not taken:
+            raise refusals[TRIED_RATES_HZ.index(48_000)]
+        for stage in self.stages:  # The host refuses some plugins only as it starts them.
+            Instance(stage.plugin, min(taken, key=lambda rate_hz: abs(rate_hz - 48_000)), channels)
+        return taken
+
+
+def _refuse_unexportable(plugin: Plugin) -> None:
+    if isinstance(plugin, Hosted):
+        raise UsageError(f"{plugin.reference} cannot be exported: it is another library; load it in that host itself")
+    if plugin.sends_events:
+        raise UsageError(f"{plugin.name} cannot be exported: it sends MIDI, and LADSPA has none")
+
+
+class Loaded(NamedTuple):
+    """The content of one field."""
+
+    offset: int
+    array_rank: int
+    elements: int
+    data: bytes
+
+
+def loaded_by(plugin: Plugin, rates_hz: Sequence[int], channels: int) -> list[Loaded]:
+    """Return the fields that `load` fills, or raise `UsageError` if they are not the same at all these rates."""
+    if type(plugin).load is Plugin.load:
+        return []
+    first = _loaded_at(plugin, rates_hz[0], channels)
+    if any(_loaded_at(plugin, rate_hz, channels) != first for rate_hz in rates_hz[1:]):
+        source = f" from {plugin.files[0]}" if plugin.files else ""
+        raise UsageError(
+            f"{plugin.name} cannot be exported: what it loads{source} depends on the rate, "
+            "which a library learns only when it runs"
+        )
+    return first
+
+
+def _header(plugin: Plugin, rate_hz: int, channels: int) -> Plugin:
+    header = plugin.grown(plugin.header_bytes)
+    header.rate_hz, header.channels = rate_hz, channels
+    return header
+
+
+def _loaded_at(plugin: Plugin, rate_hz: int, channels: int) -> list[Loaded]:
+    state = laid_out(_header(plugin, rate_hz, channels), load_plugin(type(plugin)).functions.get("layout"))
+    before = list(_contents(state, state.address))
+    plugin.load(state)
+    return [new for old, new in zip(before, _contents(state, state.address), strict=True) if new != old]
+
+
+def _contents(struct: Struct, base: int) -> Iterator[Loaded]:
+    for field in struct.fields.values():
+        address = struct.address + field.offset
+        if isinstance(field, NestedField):
+            yield from _contents(field.read(struct, address), base)
+        elif isinstance(field, ArrayField):
+            array = field.read(struct, address)
+            yield Loaded(address - base, array.ndim, array.size, array.tobytes())
+        else:
+            yield Loaded(address - base, 0, 1, ctypes.string_at(address, WORD_BYTES))

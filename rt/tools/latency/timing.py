@@ -1,0 +1,109 @@
+"""How long callbacks take and how punctually they come, for a graph and for an empty one."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sordino.kernels.jit import Floats, Ints
+from sordino.rt.demo.clip import CLIP, read_whole
+from sordino.rt.engine.schedule import Plan
+from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
+from sordino.rt.graphs.graph import Graph, Port, Step
+from sordino.rt.tools.latency.loads import under_load
+from sordino.rt.tools.latency.probes import CHORD, Player
+from sordino.rt.tools.latency.report import SAFE_LOAD_PERCENT, Callbacks, Timing
+from sordino.rt.tools.latency.testbed import Running, Testbed
+
+FEED = "_feed"
+REPEATS = 2  # A case with a single upset is timed again for this many times as long.
+TURN_S, WARM_UP_S, POLL_S = 0.25, 0.1, 0.005
+
+
+class Turn(NamedTuple):
+    rows: Ints
+    xruns: int
+
+    def is_upset(self, deadline_us: float) -> bool:
+        return bool(self.xruns or 100 * self.rows[:, DURATION_NS].max() / 1e3 > SAFE_LOAD_PERCENT * deadline_us)
+
+
+def time_callbacks(
+    testbed: Testbed, graph: Graph, block_frames: int, loads: Iterable[str], seconds: float, *, confirm: bool = False
+) -> Iterator[Timing]:
+    """Yield a timing for each load. The graph and an empty schedule take short turns, so both meet the same machine.
+
+    With `confirm`, a single upset makes the case go on, to see whether it comes again.
+    """
+    turns, deadline_us = math.ceil(seconds / TURN_S), 1e6 * block_frames / testbed.rate_hz
+    with testbed.run(fed(graph, _speech(testbed.rate_hz)), block_frames) as running:
+        controller = running.controller
+        full, empty = controller.plan, controller.plan_for(Graph())
+        slots = {name: full.slot_of(name) for name in graph.steps}
+        for message in CHORD:
+            running.send_midi(message)
+        running.wait(WARM_UP_S)
+        for load in loads:
+            with under_load(load):
+                taken = [_take_turn(running, plan, seconds / turns) for plan in [empty, full] * turns]
+                if confirm and sum(turn.is_upset(deadline_us) for turn in taken) == 1:
+                    taken += [_take_turn(running, plan, seconds / turns) for plan in [empty, full] * turns * REPEATS]
+            yield Timing(
+                block_frames,
+                load,
+                deadline_us,
+                chain=_gather(taken[1::2], testbed.rate_hz, slots, feed_slot=full.slot_of(FEED)),
+                empty=_gather(taken[0::2], testbed.rate_hz, {}, feed_slot=None),
+                is_realtime=running.is_realtime,
+                is_memory_locked=running.is_memory_locked,
+                reported_latency_s=running.reported_latency_s,
+                upsets=sum(turn.is_upset(deadline_us) for turn in taken),
+            )
+
+
+def fed(graph: Graph, audio: Floats) -> Graph:
+    """Return `graph` with `audio` looped in place of its input. All of it runs, but only the first output is kept."""
+    result = Graph()
+    twins: dict[Step | None, Step | None] = {None: result.add(Player(audio, passes=1e9), name=FEED).step}
+
+    def moved(ports: Iterable[Port]) -> list[Port]:
+        return [Port(twins[port.step], port.index) for port in ports]
+
+    for step in graph.steps.values():
+        events = moved([step.events])[0] if step.events.step else result.input
+        inputs = map(moved, step.inputs)
+        twin = result.add(step.plugin, *inputs, events=events, name=step.name, mix=step.mix, bypass=step.bypass)
+        twins[step] = twin.step
+    result.output(moved(graph.outputs[0]))
+    return result
+
+
+def _speech(rate_hz: int) -> Floats:
+    """Silence is cheaper than sound. Straight lines resample well enough for what nobody hears."""
+    clip, clip_rate_hz = read_whole(CLIP)
+    places = np.arange(0, len(clip), clip_rate_hz / rate_hz)
+    return np.asarray(np.interp(places, np.arange(len(clip)), clip[:, 0]), np.float32)
+
+
+def _take_turn(running: Running, plan: Plan, seconds: float) -> Turn:
+    controller = running.controller
+    controller.switch_to(plan)
+    first, xruns = controller.traced_callbacks, controller.engine.counters.xruns
+    running.wait(seconds)
+    while controller.traced_callbacks < first + 2:  # It takes two to make an interval.
+        running.wait(POLL_S)
+    return Turn(controller.trace_since(first), controller.engine.counters.xruns - xruns)
+
+
+def _gather(turns: list[Turn], rate_hz: int, slots: dict[str, int], *, feed_slot: int | None) -> Callbacks:
+    rows = np.concatenate([turn.rows for turn in turns])
+    slots_us = rows[:, FIRST_SLOT_NS:] / 1e3
+    errors_us = [np.diff(turn.rows[:, STARTED_NS]) / 1e3 - 1e6 * turn.rows[:-1, FRAMES] / rate_hz for turn in turns]
+    return Callbacks(
+        seconds=int(rows[:, FRAMES].sum()) / rate_hz,
+        xruns=sum(turn.xruns for turn in turns),
+        durations_us=rows[:, DURATION_NS] / 1e3 - (0 if feed_slot is None else slots_us[:, feed_slot]),
+        jitters_us=np.abs(np.concatenate(errors_us)),
+        plugins_us={name: slots_us[:, slot] for name, slot in slots.items()},
+    )

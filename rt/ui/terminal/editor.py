@@ -1,0 +1,153 @@
+"""The list of a running chain's parameters in the live view, and the keys that change them."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sordino.rt.base.errors import SordinoError
+from sordino.rt.graphs.mapping import Mapping
+from sordino.rt.live.desk import Control, Desk
+from sordino.rt.ui.terminal.keys import BACK_TAB, BACKSPACES, ENTERS, ESCAPE, PAGE_DOWN, PAGE_UP, TAB
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+PAGE_ROWS = 10
+MOVES = {"↑": -1, "↓": 1, PAGE_UP: -PAGE_ROWS, PAGE_DOWN: PAGE_ROWS}
+STEPS = {"←": -1, "→": 1}
+MOST_TYPED = 1024
+
+
+class Editor:
+    """Closed, it takes only `e` and `s`. `save` writes the preset, to `preset` or else to a name that is asked for."""
+
+    def __init__(self, desk: Desk, save: Callable[[Path], None], preset: Path | None) -> None:
+        self._desk, self._save, self._preset = desk, save, preset
+        self.is_open = False
+        self._index, self._message = 0, ""
+        self._question, self._typed = "", ""
+        self._take_answer: Callable[[str], None] | None = None
+        self._learning: tuple[str, Callable[[], Mapping | None]] | None = None
+
+    @property
+    def is_typing(self) -> bool:
+        return self._take_answer is not None
+
+    def check(self) -> None:
+        if self._learning:
+            try:
+                if mapping := self._learning[1]():
+                    self._learning, self._message = None, f"{mapping.source} moves {mapping.parameter}"
+            except SordinoError as error:
+                self._learning, self._message = None, str(error)
+
+    def obey(self, key: str) -> bool:
+        """Return whether the key was the editor's. A mistake is shown, and never stops the audio."""
+        self._message = ""
+        try:
+            if self._take_answer:
+                self._type(key, self._take_answer)
+            elif self._learning and key in ("l", ESCAPE):
+                self._learning = None
+            elif key == "e" or (key == ESCAPE and self.is_open):
+                self.is_open, self._learning = not self.is_open and bool(self._desk.controls), None
+            elif key == "s" and self._preset:
+                self._write(self._preset)
+            elif key == "s":
+                self._ask("save as", self._write_new)
+            else:
+                return self.is_open and self._edit(key)
+        except SordinoError as error:
+            self._message = str(error)
+        return True
+
+    def _edit(self, key: str) -> bool:
+        desk, controls = self._desk, self._desk.controls
+        self._index = min(self._index, len(controls) - 1)
+        control = controls[self._index]
+        if key in MOVES:
+            self._index = min(max(self._index + MOVES[key], 0), len(controls) - 1)
+        elif key in (TAB, BACK_TAB):
+            places = [each.place for each in controls]
+            order = list(dict.fromkeys(places))
+            self._index = places.index(order[(order.index(control.place) + (1 if key == TAB else -1)) % len(order)])
+        elif key in STEPS:
+            desk.step(control, STEPS[key])
+        elif key in ENTERS:
+            self._ask(f"{control.path} ({control.parameter.range_text})", lambda text: desk.enter(control, text))
+        elif key == "d":
+            desk.set(control, control.parameter.default)
+        elif key == "l":
+            self._learning = control.path, desk.learn(control)
+        elif key == "u":
+            desk.unmap(control)
+        else:
+            return False
+        return True
+
+    def _ask(self, question: str, take_answer: Callable[[str], None]) -> None:
+        self._question, self._typed, self._take_answer = question, "", take_answer
+
+    def _type(self, key: str, take_answer: Callable[[str], None]) -> None:
+        if key in ENTERS or key == ESCAPE:
+            self._take_answer = None
+            if key != ESCAPE and self._typed.strip():
+                take_answer(self._typed.strip())
+        elif key in BACKSPACES:
+            self._typed = self._typed[:-1]
+        elif key.isprintable() and key not in (*MOVES, *STEPS, BACK_TAB):
+            self._typed = (self._typed + key)[:MOST_TYPED]
+
+    def _write_new(self, name: str) -> None:
+        path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
+        if os.path.lexists(path := Path(os.path.expanduser(path))):  # noqa: PTH111 - Path's would raise.
+            raise SordinoError(f"{path} exists already; choose another name")
+        self._write(path)
+
+    def _write(self, path: Path) -> None:
+        self._save(path)
+        self._preset, self._message = path, f"saved {path}"
+
+    def rows(self, width: int, height: int) -> list["Text"]:
+        """Draw the plugins in one line, or if it is open their parameters, and then what is asked or told."""
+        from rich.text import Text
+
+        controls = self._desk.controls
+        if self.is_open and controls:
+            self._index, room = min(self._index, len(controls) - 1), max(height - 1, 1)
+            first = min(max(self._index - room // 2, 0), max(len(controls) - room, 0))
+            column = min(max(len(each.path) for each in controls), max(width // 2 - 2, 8))
+            lines = [self._line(each, each is controls[self._index], column) for each in controls[first : first + room]]
+            parameter = controls[self._index].parameter
+            footer = Text(f"{self._index + 1}/{len(controls)}  {parameter.about or parameter.range_text}", "dim")
+        else:
+            names = (Text(name, "dim strike" if is_off else "") for name, is_off in self._desk.bypasses.items())
+            lines, footer = [], Text("  ").join([Text("plugins:", "dim"), *names])
+        if self.is_typing:
+            typed = f"{self._question}: {self._typed}"
+            footer = Text.assemble(typed[-max(width - 1, 1) :], (" ", "reverse"))
+        elif self._learning:
+            footer = Text(f"move a controller for {self._learning[0]}", "bold yellow")
+        for line in (*lines, footer):
+            line.truncate(width, overflow="ellipsis")
+        return [*lines, Text(self._message, "bold yellow") if self._message else footer]
+
+    def _line(self, control: Control, is_selected: bool, column: int) -> "Text":
+        from rich.text import Text
+
+        path = control.path if len(control.path) <= column else "…" + control.path[1 - column :]
+        return Text.assemble(
+            (f"{'>' if is_selected else ' '} {path:<{column}} ", "reverse" if is_selected else ""),
+            (f" {self._desk.text_of(control):>10} ", "bold"),
+            (f" {self._desk.source_of(control):<8} ", "cyan"),
+            (control.parameter.range_text + ("" if control.parameter.live else "; restarts the plugin"), "dim"),
+        )
+
+    def key_hints(self) -> dict[str, str]:
+        if self.is_typing:
+            return {"enter": "accept", "esc": "cancel"}
+        if not self.is_open:
+            return {"e": "edit", "s": "save"}
+        moving = {"↑↓ tab": "select", "←→": "step", "enter": "type", "d": "default"}
+        return moving | {"l": "learn", "u": "unmap", "s": "save", "e": "close"}

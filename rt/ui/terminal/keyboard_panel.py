@@ -1,0 +1,85 @@
+"""The notes that a live graph sends, as a keyboard with a piano roll that rises from it."""
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from sordino.kernels.jit import Ints
+from sordino.kernels.units import PITCHES
+from sordino.rt.io.midi.outbox import OUTBOX, Outbox
+from sordino.rt.live.live import Live
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+NAMES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")
+LOWEST, HIGHEST = 21, 108
+MOST_ROLL_LINES = 16
+OWN_LINES = 4
+STYLES = ("green4", "green3", "yellow", "dark_orange")  # From soft to loud.
+
+
+def note_name(pitch: int) -> str:
+    return f"{NAMES[pitch % 12]}{pitch // 12 - 1}"
+
+
+class KeyboardPanel:
+    is_typing = False
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._roll: deque[Ints] = deque(maxlen=MOST_ROLL_LINES)
+
+    def check(self) -> None:
+        """Nothing here can fail."""
+
+    def obey(self, key: str) -> None:
+        """It has no keys of its own."""
+
+    def key_hints(self) -> dict[str, str]:
+        return {}
+
+    def plain_fields(self) -> list[str]:
+        return [f"notes {_names(self._velocities()) or 'none'}"]
+
+    def rows(self, width: int, height: int) -> list["Text"]:
+        from rich.text import Text
+
+        now = self._velocities()
+        self._roll.append(now)
+        cut = max(HIGHEST + 1 - LOWEST - width, 0)  # A narrow terminal loses both ends.
+        pitches = range(LOWEST + cut // 2, HIGHEST + 1 - (cut + 1) // 2)
+        lines = min(max(height - OWN_LINES, 0), MOST_ROLL_LINES)
+        past = [0 * now] * MOST_ROLL_LINES + list(self._roll)
+        roll = [
+            Text.assemble(*(_roll_cell(each[pitch], pitch) for pitch in pitches)) for each in past[len(past) - lines :]
+        ]
+        keys = [
+            Text.assemble(*(_key_cell(now[pitch], pitch, is_front) for pitch in pitches)) for is_front in (False, True)
+        ]
+        octaves = ""
+        for pitch in pitches[:-1]:
+            if pitch % 12 == 0:
+                octaves = octaves.ljust(pitch - pitches[0]) + note_name(pitch)
+        return [*roll, *keys, Text(octaves, "dim"), Text(_names(now)[:width], "bold")]
+
+    def _velocities(self) -> Ints:
+        velocities: Ints = self._live.state_of(Outbox, OUTBOX).velocities.reshape(-1, PITCHES).max(axis=0)
+        return velocities
+
+
+def _names(velocities: Ints) -> str:
+    return " ".join(map(note_name, velocities.nonzero()[0].tolist()))
+
+
+def _style(velocity: int) -> str:
+    return STYLES[velocity * len(STYLES) // 128]
+
+
+def _roll_cell(velocity: int, pitch: int) -> tuple[str, str]:
+    return ("█", _style(velocity)) if velocity else ("·" if pitch % 12 == 0 else " ", "grey42")
+
+
+def _key_cell(velocity: int, pitch: int, is_front: bool) -> tuple[str, str]:
+    if "#" in NAMES[pitch % 12] and is_front:
+        return "│", "grey42 on grey85"
+    return "█", _style(velocity) if velocity else "grey15" if "#" in NAMES[pitch % 12] else "grey85"

@@ -1,1 +1,0 @@
-"""The file that keeps a voice profile."""

@@ -1,0 +1,156 @@
+"""`sordino separate` on a real JACK server, with the quartet played by another program."""
+
+import contextlib
+import os
+import re
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import RATE, SORDINO, level_db, wait_until
+from live_runs import jack_lsp, peer, running
+from stems import mean_sdr_db, read, read_stems, retimed
+
+from sordino import read_score, separate
+from sordino.rt.demo.quartet import perform, quartet
+from sordino.rt.io.midi.writer import write_score
+
+SCORE = quartet()
+PARTS = perform(SCORE, RATE)
+MIXTURE = sum(PARTS.values())
+NOTE_OFF, NOTE_ON = 0x80, 0x90
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(jackd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_score(SCORE, "in.mid")
+
+
+@pytest.fixture(scope="module")
+def files_sdr_db():
+    return mean_sdr_db(PARTS, separate(MIXTURE, RATE, SCORE))
+
+
+def start_of(recording):
+    """Return the frame at which the quartet begins."""
+    return np.argmax(np.abs(recording) > 1e-3) - np.argmax(np.abs(MIXTURE) > 1e-3)
+
+
+def stop(process):
+    process.terminate()
+    assert process.wait(30) == 0
+
+
+@pytest.mark.parametrize("port", ["player:midi", "rtmidi:player:midi"])
+def test_parts_played_into_a_midi_port_are_as_good_as_the_files(tmp_path, monkeypatch, files_sdr_db, port):
+    if port.startswith("rtmidi:"):
+        pytest.importorskip("rtmidi")
+    # The machine's own ALSA sequencer, if it has one, stays out of the test.
+    (tmp_path / "sitecustomize.py").write_text(
+        "import rtmidi\nrtmidi.get_compiled_api = lambda: [rtmidi.API_UNIX_JACK]"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    rows = [
+        (round(time_s * RATE), kind | part, pitch, velocity)
+        for start_s, end_s, part, pitch, velocity, _ in SCORE.notes.tolist()
+        for time_s, kind in ((start_s, NOTE_ON), (end_s, NOTE_OFF))
+    ]
+    np.save("midi.npy", sorted(rows))
+    options = ["--midi-in", port, "--parts", ",".join(PARTS), "--mute", "violin", "--input-device", "player"]
+    with (
+        peer(tmp_path, MIXTURE, "--midi", "midi.npy", "--recorded-channels", "2") as heard,
+        running("separate", *options, "-o", "stems") as process,
+    ):
+        assert ("rtmidi" in jack_lsp("--connections", "player:midi")) == port.startswith("rtmidi:")
+        for source, sink in (("sordino:out_1", "recorder:in_1"), ("sordino:violin_1", "recorder:in_2")):
+            subprocess.run(["jack_connect", source, sink], check=True)
+        remix, violin = heard().reshape(-1, 2).T
+        stop(process)
+    recorded = read_stems("stems")
+    start = start_of(sum(recorded.values()))
+    stems = {name: stem[start:][: len(MIXTURE)] for name, stem in recorded.items()}
+    np.testing.assert_allclose(sum(stems.values()), MIXTURE, atol=1e-6)
+    assert mean_sdr_db(PARTS, stems) > max(files_sdr_db - 0.5, 6)
+    delay = start_of(remix + violin)
+    assert delay <= 0.012 * RATE
+    assert np.array_equal(violin[delay:][: len(MIXTURE)], stems["violin"])
+    np.testing.assert_allclose(remix[delay:][: len(MIXTURE)], MIXTURE - stems["violin"], atol=1e-6)
+
+
+def test_a_midi_file_starts_on_the_first_sound_and_a_file_records_the_remix(tmp_path):
+    audio, violin = MIXTURE[: 3 * RATE], PARTS["violin"][: 3 * RATE]
+    with running("separate", "--midi", "in.mid", "--solo", "violin", "--no-connect", "-o", "solo.wav") as process:
+        assert re.search(r"cello silent, residual silent, bar 1 at 0:00, waiting for", process.stderr.readline())
+        with peer(tmp_path, audio, "--patch", "sordino") as heard:
+            played = heard()
+        stop(process)
+        assert "bar 2 at 0:0" in process.stderr.read()
+    solo = read("solo.wav")
+    start = np.argmax(solo) - np.argmax(played)
+    assert np.array_equal(solo[start:][: len(audio)], played[: len(audio)])
+    assert min(level_db(violin - played[delay:][: len(audio)]) for delay in range(577)) < level_db(violin) - 5
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_alignment_is_kept_however_the_run_ends(tmp_path, is_killed):
+    (tmp_path / "heard.mid").write_bytes(b"an earlier take")
+    with running("separate", "--midi", "in.mid", "--follow", "--alignment", "heard.mid", "--no-connect") as process:
+        with peer(tmp_path, MIXTURE[: 3 * RATE], "--patch", "sordino") as heard:
+            heard()
+        if is_killed:
+            saved = (tmp_path / "heard.mid").read_bytes()
+            wait_until(lambda: (tmp_path / "heard.mid").read_bytes() != saved)
+            process.kill()
+        else:
+            stop(process)
+    assert (tmp_path / "heard.earlier.mid").read_bytes() == b"an earlier take"
+    notes = read_score("heard.mid").notes
+    assert len(notes) == len(SCORE.notes)
+    np.testing.assert_allclose(np.diff(notes[notes["part"] == 0]["start_s"][2:6]), 0.5, atol=0.08)
+
+
+def test_notes_that_do_not_fit_stop_the_run_and_the_recording_is_kept(tmp_path):
+    slow = retimed(lambda times_s: 2 * times_s)
+    write_score(slow, "in.mid")
+    options = ["--midi", "in.mid", "--transpose", 1, "--start", "now", "--no-connect", "-o", "stems"]
+    with (
+        running("separate", *options) as process,
+        peer(tmp_path, sum(perform(slow, RATE).values()), "--patch", "sordino"),
+    ):
+        assert process.wait(60) == 1
+        assert "--follow" in process.stderr.read().splitlines()[-1]
+    assert soundfile.info("stems/residual.wav").duration > 10
+
+
+def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
+    terminal, programs_end = os.openpty()
+    screen = bytearray()
+
+    def shows(pattern):
+        screen.extend(os.read(terminal, 65_536))
+        return re.search(pattern.encode(), re.sub(rb"\x1b\[[\d;?]*[a-zA-Z]", b"", screen))
+
+    options = ["--midi", "in.mid", "--start", "key", "--input-device", "player", "--output-device", "recorder"]
+    command = ["setsid", "--ctty", *SORDINO, "separate", *options, "-o", "remix.wav"]
+    ends = dict.fromkeys(("stdin", "stdout", "stderr"), programs_end)
+    level = np.minimum(np.arange(60 * RATE, dtype=np.float32) / 9600, 0.5)  # With no notes, it is all residual.
+    with peer(tmp_path, level), subprocess.Popen(command, **ends, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(programs_end)
+        for keys, pattern in [
+            (b"", r"residual .* -6 dBFS\s+bar 1 at 0:00, waiting for Enter"),
+            (b"5--", r"out .* -12 dBFS(?s:.*)> 5 residual +-6 dB"),
+            (b"m", r"out .* silent(?s:.*)residual M"),
+            (b"m\x1b[As", r"> 4 cello +S"),
+            (b"m", r"> 4 cello +MS"),
+            (b"\n", r"bar 1 at 0:00\s*\n"),
+        ]:
+            screen.clear()
+            os.write(terminal, keys)
+            wait_until(lambda pattern=pattern: shows(pattern))
+        os.write(terminal, b"q")
+        with contextlib.suppress(OSError):  # Reading ends so when the program has left.
+            wait_until(lambda: shows("never"))
+    assert process.returncode == 0
+    assert np.abs(np.diff(read("remix.wav"))).max() < 1e-3
