@@ -15,10 +15,10 @@ import soundfile
 
 from sordino import Chain
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.engine.hosted.open_plugins import OPEN_PLUGINS
 from sordino.rt.foreign.base import Foreign, plugin_class
 from sordino.rt.foreign.catalog import find_foreign, format_class, installed
 from sordino.rt.foreign.description import Entry
-from sordino.rt.foreign.roll import ROLL
 
 RATE_HZ = 48_000
 FORMATS = "ladspa", "lv2"
@@ -37,7 +37,7 @@ def try_plugin(format: str, entry: Entry) -> str:
             stream.render(audio)
             if stream.statistics.bad_output_samples:
                 return "ran, but gave NaN or infinity"
-            if any(each.needs_restart or each.is_told for each in ROLL.copy()):
+            if any(each.needs_restart or each.is_told for each in OPEN_PLUGINS.copy()):
                 return "ran, but out of step"
         settings = plugin.settings_in(stream.state_of(type(plugin)))
         if settings.get("state"):

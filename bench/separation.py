@@ -22,8 +22,8 @@ from numpy.typing import NDArray
 
 import sordino
 from sordino import Score
+from sordino.rt.contract.midi import DRUM_CHANNEL
 from sordino.rt.io.midi.writer import PITCHED_CHANNELS
-from sordino.rt.music.midi_interpreter import DRUM_CHANNEL
 
 from . import separation_baselines as baselines
 from .separation_baselines import Floats

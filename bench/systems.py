@@ -4,7 +4,7 @@ import llvmlite.binding as llvm
 
 import sordino
 from sordino.rt.compiled.objects import object_code
-from sordino.rt.compiled.unit import Unit
+from sordino.rt.compiled.unit import CompilationUnit
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.engine.node import compiled_methods
 from sordino.rt.plugins import PLUGINS
@@ -21,7 +21,7 @@ def main() -> None:
     score = quartet()
     header("object code, kB", *TRIPLES)
     for plugin in (*(cls() for cls in PLUGINS.values()), sordino.Separate(score.parts), sordino.Follower(score)):
-        unit = Unit.of_methods(type(plugin), compiled_methods(type(plugin)))
+        unit = CompilationUnit.of_methods(type(plugin), compiled_methods(type(plugin)))
         row(plugin.name, *(round(len(object_code(unit, machine)) / 1000) for machine in machines))
 
 

@@ -12,6 +12,8 @@ from typing import BinaryIO
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.stamp import is_result
 
+PIPE = Path("-")
+
 _targets: dict[Path, object] = {}  # Both hold only what is being written now.
 _name_of_partial: dict[Path, Path] = {}  # A partial file may be handed on as another writer's output.
 _making = threading.Lock()
@@ -88,6 +90,11 @@ def inherit_access(path: Path, earlier: os.stat_result) -> None:
 def is_special(path: Path) -> bool:
     """Tell whether `path` is a device or a named pipe, which can be written to but must never be replaced."""
     return path.exists() and not (path.is_file() or path.is_dir())
+
+
+def is_stream(path: Path) -> bool:
+    """Tell whether `path` is a pipe or a device, which cannot be written or read again."""
+    return path == PIPE or is_special(path)
 
 
 @contextmanager

@@ -7,3 +7,8 @@ class SordinoError(Exception):
 
 class UsageError(SordinoError, ValueError):
     """A call was wrong, such as a setting out of range. The command line exits with status 2."""
+
+
+def check_positive(name: str, value: float) -> None:
+    if not 0 < value < float("inf"):
+        raise UsageError(f"{name} must be positive and finite, not {value}")

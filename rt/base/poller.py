@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Self
 
 
-class Errand:
+class Poller:
     """Runs `work`, which calls `pause` between its rounds, from `start` to `stop` or for a `with` block."""
 
     def __init__(self, work: Callable[[], object]) -> None:

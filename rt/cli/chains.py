@@ -17,10 +17,10 @@ from sordino.rt.cli.audio import (
     show_until_stopped,
 )
 from sordino.rt.cli.crashes import guarding
-from sordino.rt.foreign.rerun import Check, rerun_if_late
+from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import AudioFormat, Block
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 from sordino.rt.presets.writer import check_target, save_preset
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.chains import MIDI_FILE, process_files
@@ -62,11 +62,11 @@ def _wants_notes(chain: Chain, target: Path | None) -> bool:
 
 
 def _write_notes(chain: Chain, files: Files, options: argparse.Namespace, check: Check) -> None:
+    from sordino.rt.io.midi.note_book import NoteRun
     from sordino.rt.music.score import Score
-    from sordino.rt.tasks.music.note_book import NoteRun
     from sordino.rt.ui.runs.notes import write_notes
 
-    def hear(blocks: Iterable[Block], format: AudioFormat) -> Score:
+    def hear(blocks: Iterable[Audio], format: AudioFormat) -> Score:
         run = NoteRun(chain, format.rate_hz, format.channels)
         with check(run.stream):
             return run.score(blocks)
@@ -75,11 +75,11 @@ def _write_notes(chain: Chain, files: Files, options: argparse.Namespace, check:
 
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
-    from sordino.rt.live.desk import Desk
     from sordino.rt.live.reloader import Reloader, plugin_files
     from sordino.rt.ui.terminal.chain_panel import ChainPanel
     from sordino.rt.ui.terminal.editor import Editor
     from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
+    from sordino.rt.ui.terminal.parameter_list import ParameterList
     from sordino.rt.ui.terminal.spectrum_panel import SpectrumPanel
     from sordino.rt.ui.terminal.view import Panel
 
@@ -92,7 +92,7 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     recording = {"record_midi" if _wants_notes(chain, options.target) else "record": options.target}
     live = make_live(chain, options, midi_in=options.midi_in, midi_out=getattr(options, "midi_out", None), **recording)
     panel = SpectrumPanel(live) if chain.event_output == chain.input else KeyboardPanel(live)
-    editor = Editor(Desk(live), functools.partial(save_preset, live), options.save_preset)
+    editor = Editor(ParameterList(live), functools.partial(save_preset, live), options.save_preset)
     show: Callable[[Panel], None] = functools.partial(show_until_stopped, live)
     if getattr(options, "words", None):
         from sordino.rt.cli.listening import listening

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sordino.rt.base.atomic import PIPE
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.plugins import NAMES
 from sordino.rt.ui.messages import tell
 

@@ -8,7 +8,7 @@ import numpy as np
 from sordino.rt.demo.clip import CLIP, read_whole
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import AudioFormat, Block
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.midi.writer import write_score
@@ -95,12 +95,12 @@ def _count_among(score: Score, other: Score) -> int:
     return int(matches.any(axis=1).sum())
 
 
-def _sdr_db(truth: Block, estimate: Block) -> float:
+def _sdr_db(truth: Audio, estimate: Audio) -> float:
     """Return the signal-to-distortion ratio: the power of `truth` over that of the error."""
     return float(10 * np.log10(np.sum(truth**2) / np.sum((truth - estimate) ** 2)))
 
 
-def _levels_db(audio: Block, rate_hz: int) -> tuple[float, float]:
+def _levels_db(audio: Audio, rate_hz: int) -> tuple[float, float]:
     """Return the levels that a tenth of the clip stays under, and that a tenth passes."""
     size = round(LEVEL_WINDOW_S * rate_hz)
     powers = np.mean(audio[: len(audio) // size * size].reshape(-1, size) ** 2, axis=1)

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from sordino.kernels.noise.trackers.table import TRACKERS
+from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.cli.audio import LIVE_OPTIONS, named_files, raw_format
 from sordino.rt.cli.options import add_output_option, path_argument
 from sordino.rt.engine.callback import LARGEST_SAMPLE
-from sordino.rt.io.audiofile.formats import PIPE, RAW_FORMATS, Block
+from sordino.rt.io.audiofile.formats import RAW_FORMATS, Audio
 from sordino.rt.io.audiofile.reader import Reader, open_reader
 from sordino.rt.tasks.files import blaming
 from sordino.rt.tasks.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
@@ -65,7 +66,7 @@ def _write(options: argparse.Namespace, tracker: str, source: Path, target: Path
     return reader.notes
 
 
-def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, advance: Advance) -> Iterator[Block]:
+def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, advance: Advance) -> Iterator[Audio]:
     """Yield finite blocks. At the end, refuse an input that gave no frame, and add remarks to the reader's."""
     frames, bad_samples, is_silent = 0, 0, True
     for block in _gathered(reader.blocks()):
@@ -87,7 +88,7 @@ def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, advance: A
         reader.notes.append(f"{source}: is digital silence, so its noise is zero")
 
 
-def _gathered(blocks: Iterator[Block]) -> Iterator[Block]:
+def _gathered(blocks: Iterator[Audio]) -> Iterator[Audio]:
     """Join a pipe's short blocks, since each call into NumPy costs more than the work on one."""
     waiting, samples = [], 0
     for block in blocks:

@@ -4,12 +4,11 @@ import argparse
 import contextlib
 from pathlib import Path
 
-from sordino.rt.base.atomic import is_special
+from sordino.rt.base.atomic import is_stream
 from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.plugins.pitch import NETWORK, Pitch
 from sordino.rt.tasks.music.pitch_table import TABLE_SUFFIX, open_pitch_table
 from sordino.rt.ui.messages import tell
@@ -37,7 +36,7 @@ def run(options: argparse.Namespace) -> None:
 def _is_midi(target: Path) -> bool:
     """Tell a MIDI file from a table, and refuse any other name."""
     suffix = target.suffix.lower()
-    if suffix not in (*MIDI_FILE, TABLE_SUFFIX) and target != PIPE and not is_special(target):
+    if suffix not in (*MIDI_FILE, TABLE_SUFFIX) and not is_stream(target):
         raise UsageError(f"{target}: end the name in .csv for the pitches, or in .mid for notes")
     return suffix in MIDI_FILE
 

@@ -5,12 +5,12 @@ import contextlib
 import sys
 from pathlib import Path
 
+from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse
 from sordino.rt.cli.listening import listening, text_of
 from sordino.rt.cli.options import add_microphone_options, add_midi_out_option, add_word_options, path_argument
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.tasks.speech.enrolling import first_minutes, utterances_of
 from sordino.rt.tasks.speech.profile import Profile

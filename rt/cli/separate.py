@@ -10,10 +10,10 @@ from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
+from sordino.rt.contract.midi import PORT_CHANNELS
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.midi.reader import read_score
-from sordino.rt.music.midi_interpreter import PORT_CHANNELS
 from sordino.rt.music.part_names import safe_part_names
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.follower import Follower

@@ -10,7 +10,7 @@ from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of, path_argument
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, AudioFormat, Block
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat
 from sordino.rt.io.device import JACK_MIDI
 from sordino.rt.music.piano import INSTRUMENTS, Piano
 from sordino.rt.music.score import Score
@@ -56,7 +56,7 @@ def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
     inputs = [*options.sources, *transcriber.plugin.files, *([Path(options.instrument)] if instrument else [])]
     results: list[tuple[Score, int]] = []
 
-    def hear(blocks: Iterable[Block], format: AudioFormat) -> Score:
+    def hear(blocks: Iterable[Audio], format: AudioFormat) -> Score:
         results[:] = [(score := transcriber.hear(blocks, format), format.rate_hz)]
         return score
 

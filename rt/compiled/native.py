@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from sordino.kernels.jit import Arena
 from sordino.kernels.jit.struct import SCALARS, Struct
-from sordino.rt.compiled.unit import Unit
+from sordino.rt.compiled.unit import CompilationUnit
 
 S = TypeVar("S", bound=Struct)
 
@@ -28,12 +28,12 @@ _libraries: dict[object, Library] = {}
 
 def load_functions(*functions: Callable[..., Any], allowed: Iterable[str] = ()) -> Library:
     """Return `functions` as a library. `allowed` names the calls that the audit would otherwise refuse."""
-    return _load(functions, lambda: Unit.of_functions(*functions, allowed=allowed))
+    return _load(functions, lambda: CompilationUnit.of_functions(*functions, allowed=allowed))
 
 
 def load_methods(cls: type[Struct], names: Iterable[str]) -> Library:
     """Return some methods of a struct as a library."""
-    return _load(cls, lambda: Unit.of_methods(cls, names))
+    return _load(cls, lambda: CompilationUnit.of_methods(cls, names))
 
 
 def laid_out(header: S, layout: Callable[..., Any] | None, *arguments: object) -> S:
@@ -57,7 +57,7 @@ def new_run(cls: type[S], *arguments: object) -> tuple[S, Library]:
     return state, library
 
 
-def _load(key: object, make_unit: Callable[[], Unit]) -> Library:
+def _load(key: object, make_unit: Callable[[], CompilationUnit]) -> Library:
     from sordino.rt.compiled.objects import link  # Late: `--help` should not wait for LLVM.
 
     with _loading:

@@ -13,7 +13,7 @@ import llvmlite.binding as llvm
 from sordino.kernels.jit.audit import INDEX_FAULT, SAFE_CALLS
 from sordino.rt.base.system import c_library
 from sordino.rt.compiled.code_cache import code_path, read_code, write_code
-from sordino.rt.compiled.unit import Unit
+from sordino.rt.compiled.unit import CompilationUnit
 
 _llvm_lock = threading.RLock()
 _linkers: list[llvm.ExecutionEngine] = []  # Kept for good: a callback that outlives its code crashes the process.
@@ -34,7 +34,7 @@ def new_machine(**options: Any) -> llvm.TargetMachine:
     return llvm.Target.from_default_triple().create_target_machine(opt=3, **options)
 
 
-def object_code(unit: Unit, machine: llvm.TargetMachine) -> bytes:
+def object_code(unit: CompilationUnit, machine: llvm.TargetMachine) -> bytes:
     """Compile `unit` to an object file, or raise `UnsafeCode`."""
     from sordino.kernels.jit.compiler import compile_object
     from sordino.kernels.jit.numba_places import check_indices
@@ -46,7 +46,7 @@ def object_code(unit: Unit, machine: llvm.TargetMachine) -> bytes:
         return compile_object(unit.exports, machine, allowed)
 
 
-def cached_object_code(unit: Unit, **options: Any) -> bytes:
+def cached_object_code(unit: CompilationUnit, **options: Any) -> bytes:
     """Return `unit` as an object file for `new_machine(**options)`.
 
     Users' code is compiled each time, since it may depend on files and values that no digest of ours covers.
@@ -61,7 +61,7 @@ def cached_object_code(unit: Unit, **options: Any) -> bytes:
     return code
 
 
-def link(unit: Unit) -> dict[str, int]:
+def link(unit: CompilationUnit) -> dict[str, int]:
     """Load `unit` into this process, and return the addresses of its functions."""
     options = dict(zip(("cpu", "features"), host_cpu(), strict=True), jit=True)
     with _llvm_lock:

@@ -9,7 +9,7 @@ from typing import Any, Self, get_type_hints
 from sordino.kernels.jit.struct import NestedField, Struct
 
 
-class Unit:
+class CompilationUnit:
     """Some functions, or methods of `owner`. `allowed` names the calls that the audit would otherwise refuse."""
 
     def __init__(

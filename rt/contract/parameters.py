@@ -11,6 +11,7 @@ import numpy as np
 
 from sordino.kernels.jit.struct import Field, Struct
 from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.scale import LOGARITHMIC_UNITS, WIDE_RATIO, Scale
 
 SWITCH_WORDS = dict.fromkeys(("on", "true", "yes", "1"), 1.0) | dict.fromkeys(("off", "false", "no", "0"), 0.0)
 
@@ -31,6 +32,10 @@ class Parameter(Field):
     @abstractmethod
     def encode(self, label: str, value: object) -> float:
         """Return the number that compiled code sees for `value`, or raise `UsageError` about `label`."""
+
+    def scale_at(self, rate_hz: float) -> Scale:
+        """Return how a knob or a key moves it. Unless it is a number, that is as a switch."""
+        return Scale(0, 1, 0, notches=(0.0, 1.0))
 
     def store(self, plugin: Struct, label: str, value: object) -> None:
         Field.__set__(self, plugin, self.encode(label, value))
@@ -58,6 +63,11 @@ class Number(Parameter):
             shown = f"{float(value):g}" if isinstance(value, numbers.Real) else repr(value)
             raise UsageError(f"{label} must be a number from {self.range_text}, not {shown}")
         return float(value)
+
+    def scale_at(self, rate_hz: float) -> Scale:
+        unit, low, high = self.unit.lower(), self.low, self.high
+        is_logarithmic = (unit in LOGARITHMIC_UNITS and low >= 0) or 0 < low * WIDE_RATIO <= high
+        return Scale(low, high, float(self.default), unit == "db", is_logarithmic)
 
 
 class Choice(Parameter):
@@ -101,7 +111,7 @@ class Switch(Parameter):
         return bool(super().read(struct, address))
 
 
-class Kept(Parameter):
+class PythonOnly(Parameter):
     """A setting that is no number, such as a file. The plugin keeps what `accept` makes of it; its state reads None."""
 
     is_file = False  # If it is, a preset holds its text as a path from the preset's folder.
@@ -141,11 +151,11 @@ def switch(about: str = "") -> Any:
     return Switch(about)
 
 
-def kept(
+def python_only(
     default: str, accept: Callable[[str, Any], Any], range_text: str, about: str = "", *, is_file: bool = False
 ) -> Any:
     """Declare a setting for Python only. `accept` takes a label and the value, and may raise `UsageError`."""
-    setting = Kept(default, accept, range_text, about)
+    setting = PythonOnly(default, accept, range_text, about)
     setting.is_file = is_file
     return setting
 

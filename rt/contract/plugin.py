@@ -10,8 +10,8 @@ from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import Event, EventLog, EventReader
 from sordino.rt.contract.jobs import Job
-from sordino.rt.contract.midi_events import MidiTranslator
-from sordino.rt.contract.parameters import Kept, Parameter, look_up
+from sordino.rt.contract.midi import MidiTranslator
+from sordino.rt.contract.parameters import Parameter, PythonOnly, look_up
 from sordino.rt.contract.plugin_checks import check_class, is_users_class, names_used_by
 from sordino.rt.contract.removed import refuse_removed
 
@@ -137,7 +137,12 @@ class Plugin(Struct):
     def __reduce__(self) -> tuple[Any, ...]:
         settings = self.settings
         for name, parameter in self.parameters.items():  # A worker may have another working folder.
-            if isinstance(parameter, Kept) and parameter.is_file and isinstance(settings[name], str) and settings[name]:
+            if (
+                isinstance(parameter, PythonOnly)
+                and parameter.is_file
+                and isinstance(settings[name], str)
+                and settings[name]
+            ):
                 settings[name] = str(Path(settings[name]).absolute())
         if "source_file" in vars(unspecialised(type(self))) and self.source_file:
             from sordino.rt.contract.plugin_file import remake

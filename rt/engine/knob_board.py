@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING
 from sordino.kernels.jit.primitives import address_of
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import LOG_EVENTS
+from sordino.rt.contract.midi import CONTROL
 from sordino.rt.engine.callback import acquired
-from sordino.rt.engine.knobs import CONTROL_CHANGE, Knob, KnobSet
+from sordino.rt.engine.knobs import Knob, KnobSet
 from sordino.rt.graphs.mapping import LAST_CONTROLLER, WHOLE_BYPASS, Mapping, checked, merged
 
 if TYPE_CHECKING:
     from sordino.rt.engine.controller import Controller
 
-FITTED_BYPASS = "_bypass.bypass"  # Only a live run has it.
+LIVE_BYPASS = "_bypass.bypass"  # Only a live run has it.
 
 
 class KnobBoard:
@@ -53,7 +54,7 @@ class KnobBoard:
             first, position = position, acquired(log, "written")
             for count in range(max(first, position - LOG_EVENTS), position):
                 status, cc = (int(log.messages[count % LOG_EVENTS]) & 0xFFFF).to_bytes(2, "little")
-                if status & 0xF0 == CONTROL_CHANGE and cc <= LAST_CONTROLLER:
+                if status & 0xF0 == CONTROL and cc <= LAST_CONTROLLER:
                     ends = next((each.range for each in self.mappings if each.parameter == parameter), None)
                     return self.map(Mapping(cc, parameter, (status & 0x0F) + 1, ends))
             return None
@@ -86,7 +87,7 @@ class KnobBoard:
         controller._post(address_of(controller.engine.knobs, "knob_set"), knob_set.address)
 
     def _knob(self, mapping: Mapping) -> Knob:
-        path = FITTED_BYPASS if mapping.parameter == WHOLE_BYPASS else mapping.parameter
+        path = LIVE_BYPASS if mapping.parameter == WHOLE_BYPASS else mapping.parameter
         state, parameter = self._controller.resolve(path)
         knob = Knob(
             controller=mapping.cc,

@@ -3,9 +3,8 @@
 from sordino.kernels.jit import Doubles, Pointer, Struct
 from sordino.kernels.jit.primitives import address_of, doubles_at
 from sordino.rt.contract.events import Event, EventReader
+from sordino.rt.contract.midi import CONTROL, CONTROL_VALUES
 
-CONTROL_CHANGE = 0xB0
-POSITIONS = 128
 GRID_FRAMES = 16  # Knobs turn on this grid of the engine's clock, so that a flood cannot cut blocks into crumbs.
 
 
@@ -43,7 +42,7 @@ class KnobReader(Struct):
             for index in range(len(knobs)):
                 knob = knobs[index]
                 if self.moves(knob):
-                    doubles_at(knob.target, 1)[0] = knob.values[self.event.data2 & POSITIONS - 1]
+                    doubles_at(knob.target, 1)[0] = knob.values[self.event.data2 & CONTROL_VALUES - 1]
         return frames
 
     def hold_next(self, now_frame: int, frames: int) -> bool:
@@ -59,4 +58,4 @@ class KnobReader(Struct):
     def moves(self, knob: Knob) -> bool:
         status = self.event.status
         is_heard = knob.channel == 0 or knob.channel == (status & 0x0F) + 1
-        return status & 0xF0 == CONTROL_CHANGE and self.event.data1 == knob.controller and is_heard
+        return status & 0xF0 == CONTROL and self.event.data1 == knob.controller and is_heard

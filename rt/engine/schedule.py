@@ -1,16 +1,17 @@
 """From a graph to a fixed schedule: slots in order, buffers assigned, delays inserted so that branches line up."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
 
 from sordino.kernels.jit import Ints, Matrix, Pointer, Struct
+from sordino.kernels.jit.struct import memory_of
 from sordino.rt.contract.events import EventLog
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.node import Instance, Node, row_addresses
-from sordino.rt.engine.succession import in_order, predecessors
 from sordino.rt.graphs.graph import Graph, Port, Step
 from sordino.rt.graphs.wiring import Blend, Delay, Sum
 
@@ -140,7 +141,10 @@ class Plan:
             elif old_step and old_step.plugin.name == step.plugin.name:  # A new version is mixed as the last one was.
                 instance = self._new_instance(step.plugin, set_like=old.state if old else None)
                 settings = running.blends[old_step.name].settings | _changes(old_step, step)
-                self.instances[name], self.blends[name] = instance, Blend.around(instance, **settings)
+                self.instances[name], self.blends[name] = (
+                    instance,
+                    Blend.around(step.plugin, instance.state, **settings),
+                )
 
     def _new_instance(self, plugin: Plugin, set_like: Plugin | None = None) -> Instance:
         taken_bytes = sum(instance.size_bytes for instance in {*self.instances.values(), *self.tasks})
@@ -149,7 +153,7 @@ class Plan:
     def _add_step(self, step: Step) -> None:
         if step.name not in self.instances:
             instance = self.instances[step.name] = self._new_instance(step.plugin)
-            self.blends[step.name] = Blend.around(instance, step.mix, step.bypass)
+            self.blends[step.name] = Blend.around(step.plugin, instance.state, step.mix, step.bypass)
         instance, arrival_frames = self.instances[step.name], self._latency_of([*step.inputs, [step.events]])
         inputs = [self._join(ports, arrival_frames) for ports in step.inputs]
         self.tasks[instance] = Task(
@@ -187,3 +191,34 @@ def _changes(old: Step, new: Step) -> dict[str, float]:
 
 def _buffers_of(signals: Sequence[Signal]) -> Ints:
     return np.array([signal.buffers for signal in signals], np.int64).ravel()
+
+
+def predecessors(graph: Graph, running: Mapping[str, Instance]) -> dict[str, str]:
+    """Return the running name of each step whose plugin object is running. An object's places pair off in order."""
+    unclaimed, names = dict(running), {}
+    for name, step in graph.steps.items():
+        if old_name := next((key for key, old in unclaimed.items() if old.plugin is step.plugin), None):
+            names[name] = old_name
+            del unclaimed[old_name]
+    return names
+
+
+def in_order(graph: Graph, kept: Mapping[str, Instance], old: Graph, running: Mapping[str, Instance]) -> set[str]:
+    """Return the names of `kept` that can run in both graphs at once.
+
+    Two plugins that change places would each feed the other, so the one with less state is left out.
+    """
+    names = {instance: name for name, instance in kept.items()}
+    while True:
+        sorter = TopologicalSorter[Hashable]()
+        shared = {name: instance for instance, name in names.items()}
+        for steps, nodes in ((old.steps, running), (graph.steps, shared)):
+            for name, step in steps.items():
+                sources = [port.step.name for ports in (*step.inputs, [step.events]) for port in ports if port.step]
+                sorter.add(nodes.get(name, name), *(nodes.get(source, source) for source in sources))
+        try:
+            sorter.prepare()
+            return set(shared)
+        except CycleError as error:
+            looped = [node for node in error.args[1] if node in names and node in running.values()]
+            del names[min(looped, key=lambda instance: len(memory_of(instance.state)))]

@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +12,8 @@ from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import LOG_EVENTS
 from sordino.rt.engine.array_call import FLOAT32, array_function
 from sordino.rt.engine.controller import Controller
+from sordino.rt.engine.hosted.open_plugins import Check, allow_waiting, rerun_if_late
 from sordino.rt.engine.running_graph import RunningGraph
-from sordino.rt.foreign.roll import allow_waiting
 from sordino.rt.graphs.graph import Graph
 
 Audio = NDArray[np.float32]
@@ -118,6 +118,15 @@ class Stream(RunningGraph):
         messages = [(message & 0xFF_FFFF).to_bytes(3, "little") for message in log.messages[indices].tolist()]
         earlier, self._unreceived = self._unreceived, []
         return [*earlier, *zip(frames.tolist(), messages, strict=True)]
+
+
+def render_array(graph: Graph, samples: NDArray[Any], rate_hz: float) -> Audio:
+    def run(check: Check) -> Audio:
+        stream = graph.open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
+        with check(stream):
+            return stream.render(samples)
+
+    return rerun_if_late(run)
 
 
 def as_float32(block: ArrayLike) -> Audio:

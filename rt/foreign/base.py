@@ -17,13 +17,13 @@ import numpy as np
 from sordino.kernels.jit import Floats, Pointer, Struct
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.limits import BLOCK_FRAMES
-from sordino.rt.contract.parameters import Kept, look_up
+from sordino.rt.contract.parameters import PythonOnly, look_up
 from sordino.rt.contract.plugin import Block
+from sordino.rt.engine.hosted.open_plugins import OpenPlugin
+from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.node import Hosted, new_buffers
-from sordino.rt.foreign.conduct import Conduct
-from sordino.rt.foreign.controls import AUTO, ControlValues, Port, connect_controls, identifier
+from sordino.rt.foreign.controls import AUTO, ControlPort, ControlValues, connect_controls, identifier
 from sordino.rt.foreign.description import Description, Entry
-from sordino.rt.foreign.roll import OpenPlugin
 from sordino.rt.foreign.routing import Routing, connect_routing
 
 SIDE_CHAIN = ":sidechain"  # Ends the reference of a plugin whose side chain is a second input.
@@ -45,25 +45,25 @@ class Rack(Struct):
 
     routing: Routing
     controls: ControlValues
-    conduct: Pointer[Conduct]
+    status: Pointer[Status]
 
     def begin(self, block: Block) -> None:
         """[audio-thread]"""
         self.routing.gather(block)
-        self.conduct.is_running = True
+        self.status.is_running = True
 
     def end(self, block: Block, channels: int) -> None:
         """[audio-thread]"""
-        self.conduct.is_running = False
+        self.status.is_running = False
         self.routing.scatter(block)
-        self.conduct.keep_in_step(block, channels)
+        self.status.keep_in_step(block, channels)
 
 
 class Foreign(Hosted):
     """A format implements `code`, `sources`, `list_source`, `describe`, `open`, and `save_state` if it has state."""
 
     description: ClassVar[Description]
-    ports: ClassVar[dict[str, Port]] = {}  # In the order of `description.controls`.
+    ports: ClassVar[dict[str, ControlPort]] = {}  # In the order of `description.controls`.
     aliases: ClassVar[dict[str, str]] = {}
 
     rack: int  # The address of the `Rack`.
@@ -105,8 +105,8 @@ class Foreign(Hosted):
         """Raise `SordinoError` with the cause if the plugin cannot be run. [scanning process]"""
 
     @abstractmethod
-    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
-        """Make active instances, set `state.latency_frames` and `conduct.report`, and leave `cleanup` to undo them."""
+    def open(self, state: Self, status: Status, cleanup: ExitStack) -> Rack:
+        """Make active instances, set `state.latency_frames` and `status.report`, and leave `cleanup` to undo them."""
 
     @abstractmethod
     def save_state(self, rack: Any) -> str:
@@ -126,7 +126,7 @@ class Foreign(Hosted):
             addresses |= {port: buffers[instance * len(ports) + row].ctypes.data for row, port in enumerate(ports)}
         return addresses
 
-    def try_out(self, state: Self, conduct: Conduct, rack: Rack, run: Callable[[], object], report: Floats) -> None:
+    def try_out(self, state: Self, status: Status, rack: Rack, run: Callable[[], object], report: Floats) -> None:
         """Find the latency, which a plugin states only as it runs, on an instance that is then thrown away."""
         noise, powers = np.random.default_rng(0).uniform(-0.1, 0.1, BLOCK_FRAMES), []
         for count in range(round(TRIAL_S * state.rate_hz / BLOCK_FRAMES) + LEAST_TRIAL_BLOCKS):
@@ -138,7 +138,7 @@ class Foreign(Hosted):
         self.report_latency(state, float(report[0]))
         # A report of 0 at the start is true only if the sound comes through at once.
         power = np.concatenate(powers)
-        conduct.has_reported = bool(power[: max(state.latency_frames // 2, 1)].mean() > EARLY_SHARE * power.mean())
+        status.has_reported = bool(power[: max(state.latency_frames // 2, 1)].mean() > EARLY_SHARE * power.mean())
         rack.routing.inputs[:] = report[0] = 0
 
     def report_latency(self, state: Self, frames: float) -> None:
@@ -154,16 +154,16 @@ class Foreign(Hosted):
                     raise UsageError(f"{self.name}.{name} takes {low:g} to {high:g} at this rate; not {value:g}")
 
     def load(self, state: Self) -> None:
-        conduct = Conduct(sends_midi=self.description.sends_midi, is_passed_by=not self.description.outputs)
-        entry = OpenPlugin(self.reference, state.rate_hz, conduct)
+        status = Status(sends_midi=self.description.sends_midi, is_passed_by=not self.description.outputs)
+        entry = OpenPlugin(self.reference, state.rate_hz, status)
         with lifecycle_lock, ExitStack() as cleanup:
             cleanup.enter_context(entry.listed())
-            conduct.is_running = True
-            rack = self.open(state, conduct, cleanup)
-            conduct.is_running, rack.conduct = False, conduct
-            conduct.declared_frames = conduct.reported_frames = state.latency_frames
-            conduct.rings = new_buffers(state.channels, 1 << state.latency_frames.bit_length())
-            if len(conduct.report):
+            status.is_running = True
+            rack = self.open(state, status, cleanup)
+            status.is_running, rack.status = False, status
+            status.declared_frames = status.reported_frames = state.latency_frames
+            status.rings = new_buffers(state.channels, 1 << state.latency_frames.bit_length())
+            if len(status.report):
                 entry.watch(self.learned_latencies, rack.controls.values)
             # Only Python frees a state, once the callback has left it. At exit a device may still be running.
             weakref.finalize(rack, _close, cleanup.pop_all(), rack.keep_alive).atexit = False
@@ -199,12 +199,12 @@ def _remake(reference: str, settings: dict[str, Any]) -> Foreign:
 
 def plugin_class(format: type[Foreign], description: Description, reference: str, name: str) -> type[Foreign]:
     """Return the class of one plugin: its format's, with a parameter for each control."""
-    ports: dict[str, Port] = {}
+    ports: dict[str, ControlPort] = {}
     for control in description.controls:
         key = identifier(control.symbol) or "control"
         while key in ports or hasattr(format, key) or key in (STATE, "address", "keep_alive", *Foreign.__annotations__):
             key += "_"
-        ports[key] = Port(control)
+        ports[key] = ControlPort(control)
     aliases: dict[str, str] = {}
     for names in zip(*((c.symbol, c.title, c.title.partition("(")[0]) for c in description.controls), strict=True):
         spellings = dict(zip(ports, map(identifier, names), strict=True))
@@ -212,7 +212,7 @@ def plugin_class(format: type[Foreign], description: Description, reference: str
         aliases = {spelling: key for key, spelling in spellings.items() if counts[spelling] == 1} | aliases
     fields: dict[str, Any] = dict(ports)
     if description.has_state:
-        fields[STATE] = Kept("", _accept_state, "text", "what the plugin holds besides its controls")
+        fields[STATE] = PythonOnly("", _accept_state, "text", "what the plugin holds besides its controls")
     namespace = {
         "__annotations__": {key: field.annotation for key, field in fields.items()},
         "__doc__": description.title,

@@ -13,6 +13,7 @@ from sordino.kernels.jit.primitives import doubles_at
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_RATE_HZ
 from sordino.rt.contract.parameters import SWITCH_WORDS, Number
+from sordino.rt.contract.scale import LOGARITHMIC_UNITS, WIDE_RATIO, Scale
 from sordino.rt.foreign.description import Control
 
 AUTO = "auto"  # A default that depends on the rate. Compiled code sees NaN.
@@ -33,7 +34,7 @@ def as_typed(value: float) -> float:
     return float(str(np.float32(value)))
 
 
-class Port(Number):
+class ControlPort(Number):
     """A number that may also be given by its label."""
 
     def __init__(self, control: Control) -> None:
@@ -58,6 +59,14 @@ class Port(Number):
 
     def default_at(self, rate_hz: float) -> float:
         return as_typed(self.control.default * (rate_hz if self.control.default_per_rate else 1))
+
+    def scale_at(self, rate_hz: float) -> Scale:
+        control, unit, (low, high) = self.control, self.unit.lower(), self.bounds_at(rate_hz)
+        labelled = tuple(sorted(control.labels.values())) if control.is_enumeration else ()
+        notches = (0.0, 1.0) if control.is_toggle else labelled
+        is_logarithmic = (unit in LOGARITHMIC_UNITS or control.bounds_per_rate) and low >= 0
+        is_logarithmic |= 0 < low * WIDE_RATIO <= high and not control.is_integer
+        return Scale(low, high, self.default_at(rate_hz), unit == "db", is_logarithmic, control.is_integer, notches)
 
     @property
     def range_text(self) -> str:
@@ -122,7 +131,7 @@ class ControlValues(Struct):
             values[self.by_rate[row]] = f32(bounded if value == value else self.defaults[row])
 
 
-def connect_controls(controls: ControlValues, ports: list[Port], state: Struct, rate_hz: float) -> None:
+def connect_controls(controls: ControlValues, ports: list[ControlPort], state: Struct, rate_hz: float) -> None:
     """Make `controls` follow the parameters of `state`, starting with their present values."""
     controls.parameters = state.address + (ports[0].offset if ports else 0)
     values = [port.read(state, state.address + port.offset) for port in ports]

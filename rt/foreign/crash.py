@@ -18,7 +18,7 @@ from sordino.kernels.jit.primitives import call
 from sordino.rt.base.atomic import abandon_all
 from sordino.rt.base.system import c_library
 from sordino.rt.compiled.native import load_functions
-from sordino.rt.foreign.roll import ROLL
+from sordino.rt.engine.hosted.open_plugins import OPEN_PLUGINS
 
 PATIENCE_S = 20  # The crash may have taken a lock with it, or the GIL.
 UNWINDING_S = 6
@@ -75,9 +75,9 @@ def crash_guard(suspects: Sequence[str], wind_up: Callable[[str], bool]) -> Iter
 
 
 def _cause(suspects: Sequence[str]) -> str:
-    running = ROLL.copy()
+    running = OPEN_PLUGINS.copy()
     for _ in range(LOOKS):  # Those on other threads come out again.
-        running = {plugin for plugin in running if plugin.conduct.is_running}
+        running = {plugin for plugin in running if plugin.status.is_running}
         time.sleep(LOOK_S)
     names = " or ".join(sorted({plugin.reference for plugin in running} or set(suspects)))
     return f"the plugin {names} has crashed" if running else f"the run has crashed, probably in the plugin {names}"

@@ -20,8 +20,8 @@ from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.contract.plugin import Block, Plugin
+from sordino.rt.engine.hosted.status import Status
 from sordino.rt.foreign.base import Foreign, Rack, search_folders, shared_library
-from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.controls import as_typed
 from sordino.rt.foreign.description import UNBOUNDED, Control, Description, Entry, decoded
 
@@ -66,13 +66,13 @@ class LadspaRack(Rack):
     meters: Floats  # Where control outputs go, by port number.
 
 
-class Running(Plugin):
+class LadspaState(Plugin):
     """A `Foreign` as this format's compiled code sees it."""
 
     rack: Pointer[LadspaRack]
 
 
-def process(plugin: Running, block: Block) -> None:
+def process(plugin: LadspaState, block: Block) -> None:
     rack = plugin.rack
     rack.controls.refresh()
     rack.begin(block)
@@ -120,7 +120,7 @@ class Ladspa(Foreign):
             details={"latency": latency},
         )
 
-    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
+    def open(self, state: Self, status: Status, cleanup: ExitStack) -> Rack:
         descriptor = _descriptor(self.description.source, self.description.key)
         rack = LadspaRack(run=ctypes.cast(descriptor.run, c_void_p).value, meters=np.zeros(descriptor.port_count))
         self.connect(rack, state)
@@ -140,10 +140,10 @@ class Ladspa(Foreign):
             return handle
 
         if (latency_port := self.description.details["latency"]) is not None:
-            report = conduct.report = rack.meters[latency_port:]
+            report = status.report = rack.meters[latency_port:]
             with ExitStack() as trial:
                 run_block = functools.partial(descriptor.run, start(0, trial), BLOCK_FRAMES)
-                self.try_out(state, conduct, rack, run_block, report)
+                self.try_out(state, status, rack, run_block, report)
         rack.handles = np.array([start(instance, cleanup) for instance in range(rack.routing.instances)])
         return rack
 

@@ -4,9 +4,9 @@ import os
 import sys
 from pathlib import Path
 
+from sordino.rt.base.atomic import PIPE
 from sordino.rt.engine.node import Hosted
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.audiofile.formats import PIPE
 
 
 def reserve_stdout(graph: Graph, target: Path | None) -> None:

@@ -179,16 +179,9 @@ class Graph:
 
     def render(self, audio: ArrayLike, rate_hz: float) -> NDArray[np.float32]:
         """Process a whole array of floats, shaped (frames,) or (frames, channels), and remove the delay."""
-        from sordino.rt.foreign.rerun import Check, rerun_if_late
+        from sordino.rt.engine.stream import render_array
 
-        samples = np.asarray(audio)
-
-        def run(check: Check) -> NDArray[np.float32]:
-            stream = self.open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
-            with check(stream):
-                return stream.render(samples)
-
-        return rerun_if_late(run)
+        return render_array(self, np.asarray(audio), rate_hz)
 
 
 def checked_blend(name: str, mix: object, bypass: object) -> tuple[float, bool]:

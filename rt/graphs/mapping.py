@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from sordino.kernels.jit import Doubles
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_MAPPINGS
+from sordino.rt.contract.midi import CONTROL_VALUES
 from sordino.rt.contract.parameters import Parameter, look_up
 from sordino.rt.contract.plugin import Plugin
-from sordino.rt.engine.knobs import POSITIONS
-from sordino.rt.graphs.curves import scale_of
 from sordino.rt.graphs.wiring import HOST_PREFIX, Blend, host_setting
 
 if TYPE_CHECKING:
@@ -56,8 +55,8 @@ class Mapping:
 
     def values(self, parameter: Parameter, rate_hz: float) -> Doubles:
         """Return what compiled code sees at each of the controller's positions."""
-        scale = scale_of(parameter, rate_hz)
-        return scale.travel(*self.range, POSITIONS) if self.range else scale.usual_travel(POSITIONS)
+        scale = parameter.scale_at(rate_hz)
+        return scale.travel(*self.range, CONTROL_VALUES) if self.range else scale.usual_travel(CONTROL_VALUES)
 
 
 def checked(mapping: Mapping | str, graph: "Graph") -> Mapping:

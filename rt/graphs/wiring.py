@@ -13,7 +13,6 @@ from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.compiled.heap import HEAP
 from sordino.rt.contract.parameters import number, switch
 from sordino.rt.contract.plugin import Block, Plugin
-from sordino.rt.engine.node import Instance, Node
 
 HOST_PREFIX = "host_"
 
@@ -90,10 +89,10 @@ class Blend(Plugin):
     dry: Floats
 
     @classmethod
-    def around(cls, instance: Instance, mix: float, bypass: float) -> "Blend":
-        """Return the running state for a plugin. [main-thread]"""
+    def around(cls, plugin: Plugin, state: Plugin, mix: float, bypass: float) -> "Blend":
+        """Return the running blend for a plugin's running `state`. [main-thread]"""
         blend = cls(mix=mix, bypass=bypass)
-        blend.lay_out_around(HEAP, instance.node, bool(instance.plugin.audio_inputs))
+        blend.lay_out_around(HEAP, state, bool(plugin.audio_inputs))
         blend.init()
         return blend
 
@@ -105,11 +104,11 @@ class Blend(Plugin):
         blend.wet_share.value = 1
         return blend
 
-    def lay_out_around(self, arena: Arena, node: Node, may_be_dry: bool) -> None:
-        self.rate_hz, self.channels = node.state.rate_hz, node.state.channels
+    def lay_out_around(self, arena: Arena, state: Plugin, may_be_dry: bool) -> None:
+        self.rate_hz, self.channels = state.rate_hz, state.channels
         self.shares, self.dry = arena.floats(BLOCK_FRAMES), arena.floats(BLOCK_FRAMES)
         if may_be_dry:
-            self.latency_frames = node.latency_frames()
+            self.latency_frames = state.latency_frames + state.hop_frames
             self.line.layout(arena, self.channels, self.latency_frames)
 
     def init(self) -> None:

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from sordino.rt.base.atomic import claimed, inherit_access, is_special, write_whole, writing
+from sordino.rt.base.atomic import claimed, inherit_access, write_whole, writing
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.io.audiofile.formats import PIPE
 
 log = logging.getLogger("sordino")
 
@@ -90,11 +89,6 @@ def open_take(path: Path) -> Iterator[TakeFile]:
                 target.unlink(missing_ok=True)
             if earlier and not is_kept and not target.exists():
                 earlier.rename(target)
-
-
-def is_stream(path: Path) -> bool:
-    """Tell whether `path` is a pipe or a device, which holds no take."""
-    return path == PIPE or is_special(path)
 
 
 def _move_aside(path: Path) -> Path | None:

@@ -4,9 +4,10 @@ import contextlib
 import time
 from pathlib import Path
 
-from sordino.rt.base.poller import Errand
+from sordino.rt.base.atomic import is_stream
+from sordino.rt.base.poller import Poller
 from sordino.rt.io.midi.writer import score_bytes, score_output
-from sordino.rt.io.take_file import is_stream, open_take
+from sordino.rt.io.take_file import open_take
 from sordino.rt.live.live import Live
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.follower import Follower
@@ -28,12 +29,12 @@ class AlignmentRecorder(contextlib.ExitStack):
         self._file = self.enter_context(contextlib.ExitStack())
         self._take = self._file.enter_context(open_take(path))
         self.callback(self._save)
-        self._errand = Errand(self._run)
-        self.enter_context(self._errand)
+        self._poller = Poller(self._run)
+        self.enter_context(self._poller)
 
     def _run(self) -> None:
         work_s = 0.0
-        while self._errand.pause(max(SAVE_EVERY_S, REST_PER_WORK * work_s)):
+        while self._poller.pause(max(SAVE_EVERY_S, REST_PER_WORK * work_s)):
             start_s = time.thread_time()
             self._save()
             work_s = time.thread_time() - start_s

@@ -11,7 +11,7 @@ from typing import Any, Self
 from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.base.errors import UsageError
 from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
-from sordino.rt.engine.knob_board import FITTED_BYPASS
+from sordino.rt.engine.knob_board import LIVE_BYPASS
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.mapping import WHOLE_BYPASS
@@ -19,10 +19,9 @@ from sordino.rt.io import audio_thread
 from sordino.rt.io.device import Request, check_block
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.midi.outbox import OUTBOX
-from sordino.rt.live.fittings import Fittings
+from sordino.rt.live.device_runner import DeviceRunner, LiveWiring
+from sordino.rt.live.recording import FileName, Take, record_paths
 from sordino.rt.live.restarter import restarting
-from sordino.rt.live.rig import Rig
-from sordino.rt.live.take import FileName, Take, record_paths
 from sordino.rt.live.tap import Tap
 
 POLL_S = 0.02
@@ -97,12 +96,12 @@ class Live(RunningGraph):
         self._paths, self._raw_subtype = record_paths(record, outputs), raw_subtype
         for path in filter(None, [*self._paths, self.midi_path]):
             refuse_overwriting(path, graph.files)
-        self._fittings = Fittings(self._paths)
+        self._wiring = LiveWiring(self._paths)
 
     def __enter__(self) -> Self:
         from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
         from sordino.rt.live.midi_routes import MidiRoutes
-        from sordino.rt.live.recovery import Watch
+        from sordino.rt.live.recovery import Recovery
 
         if self in _running:
             raise UsageError("this Live is already running")
@@ -110,17 +109,17 @@ class Live(RunningGraph):
             after_audio = stack.enter_context(contextlib.ExitStack())
             self.device = open_device(self._backend, self.request)
             stack.callback(self.device.close)
-            self._rig = Rig(self.graph, self._fittings, self.device, self.request.channels, self.changing)
-            after_audio.callback(self._rig.close)
-            self._midi = stack.enter_context(MidiRoutes(self.device, self._rig))
+            self._runner = DeviceRunner(self.graph, self._wiring, self.device, self.request.channels, self.changing)
+            after_audio.callback(self._runner.close)
+            self._midi = stack.enter_context(MidiRoutes(self.device, self._runner))
             self.midi_source = self._midi.listen(self.request.midi_in)
             self.midi_destination = self._midi.send(self.request.midi_out, self.midi_path)
-            self._take = Take(self._rig.tapped_outputs, self._seconds, raw_subtype=self._raw_subtype)
+            self._take = Take(self._runner.tapped_outputs, self._seconds, raw_subtype=self._raw_subtype)
             stack.callback(self._take.discard)
             stack.enter_context(restarting(self))
-            self._rig.start()
-            self._watch = Watch(self.device, self._rig, self._take, self._midi.ports)
-            stack.callback(self._watch.stop)
+            self._runner.start()
+            self._recovery = Recovery(self.device, self._runner, self._take, self._midi.ports)
+            stack.callback(self._recovery.stop)
             self._resources = stack.pop_all()
         _running.add(self)
         return self
@@ -144,18 +143,18 @@ class Live(RunningGraph):
             closing.join(CLOSING_S)
         if lost_events := self.statistics.lost_events:
             self.notes.append(f"{lost_events} MIDI events came too fast, and were dropped")
-        if self._watch.failure:
-            raise self._watch.failure
+        if self._recovery.failure:
+            raise self._recovery.failure
 
     @property
     def controller(self) -> Controller:
         """A change of rate brings a new one, with new taps and plugin states."""
-        return self._rig.controller
+        return self._runner.controller
 
     @property
     def inbox(self) -> Inbox:
         """Where another thread posts MIDI."""
-        return self._rig.inbox
+        return self._runner.inbox
 
     @property
     def rate_hz(self) -> int:
@@ -163,7 +162,7 @@ class Live(RunningGraph):
 
     @property
     def statistics(self) -> Statistics:
-        return self._rig.statistics
+        return self._runner.statistics
 
     @property
     def is_realtime(self) -> bool:
@@ -173,17 +172,17 @@ class Live(RunningGraph):
     @property
     def is_memory_locked(self) -> bool:
         """Whether all the data that the audio thread touches is locked in RAM."""
-        return self in _running and self._rig.memory.is_complete
+        return self in _running and self._runner.memory.is_complete
 
     @property
     def outages(self) -> int:
         """How many times the server has stopped, stalled or changed its rate."""
-        return self._watch.outages
+        return self._recovery.outages
 
     @property
     def is_waiting(self) -> bool:
         """Whether the audio has stopped until the device is back."""
-        return self in _running and self._watch.is_waiting
+        return self in _running and self._recovery.is_waiting
 
     @property
     def is_recording(self) -> bool:
@@ -200,7 +199,7 @@ class Live(RunningGraph):
     @property
     def output_taps(self) -> list[Tap]:
         """One for each of the graph's outputs, holding a second or more."""
-        return [self.state_of(Tap, name) for name in self._fittings.output_taps]
+        return [self.state_of(Tap, name) for name in self._wiring.output_taps]
 
     @property
     def bypass(self) -> bool:
@@ -215,21 +214,21 @@ class Live(RunningGraph):
         self.set(WHOLE_BYPASS, bool(is_bypassed))
 
     def get(self, parameter: str) -> Any:
-        return super().get(FITTED_BYPASS if parameter == WHOLE_BYPASS else parameter)
+        return super().get(LIVE_BYPASS if parameter == WHOLE_BYPASS else parameter)
 
     def set(self, parameter: str, value: float) -> None:
         """Glide a parameter to `value`. The name `bypass` alone is that of the whole run. [thread-safe]"""
-        for path in (FITTED_BYPASS, f"{OUTBOX}.closed") if parameter == WHOLE_BYPASS else (parameter,):
+        for path in (LIVE_BYPASS, f"{OUTBOX}.closed") if parameter == WHOLE_BYPASS else (parameter,):
             super().set(path, value)
 
     def _fade_to(self, graph: Graph) -> None:
-        self._rig.replace(graph)
+        self._runner.replace(graph)
 
     def wait(self, timeout_s: float | None = None) -> bool:
         """Return True when `seconds` are up, or False after `timeout_s`. Raise if the run cannot go on."""
         deadline_s = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
         while True:
-            self._watch.check()
+            self._recovery.check()
             self._take.check()
             if self._take.is_complete:
                 return True

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sordino.rt.io.device import Device, MidiSender
 from sordino.rt.io.midi.ports import PREFIX, VIRTUAL, RtMidiInput, RtMidiOutput, RtMidiPort
-from sordino.rt.live.rig import Rig
+from sordino.rt.live.device_runner import DeviceRunner
 
 if TYPE_CHECKING:
     from sordino.rt.live.midi_out import MidiCourier
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 class MidiRoutes(contextlib.ExitStack):
     """Open them before the device starts."""
 
-    def __init__(self, device: Device, rig: Rig) -> None:
+    def __init__(self, device: Device, runner: DeviceRunner) -> None:
         super().__init__()
-        self._device, self._rig = device, rig
+        self._device, self._runner = device, runner
         self._courier: MidiCourier | None = None
         self.ports: list[RtMidiPort] = []
 
@@ -27,7 +27,7 @@ class MidiRoutes(contextlib.ExitStack):
             return None
         if _may_be_the_devices(name) and (found := self._device.claim_midi(name)):
             return found
-        return self._keep(RtMidiInput(name, self._rig.inbox))
+        return self._keep(RtMidiInput(name, self._runner.inbox))
 
     def send(self, name: str | None, path: Path | None) -> str | None:
         """Send to a port, a file or both, and return the port's full name."""
@@ -39,12 +39,12 @@ class MidiRoutes(contextlib.ExitStack):
         if port or path:
             from sordino.rt.live.midi_out import MidiCourier  # Late, since it loads mido.
 
-            self._courier = self.enter_context(MidiCourier(self._rig, port, path))
+            self._courier = self.enter_context(MidiCourier(self._runner, port, path))
         return found
 
     def finish(self) -> list[str]:
         """End the sounding notes, write the file, and return remarks for the user."""
-        self._rig.end_notes()
+        self._runner.end_notes()
         return self._courier.finish() if self._courier else []
 
     def _keep(self, port: RtMidiPort) -> str:

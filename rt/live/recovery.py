@@ -5,12 +5,12 @@ import logging
 import time
 
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.base.poller import Errand
+from sordino.rt.base.poller import Poller
 from sordino.rt.engine.controller import PATIENCE_S
 from sordino.rt.io.device import Device, Server, Unpluggable
 from sordino.rt.io.midi.ports import RtMidiPort
-from sordino.rt.live.rig import Rig
-from sordino.rt.live.take import Take
+from sordino.rt.live.device_runner import DeviceRunner
+from sordino.rt.live.recording import Take
 
 POLL_S = 0.05
 RETRY_S = 0.25
@@ -19,20 +19,20 @@ QUIET_S = 5.0  # Losses that follow one another sooner than this are one flood.
 log = logging.getLogger("sordino")
 
 
-class Watch:
+class Recovery:
     """Needs the GIL, so a program that holds it delays the recovery. The audio never waits for this thread."""
 
-    def __init__(self, device: Device, rig: Rig, take: Take, ports: list[RtMidiPort]) -> None:
+    def __init__(self, device: Device, runner: DeviceRunner, take: Take, ports: list[RtMidiPort]) -> None:
         self._server = device if isinstance(device, Server) else None
-        self._device, self._rig, self._take = device, rig, take
+        self._device, self._runner, self._take = device, runner, take
         self._ports = [port for port in ports if port.is_on_jack]  # Only such a port dies with the server.
         self._is_away = False
         self._callbacks = self._idle_polls = self._lost_events = 0
         self._flood_end_s = 0.0
         self.outages = 0
         self.failure: Exception | None = None
-        self._errand = Errand(self._run)
-        self._errand.start()
+        self._poller = Poller(self._run)
+        self._poller.start()
 
     @property
     def is_waiting(self) -> bool:
@@ -51,13 +51,13 @@ class Watch:
             raise SordinoError("the audio device has stopped; check that it is still plugged in, and start again")
 
     def stop(self) -> None:
-        self._errand.stop()
+        self._poller.stop()
         if isinstance(self._device, Unpluggable) and (self._is_stalled or not self._calls_again()):
             self._device.abandon()
 
     def _calls_again(self) -> bool:
         """The device may have gone too lately for the polls to tell."""
-        counters = self._rig.controller.engine.counters
+        counters = self._runner.controller.engine.counters
         callbacks, deadline_s = counters.callbacks, time.monotonic() + LAST_CALL_S
         while counters.callbacks == callbacks and time.monotonic() < deadline_s:
             time.sleep(0.001)
@@ -81,7 +81,7 @@ class Watch:
     def _pause(self, seconds: float) -> bool:
         """Return False if the run is over. Time without audio counts towards its length."""
         started_s = time.monotonic()
-        goes_on = self._errand.pause(seconds)
+        goes_on = self._poller.pause(seconds)
         if self.is_waiting:
             self._take.forfeit(time.monotonic() - started_s)
         return goes_on
@@ -89,7 +89,7 @@ class Watch:
     def _recover(self, server: Server, trouble: str) -> None:
         self._is_away = True
         self.outages += 1
-        self._rig.leave(server)
+        self._runner.leave(server)
         for port in self._ports:
             port.close()
         log.warning("%s; waiting to connect again", trouble)
@@ -108,21 +108,21 @@ class Watch:
             server.reopen()
         except SordinoError:
             return False
-        if server.rate_hz != self._rig.controller.engine.rate_hz:
+        if server.rate_hz != self._runner.controller.engine.rate_hz:
             try:
-                self._rig.follow_rate()
+                self._runner.follow_rate()
             except SordinoError as error:
                 raise SordinoError(f"the JACK server now runs at {server.rate_hz} Hz, where {error}") from error
-            self._take.go_on_with(self._rig.tapped_outputs)
+            self._take.go_on_with(self._runner.tapped_outputs)
         try:
-            self._rig.resume(server)
+            self._runner.resume(server)
         except SordinoError:  # It may have died again.
-            self._rig.leave(server)
+            self._runner.leave(server)
             return False
         return True
 
     def _watch_callbacks(self) -> None:
-        callbacks, was_stalled = self._rig.controller.engine.counters.callbacks, self._is_stalled
+        callbacks, was_stalled = self._runner.controller.engine.counters.callbacks, self._is_stalled
         self._idle_polls = self._idle_polls + 1 if callbacks == self._callbacks else 0
         self._callbacks = callbacks
         if self._server and self._is_stalled != was_stalled:
@@ -130,10 +130,10 @@ class Watch:
             log.warning("the %s server %s", self._server.server_name, news)
             self.outages += self._is_stalled
             if was_stalled:
-                self._rig.take_up_plan()
+                self._runner.take_up_plan()
 
     def _watch_midi(self) -> None:
-        lost_events, now_s = self._rig.statistics.lost_events, time.monotonic()
+        lost_events, now_s = self._runner.statistics.lost_events, time.monotonic()
         if lost_events > self._lost_events:
             if now_s > self._flood_end_s:
                 log.warning(

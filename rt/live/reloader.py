@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sordino.rt.base.errors import SordinoError, UsageError
-from sordino.rt.base.poller import Errand
+from sordino.rt.base.poller import Poller
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.contract.plugin_file import plugin_in_source, read_source
 from sordino.rt.engine.node import load_plugin
@@ -24,7 +24,7 @@ def plugin_files(graph: Graph) -> dict[Path, bytes]:
     return {plugin.source_file: plugin.source_text for plugin in plugins if plugin.source_file}
 
 
-class Reloader(Errand):
+class Reloader(Poller):
     """Watches the plugin files of a running `Live` for the length of a `with` block, and logs what becomes of them.
 
     It compares texts by path, not times or inodes, so it does not matter how an editor saves.

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.base.poller import Errand
-from sordino.rt.foreign.roll import OpenPlugin, open_plugins, tending
+from sordino.rt.base.poller import Poller
+from sordino.rt.engine.hosted.open_plugins import OpenPlugin, open_plugins, tending
 
 if TYPE_CHECKING:
     from sordino.rt.foreign.base import Foreign
@@ -19,14 +19,14 @@ log = logging.getLogger("sordino")
 
 @contextmanager
 def restarting(live: "Live") -> Iterator[None]:
-    errand: Errand = Errand(lambda: _tend(live, errand))
-    with tending(lambda: open_plugins(live).values()), errand:
+    poller: Poller = Poller(lambda: _tend(live, poller))
+    with tending(lambda: open_plugins(live).values()), poller:
         yield
 
 
-def _tend(live: "Live", errand: Errand) -> None:
+def _tend(live: "Live", poller: Poller) -> None:
     seen: dict[OpenPlugin, dict[str, Any]] = {}
-    while errand.pause(POLL_S):
+    while poller.pause(POLL_S):
         earlier, seen = seen, {}
         for name, running in open_plugins(live).items():
             if not running.needs_restart:
@@ -45,13 +45,13 @@ def _tend(live: "Live", errand: Errand) -> None:
 
 def _restart(live: "Live", name: str, settings: dict[str, Any], running: OpenPlugin) -> None:
     old = cast("Foreign", live.graph.steps[name].plugin)
-    new, conduct = type(old)(**settings), running.conduct
-    compared = old.parameters if conduct.wants_restart else old.ports  # A wish for a restart may stem from the state.
+    new, status = type(old)(**settings), running.status
+    compared = old.parameters if status.wants_restart else old.ports  # A wish for a restart may stem from the state.
     if all(settings[key] == getattr(old, key) for key in compared):
-        if conduct.unmet_frames <= conduct.declared_frames:  # A new one would do the same again.
+        if status.unmet_frames <= status.declared_frames:  # A new one would do the same again.
             running.tell()
             return
-        new.learned_latencies[running.rate_hz] = conduct.unmet_frames
+        new.learned_latencies[running.rate_hz] = status.unmet_frames
     with tending(lambda: [running]):  # It is no longer in the graph while it fades out.
         live.replace(live.graph.replaced(old, new))
         running.is_told = True

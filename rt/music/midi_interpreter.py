@@ -2,20 +2,16 @@
 
 from sordino.kernels.jit import Arena, Doubles, Ints, Struct
 from sordino.rt.base.limits import MAX_SOUNDING_NOTES
+from sordino.rt.contract import midi
 from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
+from sordino.rt.contract.midi import CENTRE, DRUM_CHANNEL, PORT_CHANNELS
 
-NOTE_OFF, NOTE_ON, CONTROL, PITCH_WHEEL, SYSTEM, SYSTEM_RESET = 0x80, 0x90, 0xB0, 0xE0, 0xF0, 0xFF
 # What only System Exclusive messages say. Their values are in cents, or 1 for drums; `data1` is the pitch class.
 SET_DRUMS, SET_MASTER_FINE, SET_MASTER_COARSE, SET_SCALE_TUNING, RESET = range(0x100, 0x105)
 
-DATA_HIGH, DATA_LOW, SUSTAIN, SOSTENUTO, NRPN_LOW, NRPN_HIGH, RPN_LOW, RPN_HIGH = 6, 38, 64, 66, 98, 99, 100, 101
-BANK, ALL_SOUND_OFF, RESET_CONTROLLERS, ALL_NOTES_OFF = 0, 120, 121, 123
 DRUM_BANK, MELODY_BANK = 120, 121  # General MIDI 2.
 BEND_RANGE, FINE_TUNING, COARSE_TUNING, KNOWN_RPNS = range(4)
 NO_RPN = 0x3FFF
-CENTRE = 0x2000
-PORT_CHANNELS = 16
-DRUM_CHANNEL = 9
 NO_PART = -1
 
 KEY_DOWN, CAUGHT = 1, 2  # What holds a note, apart from the sustain pedal. The sostenuto pedal catches notes.
@@ -62,15 +58,15 @@ class Channels(Struct):
     def edit_parameter(self, channel: int, controller: int, value: int) -> None:
         rpn = self.selected_rpn[channel]
         index = KNOWN_RPNS * channel + rpn
-        if controller == RPN_HIGH:
+        if controller == midi.RPN_HIGH:
             self.selected_rpn[channel] = value << 7 | rpn & 0x7F
-        elif controller == RPN_LOW:
+        elif controller == midi.RPN_LOW:
             self.selected_rpn[channel] = rpn & ~0x7F | value
-        elif NRPN_LOW <= controller <= NRPN_HIGH:
+        elif midi.NRPN_LOW <= controller <= midi.NRPN_HIGH:
             self.selected_rpn[channel] = NO_RPN
-        elif controller == DATA_HIGH and rpn < KNOWN_RPNS:
+        elif controller == midi.DATA_HIGH and rpn < KNOWN_RPNS:
             self.rpn_values[index] = value << 7
-        elif controller == DATA_LOW and rpn < KNOWN_RPNS:
+        elif controller == midi.DATA_LOW and rpn < KNOWN_RPNS:
             self.rpn_values[index] = self.rpn_values[index] & ~0x7F | value
 
     def transposition(self, channel: int) -> int:
@@ -167,9 +163,9 @@ class Interpreter(Struct):
     def take(self, time_s: float, kind: int, channel: int, data1: int, data2: int, part: int) -> None:
         """Act on one message. `kind` is its status without the channel; a note that it starts belongs to `part`."""
         self.results.count = 0
-        if kind == NOTE_ON and data2 > 0:
+        if kind == midi.NOTE_ON and data2 > 0:
             self.strike(time_s, channel, data1, data2, part)
-        elif kind in (NOTE_ON, NOTE_OFF):
+        elif kind in (midi.NOTE_ON, midi.NOTE_OFF):
             self.release(time_s, channel, data1, part)
         else:
             self.adjust(kind, channel, data1, data2)
@@ -222,9 +218,9 @@ class Interpreter(Struct):
 
     def adjust(self, kind: int, channel: int, data1: int, data2: int) -> None:
         channels = self.channels
-        if kind == CONTROL:
+        if kind == midi.CONTROL:
             self.control(channel, data1, data2)
-        elif kind == PITCH_WHEEL:
+        elif kind == midi.PITCH_WHEEL:
             channels.wheel[channel] = (data2 << 7 | data1) - CENTRE
         elif kind == SET_DRUMS:
             channels.is_drums[channel] = data2
@@ -239,19 +235,19 @@ class Interpreter(Struct):
 
     def control(self, channel: int, controller: int, value: int) -> None:
         channels, is_down = self.channels, value >= 64
-        if controller == SUSTAIN:
+        if controller == midi.SUSTAIN:
             channels.sustain[channel] = is_down
-        elif controller == SOSTENUTO and is_down != channels.sostenuto[channel]:
+        elif controller == midi.SOSTENUTO and is_down != channels.sostenuto[channel]:
             channels.sostenuto[channel] = is_down
             self.keep_holds(channel, KEY_DOWN, CAUGHT if is_down else 0)
-        elif controller == BANK and value in (DRUM_BANK, MELODY_BANK):
+        elif controller == midi.BANK and value in (DRUM_BANK, MELODY_BANK):
             channels.is_drums[channel] = value == DRUM_BANK
-        elif controller == RESET_CONTROLLERS:
+        elif controller == midi.RESET_CONTROLLERS:
             channels.reset_controllers(channel)
             self.keep_holds(channel, KEY_DOWN, 0)
-        elif controller >= ALL_NOTES_OFF:  # The four mode messages after it release the keys too.
+        elif controller >= midi.ALL_NOTES_OFF:  # The four mode messages after it release the keys too.
             self.keep_holds(channel, CAUGHT, 0)
-        elif controller == ALL_SOUND_OFF:
+        elif controller == midi.ALL_SOUND_OFF:
             for voice in range(self.voices.count - 1, -1, -1):
                 if self.voices.channels[voice] == channel:
                     self.end(voice)

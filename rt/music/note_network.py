@@ -24,7 +24,7 @@ def load_weights(network: NoteNetwork, path: Path) -> None:
     fill_fields(network, path, wiring.VERSION)
 
 
-class Listener:
+class NetworkRunner:
     """Runs a network over one channel, piece by piece."""
 
     def __init__(self, weights: Path, rate_hz: float, *, is_bare: bool = False) -> None:

@@ -16,7 +16,7 @@ from sordino.kernels.pitch.network import wiring
 from sordino.kernels.pitch.network.runs import PitchRun
 from sordino.kernels.pitch.voices import MOST_PITCHES
 from sordino.rt.compiled.native import new_run
-from sordino.rt.music.note_network import Listener
+from sordino.rt.music.note_network import NetworkRunner
 
 ONSET_CHANCE = 0.5
 ONSET_REACH_HOPS = 4  # An onset is the likeliest within so many hops on either side.
@@ -32,7 +32,7 @@ class HeardNote(NamedTuple):
 
 def late_outputs(weights: Path, blocks: Iterable[Floats], rate_hz: float) -> Iterator[Late]:
     """Yield runs of hops, of which the nth describes the time of n hops."""
-    listener, early_hops = Listener(weights, rate_hz), wiring.LATE_LAG_HOPS - 1
+    listener, early_hops = NetworkRunner(weights, rate_hz), wiring.LATE_LAG_HOPS - 1
     for block in itertools.chain(blocks, [np.zeros(wiring.LATE_LAG_HOPS * listener.hop_frames, np.float32)]):
         late = listener.hear(block)[1]
         yield late[early_hops:]

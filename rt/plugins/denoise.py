@@ -22,7 +22,7 @@ from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.units import amplitude_of
 from sordino.kernels.vectors import are_zeros
 from sordino.rt.base.errors import UsageError
-from sordino.rt.contract.parameters import choice, kept, look_up, number, switch
+from sordino.rt.contract.parameters import choice, look_up, number, python_only, switch
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.plugins.noise_clip import ClipSource, NoiseClip, clip_source
 from sordino.rt.plugins.speech_weights import load_weights
@@ -69,10 +69,12 @@ class Denoise(Plugin):
     reduce_db: float = number(32, 0, MOST_REDUCTION_DB, "dB", REDUCTION_HELP)
     latency_ms: float = number(10, 1, 1000, "ms", "the most delay that it may add", live=False)
     method: str = choice(AUTO, (AUTO, NETWORK, STATISTICAL), "auto is the network, unless a setting below is given")
-    tracker: str | type[Tracker] = kept(AUTO, _tracker, ", ".join(TRACKERS), "a noise tracker, in place of the network")
+    tracker: str | type[Tracker] = python_only(
+        AUTO, _tracker, ", ".join(TRACKERS), "a noise tracker, in place of the network"
+    )
     rule: str = choice(AUTO, RULES, "a gain rule, in place of the network")
     prior: str = choice(AUTO, PRIORS, "a classic rule's prior SNR; auto is decision-directed")
-    noise: ClipSource = kept(
+    noise: ClipSource = python_only(
         "", clip_source, "a file", "a clip of the noise alone, held in place of tracking", is_file=True
     )
     hold: bool = switch("keep the noise as tracked so far, or in the first half second")

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import AudioFormat, Block, Writer
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Writer
 from sordino.rt.plugins.limiter import Limiter
 
 
-def write_all(blocks: Iterable[Block], writer: Writer, format: AudioFormat, name: object) -> list[str]:
+def write_all(blocks: Iterable[Audio], writer: Writer, format: AudioFormat, name: object) -> list[str]:
     """Write `blocks`, limited if the file cannot hold what passes full scale, and return remarks for the user."""
     if writer.holds_overs:
         for block in blocks:

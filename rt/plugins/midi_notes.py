@@ -6,8 +6,9 @@ from typing import Any, ClassVar, Self
 from sordino.kernels.jit import Arena, Ints
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import EVENTS_LOST
+from sordino.rt.contract.midi import NOTE_OFF, PORT_CHANNELS, SYSTEM, SYSTEM_RESET
 from sordino.rt.contract.plugin import Block, Plugin
-from sordino.rt.music.midi_interpreter import NO_PART, NOTE_OFF, PORT_CHANNELS, SYSTEM, SYSTEM_RESET, Interpreter
+from sordino.rt.music.midi_interpreter import NO_PART, Interpreter
 
 
 class MidiNotes(Plugin):

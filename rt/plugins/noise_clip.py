@@ -12,10 +12,10 @@ from sordino.kernels.noise.trackers.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.spectral.windows import fill_low_delay_pair
-from sordino.rt.base.errors import UsageError
-from sordino.rt.io.audiofile.formats import PIPE, check_limits
+from sordino.rt.base.atomic import PIPE
+from sordino.rt.base.errors import UsageError, check_positive
+from sordino.rt.io.audiofile.formats import check_limits
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.tasks.noise.tracker import check_positive
 
 SHORTEST_S, LONGEST_S = 0.2, 20  # Only so much of a longer clip is read.
 RANGE = 1e-12  # A band that the clip's rate lacks is taken to be this far under the strongest.

@@ -13,9 +13,9 @@ from sordino.kernels.units import PITCHES
 from sordino.kernels.vectors import fill
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import AGE_UNIT_S
+from sordino.rt.contract.midi import CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
 from sordino.rt.contract.parameters import choice, look_up, number
 from sordino.rt.contract.plugin import Block, Plugin
-from sordino.rt.music.midi_interpreter import CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
 from sordino.rt.music.note_network import ENSEMBLE, load_weights
 from sordino.rt.music.peak_model import load_tables
 from sordino.rt.plugins.mono_hop import MonoHop

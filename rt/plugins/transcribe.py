@@ -13,9 +13,9 @@ from sordino.kernels.pitch.piano.live import LivePiano
 from sordino.kernels.units import amplitude_of
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import AGE_UNIT_S
-from sordino.rt.contract.parameters import choice, kept, look_up, number
+from sordino.rt.contract.midi import NOTE_OFF, NOTE_ON
+from sordino.rt.contract.parameters import choice, look_up, number, python_only
 from sordino.rt.contract.plugin import Block, Plugin
-from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON
 from sordino.rt.music.note_network import PIANO, load_weights
 from sordino.rt.music.piano import Piano
 from sordino.rt.plugins.mono_hop import MonoHop
@@ -46,7 +46,7 @@ class Transcribe(Plugin):
 
     gate_db: float = number(GATE_DB, -200, 0, "dB", "no note starts unless the sound peaks above this; -200 is off")
     method: str = choice(NETWORK, METHODS, f"{LEARNING} learns the piano while it listens")
-    piano: str = kept("", _file_name, "a file", f"a saved piano for {LEARNING} to start from", is_file=True)
+    piano: str = python_only("", _file_name, "a file", f"a saved piano for {LEARNING} to start from", is_file=True)
 
     ear: NetworkKeys  # Or a `LivePiano`, which has the same outputs.
     hop: MonoHop

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sordino.rt.contract.parameters import SWITCH_WORDS, Parameter
 from sordino.rt.contract.plugin import Plugin
-from sordino.rt.foreign.controls import AUTO, Port
+from sordino.rt.foreign.controls import AUTO, ControlPort
 from sordino.rt.foreign.knots import shown_value
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.graphs.mapping import Mapping, live_parameter
@@ -34,7 +34,7 @@ def from_version_1(plugin: type[Plugin], settings: dict[str, Any]) -> Migrated:
 
 def value_from_version_1(parameter: Parameter, value: Any) -> Any:
     """A foreign plugin's values were raw, and so was a default that depends on the rate."""
-    if isinstance(parameter, Port) and parameter.default == AUTO and value == parameter.control.default:
+    if isinstance(parameter, ControlPort) and parameter.default == AUTO and value == parameter.control.default:
         return AUTO
     return _as_shown(parameter, value)
 
@@ -49,6 +49,11 @@ def mapping_from_version_1(mapping: Mapping, chain: Chain) -> Mapping:
 
 def _as_shown(parameter: Parameter, value: Any) -> Any:
     raw = SWITCH_WORDS.get(value, value)  # Lists were taken for switches.
-    if isinstance(parameter, Port) and parameter.control.knots and isinstance(raw, int | float) and 0 <= raw <= 1:
+    if (
+        isinstance(parameter, ControlPort)
+        and parameter.control.knots
+        and isinstance(raw, int | float)
+        and 0 <= raw <= 1
+    ):
         return shown_value(parameter.control, float(raw))
     return value

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.limits import MAX_MAPPINGS, MAX_PLUGINS
 from sordino.rt.catalog import find_plugin
-from sordino.rt.contract.parameters import Kept, Parameter, look_up
+from sordino.rt.contract.parameters import Parameter, PythonOnly, look_up
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
@@ -148,9 +148,9 @@ class _Reader:
         return plugin(**settings | changes)
 
     def _setting(self, plugin: type[Plugin], parameter: Parameter, value: object) -> object:
-        if isinstance(parameter, Kept) and parameter.is_file and isinstance(value, str):
+        if isinstance(parameter, PythonOnly) and parameter.is_file and isinstance(value, str):
             return read_from(self._folder, value)
-        if isinstance(parameter, Kept) and plugin.reference.startswith(FOREIGN_PREFIXES) and not self._is_trusted:
+        if isinstance(parameter, PythonOnly) and plugin.reference.startswith(FOREIGN_PREFIXES) and not self._is_trusted:
             check_state(plugin.reference, str(value))
         return parse_setting(parameter, value) if isinstance(value, str) else value
 

@@ -10,10 +10,10 @@ from sordino.rt.base.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_PRESET_BYTES
 from sordino.rt.catalog import find_plugin
-from sordino.rt.contract.parameters import Kept
+from sordino.rt.contract.parameters import PythonOnly
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.running_graph import RunningGraph
-from sordino.rt.foreign.controls import Port
+from sordino.rt.foreign.controls import ControlPort
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import Chain, Insert, Item, Parallel
 from sordino.rt.graphs.graph import Graph
@@ -94,12 +94,12 @@ class _Writer:
         parameter = plugin.parameters[name]
         if not isinstance(value, str | int | float):
             raise UsageError(f"{plugin.name}.{name} is a Python object; a preset needs a name or a file")
-        if isinstance(parameter, Kept) and isinstance(value, str) and value:
+        if isinstance(parameter, PythonOnly) and isinstance(value, str) and value:
             if parameter.is_file:
                 return written_from(self._folder, value)
             if plugin.reference.startswith(FOREIGN_PREFIXES):
                 remember_state(plugin.reference, value)
-        return parameter.as_saved(value) if isinstance(parameter, Port) else value
+        return parameter.as_saved(value) if isinstance(parameter, ControlPort) else value
 
 
 def _is_found(plugin: Plugin) -> bool:

@@ -6,19 +6,19 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from sordino.rt.base.atomic import is_special, refuse_overwriting
+from sordino.rt.base.atomic import PIPE, is_special, refuse_overwriting
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.engine.controller import Statistics
-from sordino.rt.foreign.rerun import Check, rerun_if_late
+from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader, UnrecognisedError, Writer
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat, Reader, UnrecognisedError, Writer
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.plugins.limited_writing import write_all
 
 # Sees each block, and may raise to abandon the file. A file that is run again comes with a new reader.
-Watcher = Callable[[Reader, Block], None]
+Watcher = Callable[[Reader, Audio], None]
 
 
 def render_file(
@@ -38,7 +38,7 @@ def render_file(
     refuse_overwriting(target, [source, *graph.files])
     reserve_stdout(graph, target)
 
-    def watched(reader: Reader, blocks: Iterable[Block], watch: Watcher | None) -> Iterator[Block]:
+    def watched(reader: Reader, blocks: Iterable[Audio], watch: Watcher | None) -> Iterator[Audio]:
         for block in blocks:
             if watch:
                 watch(reader, block)

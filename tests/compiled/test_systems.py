@@ -19,7 +19,7 @@ from sordino.kernels.jit.primitives import monotonic_ns, sleep_us
 from sordino.rt.base.system import c_library
 from sordino.rt.compiled.native import load_functions
 from sordino.rt.compiled.objects import object_code
-from sordino.rt.compiled.unit import Unit
+from sordino.rt.compiled.unit import CompilationUnit
 from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
 from sordino.rt.foreign.clap.files import binary_of, clap_sources
 from sordino.rt.ui.terminal.keys import PAGE_DOWN, decode_windows_keys
@@ -81,19 +81,19 @@ def is_for(triple, code):
 
 @pytest.mark.parametrize("triple", HEADERS)
 def test_the_engine_compiles_and_passes_the_audit(triple):
-    unit = Unit.of_functions(run_engine, time_after_a_nap, allowed=ENGINE_CALLS + SLEEP_CALLS)
+    unit = CompilationUnit.of_functions(run_engine, time_after_a_nap, allowed=ENGINE_CALLS + SLEEP_CALLS)
     code = object_code(unit, machine_for(triple))
     assert is_for(triple, code)
     assert (b"QueryPerformanceCounter" in code, b"usleep" in code) == ("windows" in triple, "windows" not in triple)
 
 
 def test_the_fft_compiles_for_arm():
-    assert is_for(ARM_LINUX, object_code(Unit.of_methods(Transforms, ["process"]), machine_for(ARM_LINUX)))
+    assert is_for(ARM_LINUX, object_code(CompilationUnit.of_methods(Transforms, ["process"]), machine_for(ARM_LINUX)))
 
 
 def test_an_unknown_system_is_named():
     with pytest.raises(UnsafeCode, match="cannot be compiled for x86_64-unknown-haiku"):
-        object_code(Unit.of_functions(time_after_a_nap), machine_for("x86_64-unknown-haiku"))
+        object_code(CompilationUnit.of_functions(time_after_a_nap), machine_for("x86_64-unknown-haiku"))
 
 
 def test_compiled_code_reads_the_clock_that_python_stamps_events_with():

@@ -17,11 +17,11 @@ from helpers import RATE, SORDINO, build_library, in_blocks, messages, noise, so
 from sordino import Chain, Graph, Live, load_preset, render_file
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.demo.quartet import quartet
+from sordino.rt.engine.hosted.open_plugins import look_at_all
 from sordino.rt.foreign import scan
 from sordino.rt.foreign.catalog import find_foreign, installed
-from sordino.rt.foreign.controls import Port
+from sordino.rt.foreign.controls import ControlPort
 from sordino.rt.foreign.description import Control
-from sordino.rt.foreign.roll import look_at_all
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.ui.reports.listings import plugins_text
@@ -466,7 +466,7 @@ def test_a_plugin_loads_once_the_library_that_it_lacked_is_installed(tmp_path, m
 
 
 def test_a_list_of_two_also_takes_on_and_off():
-    port = Port(Control(0, "mode", "Mode", 0, 1, 0, is_enumeration=True, labels={"Active": 0, "Bypassed": 1}))
+    port = ControlPort(Control(0, "mode", "Mode", 0, 1, 0, is_enumeration=True, labels={"Active": 0, "Bypassed": 1}))
     assert [port.encode("mode", word) for word in ("on", "off", "bypassed")] == [1, 0, 1]
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from toy_plugins import Clicker, Splitter
 
 from sordino import Chain, Gain, Graph, Highpass, Insert, Limiter, Parallel, UsageError
-from sordino.rt.contract.parameters import kept, number
+from sordino.rt.contract.parameters import number, python_only
 from sordino.rt.graphs.graph import Port
 from sordino.rt.graphs.wiring import Delay
 from sordino.rt.live.tap import Tap
@@ -37,7 +37,7 @@ items = st.recursive(
 
 class Mixer(Gain):
     mix: float = number(0, 0, 100)
-    file: int = kept("", lambda label, value: value, "a file")
+    file: int = python_only("", lambda label, value: value, "a file")
 
 
 def factor_of(item):

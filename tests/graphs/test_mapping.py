@@ -18,9 +18,9 @@ from sordino import (
     save_preset,
 )
 from sordino.rt.engine.knobs import GRID_FRAMES
-from sordino.rt.live.desk import Desk
 from sordino.rt.ui.terminal.editor import Editor
 from sordino.rt.ui.terminal.keys import decode_keys
+from sordino.rt.ui.terminal.parameter_list import ParameterList
 
 
 def turned(stream, path, position, cc=7, channel=1):
@@ -104,7 +104,7 @@ def test_a_wrong_mapping_is_refused(text, cause):
 def test_the_editor(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stream = Chain(Gain(), Limiter()).mapped("cc1=gain.mix").open(RATE)
-    editor = Editor(Desk(stream), lambda path: save_preset(stream, path), None)
+    editor = Editor(ParameterList(stream), lambda path: save_preset(stream, path), None)
 
     def press(keys):
         for key in keys:
@@ -126,7 +126,7 @@ def test_the_editor(tmp_path, monkeypatch):
     chain = load_preset("Quiet b.toml")
     assert list(map(repr, chain)) == [repr(Gain(db=2)), repr(Limiter(ceiling=-60, lookahead=3))]
     assert (chain.steps["limiter"].bypass, chain.mappings) == (True, (Mapping(21, "limiter.ceiling_db", 3),))
-    editor = Editor(Desk(stream), pytest.fail, None)
+    editor = Editor(ParameterList(stream), pytest.fail, None)
     assert "exists already" in press("sQuiet b\n")
 
 

@@ -12,8 +12,8 @@ from audio_files import ffmpeg, marks_s, needs_ffmpeg, read, sweep, tones, write
 from mutagen import id3
 
 from sordino import Chain
+from sordino.rt.base.atomic import PIPE
 from sordino.rt.io.audiofile import wav
-from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.tasks.files import audio_files_in
 from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files

@@ -11,9 +11,9 @@ import pytest
 from audio_files import ffmpeg, needs_ffmpeg, read, sweep, write
 from helpers import needs_posix
 
-from sordino.rt.base.atomic import refuse_overwriting, whole_or_nothing
+from sordino.rt.base.atomic import PIPE, refuse_overwriting, whole_or_nothing
 from sordino.rt.base.errors import SordinoError, UsageError
-from sordino.rt.io.audiofile.formats import PIPE, RAW_FORMATS, AudioFormat
+from sordino.rt.io.audiofile.formats import RAW_FORMATS, AudioFormat
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
 

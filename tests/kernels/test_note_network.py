@@ -5,7 +5,7 @@ from helpers import DATA, harmonic_tone
 from sordino.kernels.pitch.decoders import KeyTracker
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.music.note_network import ENSEMBLE, PIANO, Listener
+from sordino.rt.music.note_network import ENSEMBLE, PIANO, NetworkRunner
 from sordino.rt.music.note_picking import late_outputs, pick_notes, pick_pitches
 
 RATE = 16_000
@@ -24,7 +24,7 @@ def live_events(audio, rate=RATE, *, is_wary=False):
     integers = ("released", "velocities", "held_hops", "faint_hops", "is_spent", "trial_hops")
     tracker = KeyTracker(**{name: np.zeros(KEYS) for name in (*integers, "ages_hops", "touches")})
     strikes, releases = [], []
-    for hop, live in enumerate(Listener(PIANO, rate).hear(audio)[0], 1):
+    for hop, live in enumerate(NetworkRunner(PIANO, rate).hear(audio)[0], 1):
         tracker.step(live, is_wary)
         releases += list(LOWEST_KEY + np.flatnonzero(tracker.released))
         for key in np.flatnonzero(tracker.velocities):
@@ -35,15 +35,15 @@ def live_events(audio, rate=RATE, *, is_wary=False):
 @pytest.mark.parametrize("weights", [PIANO, ENSEMBLE], ids=lambda path: path.stem)
 def test_the_kernel_answers_as_pytorch_did(weights):
     with np.load(DATA / "note_references" / weights.name) as stored:
-        listener = Listener(weights, stored["rate_hz"], is_bare=True)
+        listener = NetworkRunner(weights, stored["rate_hz"], is_bare=True)
         outputs = np.concatenate(listener.hear(stored["audio"].astype(np.float32)), axis=1)
         np.testing.assert_allclose(outputs[stored["hops"]], stored["outputs"], atol=2e-3)
 
 
 def test_block_size_changes_nothing():
-    audio, listener = harmonic_tone(60, 0.1, seconds=0.4), Listener(PIANO, RATE)
+    audio, listener = harmonic_tone(60, 0.1, seconds=0.4), NetworkRunner(PIANO, RATE)
     pieces = [listener.hear(block)[1] for block in np.split(audio, [1, 100, 777, 778, 3000])]
-    np.testing.assert_array_equal(np.concatenate(pieces), Listener(PIANO, RATE).hear(audio)[1])
+    np.testing.assert_array_equal(np.concatenate(pieces), NetworkRunner(PIANO, RATE).hear(audio)[1])
 
 
 @pytest.mark.parametrize(("rate", "gain"), [(8_000, 1), (22_050, 1e-3), (44_100, 3e4), (192_000, 1)])
@@ -90,4 +90,4 @@ def test_silence_hiss_and_hum_give_no_notes(hiss, mains_hz):
 def test_weights_of_another_version_are_refused(tmp_path):
     np.savez(tmp_path / "old.npz", version=0)
     with pytest.raises(SordinoError, match="version 0"):
-        Listener(tmp_path / "old.npz", RATE)
+        NetworkRunner(tmp_path / "old.npz", RATE)

@@ -13,7 +13,7 @@ from live_runs import peer, running
 from live_trouble import Tone, news
 
 from sordino import Chain, Live, SordinoError
-from sordino.rt.live import fittings
+from sordino.rt.live import device_runner
 
 resource = pytest.importorskip("resource")
 
@@ -39,7 +39,7 @@ def test_a_full_disk_is_told_at_once_and_the_audio_goes_on(jackd, tmp_path, name
 
 
 def test_a_stalled_disk_is_told_and_costs_only_a_silent_gap(jackd, tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(fittings, "BUFFER_S", 1)
+    monkeypatch.setattr(device_runner, "BUFFER_S", 1)
     os.mkfifo(fifo := tmp_path / "take.wav")
     is_free, written = threading.Event(), io.BytesIO()
 

@@ -15,10 +15,10 @@ from live_trouble import Tone
 from sordino import Chain, Live, SordinoError
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, AudioFormat
 from sordino.rt.io.audiofile.writer import open_recording
-from sordino.rt.io.midi.journal import Journal
 from sordino.rt.io.midi.outbox import Message
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.take_file import open_take
+from sordino.rt.live.midi_out import Journal
 from sordino.rt.tasks.music.pitch_table import open_pitch_table
 
 AUDIO = tones(2, 4) + np.random.default_rng(0).normal(0, 0.003, (192_000, 2)).astype(np.float32)

@@ -1,59 +1,46 @@
-"""Imports run only downwards through the layers of docs/architecture.md."""
+"""Imports run only in the order of docs/architecture.md. Late imports and those for types count too."""
 
 import ast
-import functools
+import re
 
-import pytest
 from helpers import ROOT
 
-TOOLS = "sordino.bench.", "sordino.train.", "bench.", "train."
-CORE = "rt/*.py", "rt/graphs/*.py", "rt/engine/*.py", "rt/controllers/*.py", "rt/compiled/*.py"
-COMMAND_LINE = "sordino.host.", "sordino.rt.cli.", "sordino.rt.cli.demo_steps."
+ORDER = re.findall(r"^\| `rt/(\w+)(?:/|\.py)` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
 
 
-@functools.cache
-def imports_of(path):
-    """Late imports count too. Each name ends with a dot, so that a prefix matches only whole words."""
-    package, names = ("sordino", *path.parent.relative_to(ROOT).parts), []
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [f"{alias.name}." for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            start = package[: len(package) + 1 - node.level] if node.level else ()
-            names += [".".join(filter(None, (*start, node.module, alias.name))) + "." for alias in node.names]
-    return names
-
-
-def importers(patterns, prefixes, but=()):
-    paths = {path.relative_to(ROOT).as_posix(): path for pattern in patterns for path in ROOT.glob(pattern)}
+def imports_in(*patterns):
+    """Yield each file with the parts of each dotted name that it imports."""
+    paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
     assert paths
-    return {
-        (file, name)
-        for file, path in paths.items()
-        for name in imports_of(path)
-        if name.startswith(prefixes) and not file.startswith(but)
+    for path in paths:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), f"{path}: the code cache follows only absolute imports"
+                for alias in node.names:
+                    name = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name
+                    yield path.relative_to(ROOT), name.split(".")
+
+
+def test_the_docs_list_every_entry_of_rt():
+    entries = [path.stem for path in ROOT.glob("rt/[!_]*") if path.is_file() or any(path.glob("*.py"))]
+    assert sorted(ORDER) == sorted(entries)
+
+
+def test_only_a_graph_that_opens_its_stream_imports_against_the_order():
+    backwards = {
+        (path.as_posix(), ".".join(name[2:4]))
+        for path, name in imports_in("rt/**/*.py")
+        if name[:2] == ["sordino", "rt"] and ORDER.index(name[2]) > ORDER.index(path.with_suffix("").parts[1])
     }
+    assert backwards == {("rt/graphs/graph.py", "engine.stream")}
 
 
-def test_kernels_import_nothing_from_the_host():
-    imported = {name.split(".")[1] for _, name in importers(["kernels/**/*.py"], "sordino.")}
-    assert imported == {"kernels"}
+def test_kernels_import_only_kernels_and_rt_only_those_and_itself():
+    for folder, allowed in (("kernels", {"kernels"}), ("rt", {"kernels", "rt"})):
+        names = [name for _, name in imports_in(f"{folder}/**/*.py")]
+        assert {name[1] for name in names if name[0] == "sordino"} == allowed
+        assert not {name[0] for name in names} & {"bench", "train"}
 
 
-def test_the_core_names_no_plugin():
-    assert {file for file, _ in importers(CORE, "sordino.rt.plugins.")} == {
-        "rt/catalog.py",
-    }
-
-
-@pytest.mark.parametrize(
-    ("layer", "its_users"),
-    [
-        ("sordino.rt.ui.", ("rt/ui/", "rt/cli/", "rt/cli/demo_steps.py", "host.py")),
-        (COMMAND_LINE, ("rt/cli/", "rt/cli/demo_steps.py", "host.py")),
-        (TOOLS, ()),
-    ],
-    ids=["display", "command line", "tools"],
-)
-def test_no_layer_imports_one_above_it(layer, its_users):
-    assert importers(["*.py", "*.pyi", "kernels/**/*.py", "rt/**/*.py"], layer, but=its_users) == set()
+def test_no_test_imports_another():
+    assert [(path, name) for path, name in imports_in("tests/**/*.py") if name[0].startswith("test_")] == []

@@ -18,11 +18,11 @@ from matplotlib.image import imread
 
 from sordino import Chain, SordinoError, Transcribe, UsageError, read_score, transcribe
 from sordino.rt.cli.parser import parse
+from sordino.rt.io.midi.note_book import score_of
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.tasks.music.length_limit import within_offline_limit
-from sordino.rt.tasks.music.note_book import score_of
 from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
 from sordino.rt.ui.pictures.stems import pitch_spectrogram
 

@@ -51,7 +51,7 @@ class Process(Struct):
     out_events: int
 
 
-class Unit(Struct):
+class ClapUnit(Struct):
     """One instance, as the audio thread sees it."""
 
     host: Host
@@ -86,7 +86,7 @@ class Requests(Struct):
 
 
 class ClapRack(Rack):
-    units: list[Unit]
+    units: list[ClapUnit]
     in_events: InputEvents
     out_events: OutputEvents
     requests: Requests
@@ -114,13 +114,13 @@ class ClapRack(Rack):
             store_release(address_of(self.requests, "has_own_values"), 0)
 
 
-class Running(Plugin):
+class ClapState(Plugin):
     """A `Foreign` as this format's compiled code sees it."""
 
     rack: Pointer[ClapRack]
 
 
-def process(plugin: Running, block: Block) -> None:
+def process(plugin: ClapState, block: Block) -> None:
     rack = plugin.rack
     rack.controls.refresh()
     rack.in_events.start_with_changes(rack.controls.parameters)
@@ -130,15 +130,15 @@ def process(plugin: Running, block: Block) -> None:
     for index in range(len(rack.units)):
         rack.out_events.is_heard = rack.sends_midi and index == 0
         if not rack.units[index].run(block.frames):
-            rack.conduct.failed_frames += block.frames
-        rack.conduct.wants_restart |= rack.units[index].host.wants_restart and not rack.conduct.may_wait
+            rack.status.failed_frames += block.frames
+        rack.status.wants_restart |= rack.units[index].host.wants_restart and not rack.status.may_wait
     rack.end(block, plugin.channels)
-    if rack.conduct.may_wait:
+    if rack.status.may_wait:
         rack.wait_if_asked()
     rack.take_own_values()
 
 
-def run_alone(unit: Unit, frames: int) -> None:
+def run_alone(unit: ClapUnit, frames: int) -> None:
     """Run on what the inputs hold. [main-thread, before the stream starts]"""
     unit.run(frames)
 

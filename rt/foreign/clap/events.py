@@ -2,12 +2,12 @@
 
 from sordino.kernels.jit import Doubles, Ints, Pointer, Struct, u32
 from sordino.kernels.jit.primitives import address_of, doubles_at, ints_at
+from sordino.rt.contract import midi
 from sordino.rt.contract.plugin import Block
 from sordino.rt.foreign.knots import raw_value
 
 NOTE_ON, NOTE_OFF, NOTE_CHOKE, PARAMETER_VALUE, MIDI = 0, 1, 2, 5, 10
 NOTE_BYTES, PARAMETER_VALUE_BYTES, MIDI_BYTES = 40, 56, 24
-MIDI_OFF, MIDI_ON, MIDI_CONTROL, ALL_SOUND_OFF, ALL_NOTES_OFF = 0x80, 0x90, 0xB0, 120, 123
 ANY, NO_NOTE_ID = -1, 0xFFFF_FFFF
 CHANNELS, KEYS = 16, 128
 EVENT_WORDS = 8
@@ -57,10 +57,10 @@ class InputEvents(Struct):
     def add_message(self, frame: int, status: int, data1: int, data2: int) -> None:
         """Add one MIDI message in one form, never both."""
         kind, channel = status & 0xF0, status & 0x0F
-        if self.takes_notes and kind in (MIDI_ON, MIDI_OFF):
-            self.add_note(NOTE_ON if kind == MIDI_ON else NOTE_OFF, frame, channel, data1, data2)
-        elif self.takes_notes and kind == MIDI_CONTROL and data1 in (ALL_NOTES_OFF, ALL_SOUND_OFF):
-            self.add_note(NOTE_OFF if data1 == ALL_NOTES_OFF else NOTE_CHOKE, frame, channel, ANY, 0)
+        if self.takes_notes and kind in (midi.NOTE_ON, midi.NOTE_OFF):
+            self.add_note(NOTE_ON if kind == midi.NOTE_ON else NOTE_OFF, frame, channel, data1, data2)
+        elif self.takes_notes and kind == midi.CONTROL and data1 in (midi.ALL_NOTES_OFF, midi.ALL_SOUND_OFF):
+            self.add_note(NOTE_OFF if data1 == midi.ALL_NOTES_OFF else NOTE_CHOKE, frame, channel, ANY, 0)
         elif self.takes_midi:
             self.add(MIDI, MIDI_BYTES, frame)[0] = status << 16 | data1 << 24 | (data2 & 0x7F) << 32
 
@@ -93,7 +93,7 @@ class OutputEvents(Struct):
             matches = (channel < 0 or channel == own_channel) and (key < 0 or key == own_key)
             if is_named or (held and matches and (note_id == NO_NOTE_ID or note_id == held - 1)):
                 self.held_notes[place] = 0
-                self.send(frame, MIDI_OFF | own_channel, own_key, velocity)
+                self.send(frame, midi.NOTE_OFF | own_channel, own_key, velocity)
 
 
 def count_events(events: InputEvents) -> int:
@@ -121,7 +121,7 @@ def push_event(events: OutputEvents, address: int) -> int:
                 events.end_notes(frame, note_id, channel, key, velocity)
             elif 0 <= channel < CHANNELS and 0 <= key < KEYS:
                 events.held_notes[channel * KEYS + key] = note_id + 1
-                events.send(frame, MIDI_ON | channel, key, velocity)
+                events.send(frame, midi.NOTE_ON | channel, key, velocity)
     return 1
 
 

@@ -16,12 +16,12 @@ import numpy as np
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.base.system import c_library
+from sordino.rt.engine.hosted.open_plugins import LIBRARIES
 from sordino.rt.foreign.base import shared_library
 from sordino.rt.foreign.clap import abi
-from sordino.rt.foreign.clap.callbacks import Unit, load_callbacks
+from sordino.rt.foreign.clap.callbacks import ClapUnit, load_callbacks
 from sordino.rt.foreign.clap.files import binary_of
 from sordino.rt.foreign.description import decoded
-from sordino.rt.foreign.roll import LIBRARIES
 
 S = TypeVar("S", bound=ctypes.Structure)
 HOST_EXTENSIONS = {
@@ -51,7 +51,7 @@ def factory_of(source: str) -> abi.Factory:
 
 class ClapInstance:
     def __init__(self, source: str, key: str, cleanup: ExitStack) -> None:
-        self.key, self.unit = key, Unit()
+        self.key, self.unit = key, ClapUnit()
         self._kept: list[Any] = []  # What C holds by address.
         self._fill_host()
         factory = factory_of(source)

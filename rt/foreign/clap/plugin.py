@@ -13,6 +13,8 @@ import numpy as np
 
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.compiled.native import Library
+from sordino.rt.engine.hosted.main_thread import main_thread
+from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.node import new_buffers
 from sordino.rt.foreign.base import LEAST_TRIAL_BLOCKS, STATE, Foreign, Rack
 from sordino.rt.foreign.clap import abi
@@ -22,10 +24,8 @@ from sordino.rt.foreign.clap.files import clap_sources
 from sordino.rt.foreign.clap.instance import ClapInstance, factory_of
 from sordino.rt.foreign.clap.parameters import controls_of
 from sordino.rt.foreign.clap.requests import RequestServer, present_values
-from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.description import Description, Entry, decoded
 from sordino.rt.foreign.knots import shown_value
-from sordino.rt.foreign.main_thread import main_thread
 from sordino.rt.foreign.scan import ask
 
 
@@ -103,7 +103,7 @@ class Clap(Foreign):
     def settings_in(self, state: Self) -> dict[str, Any]:
         return main_thread().submit(functools.partial(super().settings_in, state)).result()
 
-    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
+    def open(self, state: Self, status: Status, cleanup: ExitStack) -> Rack:
         rack = self._new_rack(state)
         with ExitStack() as undoing:
             try:
@@ -116,9 +116,9 @@ class Clap(Foreign):
             except SordinoError as error:
                 raise type(error)(f"{self.reference} {str(error).removeprefix(self.reference).strip()}") from error
             self.report_latency(state, float(rack.latency_frames[0]))
-            conduct.report, conduct.has_reported = rack.latency_frames, True
+            status.report, status.has_reported = rack.latency_frames, True
             rack.keep_alive[ClapInstance], rack.units = instances, [instance.unit for instance in instances]
-            serve = RequestServer(rack, conduct, instances, self.description.controls, state.rate_hz).serve
+            serve = RequestServer(rack, status, instances, self.description.controls, state.rate_hz).serve
             main_thread().polls.add(serve)
             undoing.callback(main_thread().polls.remove, serve)
             # Without waiting: a finaliser may run on any thread, this one too. The buffers outlive the instances.

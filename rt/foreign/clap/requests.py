@@ -8,9 +8,9 @@ import numpy as np
 from sordino.kernels.jit import Doubles
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.engine.callback import acquired, publish
+from sordino.rt.engine.hosted.status import Status
 from sordino.rt.foreign.clap.callbacks import ClapRack
 from sordino.rt.foreign.clap.instance import ClapInstance
-from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.description import Control
 from sordino.rt.foreign.knots import shown_value
 
@@ -19,9 +19,9 @@ class RequestServer:
     """A stream with no device waits while it is served. Live, `restarter.py` answers a wish for a restart."""
 
     def __init__(
-        self, rack: ClapRack, conduct: Conduct, instances: list[ClapInstance], controls: list[Control], rate_hz: float
+        self, rack: ClapRack, status: Status, instances: list[ClapInstance], controls: list[Control], rate_hz: float
     ) -> None:
-        self._conduct, self._instances, self._controls, self._rate_hz = conduct, instances, controls, rate_hz
+        self._conduct, self._instances, self._controls, self._rate_hz = status, instances, controls, rate_hz
         # Not the rack itself, whose end is what closes the plugin.
         self._requests, self._in_events, self._out_events = rack.requests, rack.in_events, rack.out_events
         self._latency_frames = rack.latency_frames

@@ -17,16 +17,16 @@ from sordino.kernels.jit.audit import CALL_BY_ADDRESS
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.compiled.native import Library, load_functions
+from sordino.rt.engine.hosted.open_plugins import LIBRARIES
+from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.node import new_buffers
 from sordino.rt.foreign.base import STATE, Foreign, Rack, lifecycle_lock, search_folders, shared_library
-from sordino.rt.foreign.conduct import Conduct
 from sordino.rt.foreign.description import Description, Entry
 from sordino.rt.foreign.lv2.features import SEQUENCE_BYTES, Features, give_room, host_calls, urid
 from sordino.rt.foreign.lv2.lilv import EXT
-from sordino.rt.foreign.lv2.process import Lv2Rack, Unit, apply_work, process, run_alone, work
+from sordino.rt.foreign.lv2.process import Lv2Rack, Lv2Unit, apply_work, process, run_alone, work
 from sordino.rt.foreign.lv2.state import TURTLE, Stateful, port_values
 from sordino.rt.foreign.lv2.turtle import describe_plugin, list_bundle
-from sordino.rt.foreign.roll import LIBRARIES
 
 FOLDERS = "~/.lv2", "/usr/local/lib/lv2", "/usr/lib/lv2", "/usr/lib64/lv2"
 
@@ -87,15 +87,15 @@ class Lv2(Foreign):
         text = getattr(self, STATE, "")
         return [Path(text).expanduser()] if text.endswith(TURTLE) else []
 
-    def open(self, state: Self, conduct: Conduct, cleanup: ExitStack) -> Rack:
+    def open(self, state: Self, status: Status, cleanup: ExitStack) -> Rack:
         if (latency_port := self.description.details["latency"]) is None:
             return self._new_rack(state, cleanup, is_trial=False)
         with ExitStack() as trial:
             rack = self._new_rack(state, trial, is_trial=True)
             run_block = functools.partial(self.code().functions["run_alone"], rack.address, BLOCK_FRAMES)
-            self.try_out(state, conduct, rack, run_block, rack.meters[latency_port:])
+            self.try_out(state, status, rack, run_block, rack.meters[latency_port:])
         rack = self._new_rack(state, cleanup, is_trial=False)
-        conduct.report = rack.meters[latency_port:]
+        status.report = rack.meters[latency_port:]
         return rack
 
     def save_state(self, rack: Any) -> str:
@@ -115,7 +115,7 @@ class Lv2(Foreign):
         worker = descriptor.extension_data and descriptor.extension_data(f"{EXT}worker#interface".encode())
         if worker:
             rack.work, rack.work_response, rack.end_run = (ctypes.c_int64 * 3).from_address(worker)[:]
-        rack.units = [Unit() for _ in range(1 if is_trial else rack.routing.instances)]
+        rack.units = [Lv2Unit() for _ in range(1 if is_trial else rack.routing.instances)]
         shared = {port: rack.meters[port:] for port in details["meters"]}
         for (port, default), samples in zip(details["voltages"], rack.voltages, strict=True):
             shared[port], samples[:] = samples, default

@@ -14,7 +14,7 @@ LOW_HALF = 0xFFFF_FFFF
 FIRST_EVENT, MIDI_EVENT_WORDS = 2, 3
 
 
-class Unit(Struct):
+class Lv2Unit(Struct):
     """One instance."""
 
     handle: int
@@ -23,7 +23,7 @@ class Unit(Struct):
 
 
 class Lv2Rack(Rack):
-    units: list[Unit]
+    units: list[Lv2Unit]
     run: int  # These four are the plugin's functions. All but the first may be 0.
     work: int
     work_response: int
@@ -101,13 +101,13 @@ class Lv2Rack(Rack):
                 call(self.end_run, unit.handle)
 
 
-class Running(Plugin):
+class Lv2State(Plugin):
     """A `Foreign` as this format's compiled code sees it."""
 
     rack: Pointer[Lv2Rack]
 
 
-def process(plugin: Running, block: Block) -> None:
+def process(plugin: Lv2State, block: Block) -> None:
     rack = plugin.rack
     rack.controls.refresh()
     rack.begin(block)
@@ -126,11 +126,11 @@ def process(plugin: Running, block: Block) -> None:
     rack.end(block, plugin.channels)
 
 
-def work(plugin: Running) -> None:
+def work(plugin: Lv2State) -> None:
     plugin.rack.do_work()
 
 
-def apply_work(plugin: Running) -> None:
+def apply_work(plugin: Lv2State) -> None:
     """Nothing is left to do: responses are delivered after every run."""
 
 

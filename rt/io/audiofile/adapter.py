@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sordino.rt.io.audiofile.codec import Codec
-from sordino.rt.io.audiofile.formats import AudioFormat, Block, Writer
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Writer
 
 SUBWOOFER_HZ = 250  # Lossy codecs keep about this much of its channel.
 
@@ -29,7 +29,7 @@ def adapted(writer: Writer, format: AudioFormat, codec: Codec, path: Path | str)
     subwoofer = written.layout.index("LFE") if codec.cuts_subwoofer and "LFE" in written.layout else None
     energy = slope_energy = 0.0
 
-    def write(block: Block) -> None:
+    def write(block: Audio) -> None:
         nonlocal energy, slope_energy
         if codec.order:
             block = block.take(codec.order, axis=1)

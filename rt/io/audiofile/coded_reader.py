@@ -15,8 +15,8 @@ from sordino.rt.io.audiofile import extents, layouts, pcm
 from sordino.rt.io.audiofile.formats import (
     BLOCK_SAMPLES,
     NO_SPEAKERS_TAG,
+    Audio,
     AudioFormat,
-    Block,
     Reader,
     UnrecognisedError,
     check_limits,
@@ -58,7 +58,7 @@ def open_reader(path: Path) -> Iterator[Reader]:
             format = AudioFormat(model.sample_rate, model.layout.nb_channels, _subtype(codec), layout)
             check_limits(path, format.rate_hz, format.channels)
 
-            def blocks() -> Iterator[Block]:
+            def blocks() -> Iterator[Audio]:
                 frames = 0
                 for block in _gathered(_conformed(itertools.chain(first, pieces), format, path, notes)):
                     frames += len(block)
@@ -115,7 +115,7 @@ def _subtype(codec: Any) -> str:
 
 def _conformed(
     pieces: Iterable[tuple[float, Any]], format: AudioFormat, path: Path, notes: list[str]
-) -> Iterator[Block]:
+) -> Iterator[Audio]:
     """Yield the silences and the frames, all at the rate and with the channels of `format`."""
     layout = None
     for shape, run in itertools.groupby(pieces, lambda piece: (piece[1].sample_rate, piece[1].layout.nb_channels)):
@@ -135,7 +135,7 @@ def _conformed(
             yield from map(_samples, resampler.resample(None))
 
 
-def _samples(frame: Any) -> Block:
+def _samples(frame: Any) -> Audio:
     kind = frame.format.packed.name
     array: NDArray[Any]
     if kind == "s64":  # PyAV has no array for it, and floats hold no more than its upper half.
@@ -147,7 +147,7 @@ def _samples(frame: Any) -> Block:
     )
 
 
-def _gathered(blocks: Iterable[Block]) -> Iterator[Block]:
+def _gathered(blocks: Iterable[Audio]) -> Iterator[Audio]:
     held, samples = [], 0
     for block in blocks:
         held.append(block)

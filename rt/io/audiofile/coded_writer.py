@@ -20,7 +20,7 @@ from sordino.rt.io.audiofile.formats import (
     MP4_MUXERS,
     MUXERS,
     NO_SPEAKERS_TAG,
-    Block,
+    Audio,
     Writer,
 )
 from sordino.rt.io.audiofile.media import open_media, url
@@ -64,7 +64,7 @@ def open_writer(file: BinaryIO, path: Path, codec: Codec, tags: Tags, *, is_live
             muxed_frames += packet.duration or 0
             output.mux(packet)
 
-    def write(block: Block) -> None:
+    def write(block: Audio) -> None:
         nonlocal frames
         if muxer == "aiff" and file.seek(0, 2) + 2 * block.nbytes > AIFF_MAX_BYTES:
             raise SordinoError(f"{path}: AIFF cannot hold more than 4 GiB; write .wav, .caf or .flac instead")
@@ -115,7 +115,7 @@ def open_writer(file: BinaryIO, path: Path, codec: Codec, tags: Tags, *, is_live
         lengths.unpad_w64(file, frames * pcm.frame_bytes(format))
 
 
-def _converted(block: Block, subtype: str, bits: int) -> Any:
+def _converted(block: Audio, subtype: str, bits: int) -> Any:
     if bits <= 8:
         return pcm.encode(block, "PCM_U8" if bits else subtype)
     steps = pcm.quantise(block, bits)

@@ -11,9 +11,8 @@ from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.limits import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from sordino.rt.io.audiofile.layouts import Layout
 
-Block = NDArray[np.float32]  # C-contiguous, shape (frames, channels), full scale at 1.0.
+Audio = NDArray[np.float32]  # C-contiguous, shape (frames, channels), full scale at 1.0.
 
-PIPE = Path("-")
 BLOCK_SAMPLES = 65_536  # Enough to hide Python's cost per call, and few enough to stay in the cache.
 
 RAW_FORMATS = {"s16le": "PCM_16", "s24le": "PCM_24", "s32le": "PCM_32", "f32le": "FLOAT"}
@@ -75,7 +74,7 @@ class Reader:
 
     format: AudioFormat
     frames: int | None
-    blocks: Callable[[], Iterator[Block]]
+    blocks: Callable[[], Iterator[Audio]]
     notes: list[str]
 
 
@@ -87,7 +86,7 @@ class Writer:
     `notes` holds one-line remarks for the user, and is complete once the output is closed.
     """
 
-    write: Callable[[Block], None]
+    write: Callable[[Audio], None]
     holds_overs: bool
     notes: list[str] = field(default_factory=list)
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, AudioFormat, Block
+from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, AudioFormat
 
 DTYPES: dict[str, np.dtype[Any]] = {
     "PCM_U8": np.dtype("u1"),
@@ -30,7 +30,7 @@ def frame_bytes(format: AudioFormat) -> int:
     return format.channels * DTYPES[format.subtype].itemsize
 
 
-def quantise(block: Block, bits: int) -> NDArray[np.signedinteger]:
+def quantise(block: Audio, bits: int) -> NDArray[np.signedinteger]:
     """Round to the nearest step of a `bits`-bit integer, with +1.0 at the top step. No dither: silence stays zero."""
     full_scale = 2.0 ** (bits - 1)
     steps = np.multiply(block, full_scale, dtype=np.float32 if bits <= 24 else np.float64)
@@ -39,7 +39,7 @@ def quantise(block: Block, bits: int) -> NDArray[np.signedinteger]:
     return steps.astype("<i2" if bits <= 16 else "<i4")
 
 
-def encode(block: Block, subtype: str) -> NDArray[Any]:
+def encode(block: Audio, subtype: str) -> NDArray[Any]:
     """Return a contiguous array whose bytes are `block` as `subtype`."""
     samples: NDArray[Any]
     match subtype:
@@ -58,7 +58,7 @@ def encode(block: Block, subtype: str) -> NDArray[Any]:
     return np.ascontiguousarray(samples, DTYPES[subtype])
 
 
-def decode(samples: NDArray[Any], subtype: str) -> Block:
+def decode(samples: NDArray[Any], subtype: str) -> Audio:
     """Return `samples`, of type `DTYPES[subtype]`, as float32. Float32 is not copied."""
     match subtype:
         case "PCM_U8":
@@ -85,7 +85,7 @@ class Decoder:
         self._limit_bytes = limit_bytes
         self.bytes_read = 0
 
-    def blocks(self, block_frames: int = BLOCK_SAMPLES) -> Iterator[Block]:
+    def blocks(self, block_frames: int = BLOCK_SAMPLES) -> Iterator[Audio]:
         """Yield blocks of at most `block_frames`."""
         channels, subtype = self._format.channels, self._format.subtype
         samples = np.empty((min(block_frames, BLOCK_SAMPLES // channels), channels), DTYPES[subtype])
@@ -116,14 +116,14 @@ class Decoder:
         return self.bytes_read < self._limit_bytes
 
 
-def _scaled(steps: NDArray[Any], bits: int) -> Block:
+def _scaled(steps: NDArray[Any], bits: int) -> Audio:
     block = steps.astype(np.float32)
     block *= 2.0 ** (1 - bits)
     return block
 
 
 @cache
-def _g711_tables(law: str) -> tuple[Block, NDArray[np.uint8]]:
+def _g711_tables(law: str) -> tuple[Audio, NDArray[np.uint8]]:
     """Return libsndfile's level for each code, and its code for each 16-bit pattern."""
     import soundfile
 

@@ -9,9 +9,10 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import cast
 
+from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.io.audiofile import pcm, wav
-from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block, Reader, UnrecognisedError, check_limits, cut_short
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Reader, UnrecognisedError, check_limits, cut_short
 
 __all__ = ["Reader", "open_reader"]
 
@@ -34,7 +35,7 @@ def open_reader(path: Path, *, raw: AudioFormat | None = None) -> Iterator[Reade
             else:
                 reader = _open_file(stream, path, raw, stack)
 
-        def blocks() -> Iterator[Block]:
+        def blocks() -> Iterator[Audio]:
             with _reading(name):
                 yield from reader.blocks()
 
@@ -52,7 +53,7 @@ def _open_pipe(stream: BufferedIOBase, name: Path | str, raw: AudioFormat | None
     block_frames = header.format.rate_hz // PIPE_BLOCKS_PER_S
     stated = _pcm_reader(stream, name, header, header.data_bytes, block_frames)
 
-    def blocks() -> Iterator[Block]:
+    def blocks() -> Iterator[Audio]:
         yield from stated.blocks()
         last = header
         while last.data_bytes and last.data_bytes % pcm.frame_bytes(header.format) == 0:
@@ -116,7 +117,7 @@ def _pcm_reader(
     decoder = pcm.Decoder(stream, header.format, header.data_bytes, is_big_endian=header.byte_order == "big")
     notes: list[str] = []
 
-    def blocks() -> Iterator[Block]:
+    def blocks() -> Iterator[Audio]:
         yield from decoder.blocks(max(block_frames, 1))
         if decoder.ended_early:
             notes[:] = [cut_short(name, decoder.frames_read, header.format.rate_hz)]

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import soundfile
 
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, AudioFormat, Block, Writer
+from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, AudioFormat, Writer
 
 _QUALITY = 0.7
 _ORDER = ("FL", "FC", "FR", "SL", "SR", "BL", "BR", "BC", "LFE")  # Vorbis I specification, section 4.3.9.
@@ -21,7 +21,7 @@ def open_writer(file: BinaryIO, path: Path, format: AudioFormat) -> Iterator[Wri
     order = [format.layout.index(speaker) for speaker in _ORDER if speaker in format.layout] or slice(None)
     step_frames = BLOCK_SAMPLES // format.channels  # One large write overflows the encoder's stack.
 
-    def write(block: Block) -> None:
+    def write(block: Audio) -> None:
         for start in range(0, len(block), step_frames):
             sound.write(block[start : start + step_frames, order])
         _check_room(file)

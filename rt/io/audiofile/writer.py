@@ -9,7 +9,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from sordino.rt.base.atomic import is_special, refuse_overwriting, whole_or_nothing, write_whole, writing
+from sordino.rt.base.atomic import (
+    PIPE,
+    is_special,
+    is_stream,
+    refuse_overwriting,
+    whole_or_nothing,
+    write_whole,
+    writing,
+)
 from sordino.rt.base.errors import UsageError
 from sordino.rt.io.audiofile import pcm, wav
 from sordino.rt.io.audiofile.adapter import adapted
@@ -18,14 +26,13 @@ from sordino.rt.io.audiofile.formats import (
     AUDIO_SUFFIXES,
     FLOAT_SUBTYPES,
     MUXERS,
-    PIPE,
     WAV_SUFFIXES,
+    Audio,
     AudioFormat,
-    Block,
     Writer,
     check_limits,
 )
-from sordino.rt.io.take_file import is_stream, open_take
+from sordino.rt.io.take_file import open_take
 
 __all__ = ["Writer", "open_recording", "open_writer"]
 
@@ -54,7 +61,7 @@ def open_writer(path: Path, format: AudioFormat, *, source: Path | None = None, 
             file = stack.enter_context(stack.enter_context(whole_or_nothing(path)).open("r+b", buffering=0))
             writer = stack.enter_context(_encoding(file, path, format, source=source, raw=raw))
 
-        def write(block: Block) -> None:
+        def write(block: Audio) -> None:
             with writing(name):
                 writer.write(block)
 
@@ -73,7 +80,7 @@ def open_recording(path: Path, format: AudioFormat, *, raw: bool) -> Iterator[Wr
         format = replace(format, subtype="OPUS")
     with open_take(path) as take, _encoding(take.file, path, format, raw=raw, is_live=True) as writer:
 
-        def write(block: Block) -> None:
+        def write(block: Audio) -> None:
             with take.step():
                 writer.write(block)
             if take.failure:
@@ -149,7 +156,7 @@ def _open_wav(file: BinaryIO, format: AudioFormat, metadata: bytes, *, rf64: boo
         file.seek(0)
         file.seek(write_whole(file, wav.file_header(format, data_bytes, trailer_bytes, rf64=rf64)) + data_bytes)
 
-    def write(block: Block) -> None:
+    def write(block: Audio) -> None:
         nonlocal data_bytes
         _put(file, block, format)
         data_bytes += len(block) * pcm.frame_bytes(format)
@@ -161,7 +168,7 @@ def _open_wav(file: BinaryIO, format: AudioFormat, metadata: bytes, *, rf64: boo
     put_header(write_whole(file, bytes(data_bytes % 2) + metadata))
 
 
-def _put(file: BinaryIO, block: Block, format: AudioFormat) -> None:
+def _put(file: BinaryIO, block: Audio, format: AudioFormat) -> None:
     write_whole(file, pcm.encode(block, format.subtype).reshape(-1).view(np.uint8).data)
 
 
@@ -174,7 +181,7 @@ def _open_stream(stream: BinaryIO, name: Path | str, format: AudioFormat, raw: b
         stream.write(wav.stream_header(codec.format))
         stream.flush()
 
-    def write(block: Block) -> None:
+    def write(block: Audio) -> None:
         _put(stream, block, codec.format)
         stream.flush()
 

@@ -3,9 +3,9 @@
 from sordino.kernels.jit import Ints, Pointer, Struct, i32
 from sordino.kernels.jit.primitives import address_of, call
 from sordino.rt.contract.events import EVENTS_LOST, FRAMES_MISSED, TRANSPORT_ROLLS, TRANSPORT_STOPS, Event, EventReader
+from sordino.rt.contract.midi import NOTE_OFF
 from sordino.rt.engine.callback import Engine
 from sordino.rt.io.midi.inbox import Inbox, is_played, midi_bytes
-from sordino.rt.music.midi_interpreter import NOTE_OFF
 
 LOW_HALF = 0xFFFF_FFFF
 ROLLING = 1

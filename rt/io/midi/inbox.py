@@ -4,24 +4,26 @@ from sordino.kernels.jit import Ints, Struct, kernel
 from sordino.rt.compiled.heap import HEAP
 from sordino.rt.compiled.native import Library, load_methods
 from sordino.rt.contract.events import EVENTS_LOST, Event, EventLog, EventReader
-from sordino.rt.engine.callback import Engine
-from sordino.rt.music.midi_interpreter import (
+from sordino.rt.contract.midi import (
     CONTROL,
     DATA_HIGH,
+    DATA_INCREMENT,
     DATA_LOW,
     NOTE_OFF,
+    PITCH_WHEEL,
     PORT_CHANNELS,
+    PROGRAM,
     RPN_HIGH,
     SYSTEM,
     SYSTEM_RESET,
 )
+from sordino.rt.engine.callback import Engine
 
 MARGIN_NS = 3_000_000  # Time for the posting thread to wake. A message that takes longer is that much later.
 WINDOW_NS = 250_000_000
 STALL_NS = 50_000_000
 # A callback takes this many messages, and one more for every few frames: over ten times what a MIDI cable carries.
 BURST_MESSAGES, FRAMES_PER_MESSAGE = 256, 4
-PROGRAM_CHANGE, DATA_INCREMENT = 0xC0, 96
 # Of a channel: its controllers below the mode messages, and then its program, its pressure and its bend.
 CONTROLLERS, SETTINGS = 120, 123
 
@@ -128,14 +130,14 @@ def setting_of(status: int, data1: int) -> int:
     if status & 0xF0 == CONTROL:
         is_data_entry = data1 in (DATA_HIGH, DATA_LOW) or DATA_INCREMENT <= data1 <= RPN_HIGH
         return -1 if is_data_entry or data1 >= CONTROLLERS else data1
-    return CONTROLLERS + ((status - PROGRAM_CHANGE) >> 4) if PROGRAM_CHANGE <= status < SYSTEM else -1
+    return CONTROLLERS + ((status - PROGRAM) >> 4) if PROGRAM <= status < SYSTEM else -1
 
 
 @kernel
 def midi_bytes(status: int) -> int:
-    if 0xC0 <= status < 0xE0 or status == 0xF1 or status == 0xF3:
+    if PROGRAM <= status < PITCH_WHEEL or status == 0xF1 or status == 0xF3:
         return 2
-    return 3 if status < 0xF0 or status == 0xF2 else 1
+    return 3 if status < SYSTEM or status == 0xF2 else 1
 
 
 def new_inbox() -> Inbox:

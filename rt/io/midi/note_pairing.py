@@ -7,8 +7,9 @@ from sordino.kernels.jit import Arena, Doubles, Ints, Struct
 from sordino.rt.base.limits import MAX_NOTE_EVENTS
 from sordino.rt.compiled.native import laid_out, load_methods
 from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
+from sordino.rt.contract.midi import PORT_CHANNELS
 from sordino.rt.io.midi.smf import PORTS, Malformed
-from sordino.rt.music.midi_interpreter import MOST_RESULTS, PORT_CHANNELS, Interpreter
+from sordino.rt.music.midi_interpreter import MOST_RESULTS, Interpreter
 from sordino.rt.music.score import BEND, NOTE, key_of
 
 EVENT = np.dtype([(name, "i8") for name in ("message", "status", "part", "pitch", "value")])

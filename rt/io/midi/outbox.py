@@ -7,12 +7,11 @@ import numpy as np
 from sordino.kernels.jit import Arena, Ints
 from sordino.kernels.units import PITCHES
 from sordino.rt.contract.events import AGE_UNIT_S, EVENTS_LOST, LOG_EVENTS
-from sordino.rt.contract.midi_events import AFTER_LOSS
+from sordino.rt.contract.midi import AFTER_LOSS, NOTE_OFF, NOTE_ON, PORT_CHANNELS
 from sordino.rt.contract.parameters import switch
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.engine.callback import acquired
 from sordino.rt.engine.controller import Controller
-from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON, PORT_CHANNELS
 
 OUTBOX = "_outbox"  # Its name in a graph.
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.base.poller import Errand
+from sordino.rt.base.poller import Poller
 from sordino.rt.contract.events import EVENTS_LOST
 from sordino.rt.io.audiofile.c_stderr import silenced
 from sordino.rt.io.device import Unavailable, one_port
@@ -100,17 +100,17 @@ class RtMidiInput(RtMidiPort):
 
     def open(self) -> None:
         super().open()
-        self._errand = Errand(self._poll)
-        self._errand.start()
+        self._poller = Poller(self._poll)
+        self._poller.start()
 
     def _finish(self) -> None:
         self.is_open = False
-        self._errand.stop()
+        self._poller.stop()
 
     def _poll(self) -> None:
         """Stamp each message by the driver's time since the one before, kept between the two polls around it."""
         stamp_ns = empty_ns = time.perf_counter_ns()
-        while self._errand.pause(POLL_S):
+        while self._poller.pause(POLL_S):
             polled_ns, count = time.perf_counter_ns(), 0
             for message, delta_s in iter(self._port.get_message, None):
                 stamp_ns = min(max(stamp_ns + round(delta_s * 1e9), stamp_ns, empty_ns), time.perf_counter_ns())

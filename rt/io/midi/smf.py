@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sordino.rt.base.limits import MAX_MIDI_MESSAGES
+from sordino.rt.contract.midi import CHANNEL_PRESSURE, CONTROL, NOTE_OFF, NOTE_ON, PITCH_WHEEL, PORT_CHANNELS, PROGRAM
 from sordino.rt.io.midi.sysex import settings_in
-from sordino.rt.music.midi_interpreter import CONTROL, NOTE_OFF, NOTE_ON, PITCH_WHEEL, PORT_CHANNELS
 
-PROGRAM, CHANNEL_PRESSURE, SYSEX, ESCAPE, META = 0xC0, 0xD0, 0xF0, 0xF7, 0xFF
+SYSEX, ESCAPE, META = 0xF0, 0xF7, 0xFF
 TRACK_NAME, INSTRUMENT_NAME, PORT, END_OF_TRACK, TEMPO, TIME_SIGNATURE = 0x03, 0x04, 0x21, 0x2F, 0x51, 0x58
 SYSTEM_DATA_BYTES = {0xF1: 1, 0xF2: 2, 0xF3: 1}  # These belong on a cable, but recordings of one contain them.
 PORTS = 16

@@ -2,16 +2,8 @@
 
 from collections.abc import Iterator
 
-from sordino.rt.music.midi_interpreter import (
-    CENTRE,
-    DRUM_CHANNEL,
-    PORT_CHANNELS,
-    RESET,
-    SET_DRUMS,
-    SET_MASTER_COARSE,
-    SET_MASTER_FINE,
-    SET_SCALE_TUNING,
-)
+from sordino.rt.contract.midi import CENTRE, DRUM_CHANNEL, PORT_CHANNELS
+from sordino.rt.music.midi_interpreter import RESET, SET_DRUMS, SET_MASTER_COARSE, SET_MASTER_FINE, SET_SCALE_TUNING
 
 Setting = tuple[int, int, int, int]  # The kind, the channel and two values, as the interpreter takes them.
 GS_BLOCK_CHANNELS = (DRUM_CHANNEL, *range(DRUM_CHANNEL), *range(DRUM_CHANNEL + 1, PORT_CHANNELS))

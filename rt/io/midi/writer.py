@@ -11,10 +11,9 @@ import mido
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.base.atomic import is_special, whole_or_nothing, writing
+from sordino.rt.base.atomic import PIPE, is_special, whole_or_nothing, writing
 from sordino.rt.base.errors import UsageError
-from sordino.rt.io.audiofile.formats import PIPE
-from sordino.rt.music.midi_interpreter import DRUM_CHANNEL, PORT_CHANNELS
+from sordino.rt.contract.midi import DRUM_CHANNEL, PORT_CHANNELS
 from sordino.rt.music.score import Score
 
 QUARTER_S = 0.5

@@ -14,7 +14,7 @@ import numpy as np
 
 from sordino.kernels.jit import Floats, Ints, Struct
 from sordino.kernels.jit.primitives import address_of, call
-from sordino.rt.base.poller import Errand
+from sordino.rt.base.poller import Poller
 from sordino.rt.base.system import c_library
 from sordino.rt.engine.node import SAMPLE_BYTES
 
@@ -125,17 +125,17 @@ def open_pipe(pipe: Pipe, path: Path) -> None:
             fcntl.fcntl(pipe.descriptor, fcntl.F_SETPIPE_SZ, CAPACITY_BYTES)
 
 
-def silence_in_stalls(pipe: Pipe) -> Errand:
+def silence_in_stalls(pipe: Pipe) -> Poller:
     """While the pump stalls, put silence in place of what it left: a listener that gets nothing at all may hang."""
 
     def fill() -> None:
         due_s = time.monotonic()
-        while errand.pause(due_s - time.monotonic()):
+        while poller.pause(due_s - time.monotonic()):
             if time.perf_counter_ns() - pipe.written_ns > pipe.stall_ns:
                 with contextlib.suppress(BlockingIOError):
                     os.read(pipe.descriptor, CAPACITY_BYTES)
                 os.write(pipe.descriptor, bytes(pipe.silence_bytes))
             due_s = max(due_s + SILENCE_S, time.monotonic())
 
-    errand = Errand(fill)
-    return errand
+    poller = Poller(fill)
+    return poller

@@ -6,16 +6,16 @@ import numpy as np
 
 from sordino.kernels.jit import Matrix
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import Block
+from sordino.rt.io.audiofile.formats import Audio
+from sordino.rt.io.midi.note_book import NoteRun, score_of
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.pitch import VELOCITY, Pitch
-from sordino.rt.tasks.music.note_book import NoteRun, score_of
 from sordino.rt.tasks.music.pitches import ROWS_PER_S, PitchTracker
 
 SHORTEST_ROWS = 5
 
 
-def hear_notes(blocks: Iterable[Block], rate_hz: float, channels: int, method: str, offline: bool) -> Score:
+def hear_notes(blocks: Iterable[Audio], rate_hz: float, channels: int, method: str, offline: bool) -> Score:
     """Return the notes that the plugin sends, or `offline` those that last in the table."""
     if offline:
         rows = PitchTracker(method, offline, rate_hz, channels).follow(blocks)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sordino.kernels.jit import Matrix
-from sordino.rt.base.atomic import whole_or_nothing, writing
-from sordino.rt.io.audiofile.formats import PIPE
-from sordino.rt.io.take_file import is_stream, open_take
+from sordino.rt.base.atomic import PIPE, is_stream, whole_or_nothing, writing
+from sordino.rt.io.take_file import open_take
 from sordino.rt.tasks.music.pitches import ROWS_PER_S, fundamentals_hz
 
 TABLE_SUFFIX = ".csv"

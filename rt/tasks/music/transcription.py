@@ -12,8 +12,9 @@ from sordino.kernels.units import amplitude_of
 from sordino.rt.base.errors import UsageError
 from sordino.rt.engine.stream import as_float32
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import AudioFormat, Block
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 from sordino.rt.io.audiofile.writer import open_writer
+from sordino.rt.io.midi.note_book import NoteRun, score_of
 from sordino.rt.music.note_network import PIANO, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_notes
 from sordino.rt.music.piano import Piano
@@ -25,7 +26,6 @@ from sordino.rt.plugins.limited_writing import write_all
 from sordino.rt.plugins.mono import Mono
 from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
 from sordino.rt.tasks.music.length_limit import require_offline_length, within_offline_limit
-from sordino.rt.tasks.music.note_book import NoteRun, score_of
 
 ARRAY_BLOCK_FRAMES = 1 << 16
 
@@ -49,7 +49,7 @@ class Transcriber:
         if self._is_offline and self.plugin.starting_piano:
             require_offline_length(frames, rate_hz)
 
-    def hear(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
+    def hear(self, blocks: Iterable[Audio], format: AudioFormat) -> Score:
         if self._is_offline:
             return self._hear_whole(blocks, format)
         run = NoteRun(Chain(self.plugin), format.rate_hz, format.channels)
@@ -57,7 +57,7 @@ class Transcriber:
         self.piano = run.stream.state_of(Transcribe).learned_piano()
         return score
 
-    def _hear_whole(self, blocks: Iterable[Block], format: AudioFormat) -> Score:
+    def _hear_whole(self, blocks: Iterable[Audio], format: AudioFormat) -> Score:
         door = Chain(Mono(), Centred()).open(format.rate_hz, format.channels)  # It also zeroes NaN.
         slot_frames, gate = GATE_S / 2 * format.rate_hz, amplitude_of(self.plugin.gate_db)
         loud_slots: set[int] = set()

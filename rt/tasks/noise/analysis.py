@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.base.errors import UsageError
+from sordino.rt.base.errors import UsageError, check_positive
 from sordino.rt.base.limits import MAX_CHANNELS
 from sordino.rt.base.short_time import Reals, Spectra, mean_power, short_time_spectra
 from sordino.rt.engine.stream import as_float32
@@ -17,7 +17,6 @@ from sordino.rt.tasks.noise.tracker import (
     NoiseTracker,
     TrackerChoice,
     check_count,
-    check_positive,
     root_hann,
     tracker_class,
 )

@@ -12,7 +12,7 @@ from sordino.kernels.jit import Floats
 from sordino.kernels.jit.audit import UnsafeCode
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.kernels.noise.trackers.tracker import CORRELATED_STEPS, LEAST_POWER, Frames, Framing, Tracker
-from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.errors import SordinoError, UsageError, check_positive
 from sordino.rt.base.limits import MAX_CHANNELS
 from sordino.rt.base.short_time import Reals, mean_power
 from sordino.rt.compiled.native import laid_out, load_methods
@@ -46,11 +46,6 @@ def root_hann(window_frames: int) -> Floats:
 def check_count(name: str, value: object, least: int, most: int) -> None:
     if not (isinstance(value, Integral) and least <= int(value) <= most):
         raise UsageError(f"{name} must be a whole number from {least} to {most}, not {value}")
-
-
-def check_positive(name: str, value: float) -> None:
-    if not 0 < value < math.inf:
-        raise UsageError(f"{name} must be positive and finite, not {value}")
 
 
 class NoiseTracker:

@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.midi import CONTROL, NOTE_OFF, NOTE_ON, PROGRAM
 from sordino.rt.contract.parameters import Number, Switch, look_up
-from sordino.rt.graphs.curves import scale_of
 from sordino.rt.graphs.mapping import CHANNELS, NUMBER, live_parameter
 from sordino.rt.io.midi.inbox import load_inbox
 from sordino.rt.live.live import Live
-from sordino.rt.music.midi_interpreter import NOTE_OFF, NOTE_ON
 from sordino.rt.presets.chain_text import parse_setting
 
 MIDI_TEXT = re.compile(r"(?:ch(\d{1,9}):)?(pc|cc|note)((?: \d{1,9})*)", re.IGNORECASE)
-MIDI_KINDS = {"pc": (0xC0, "PROGRAM"), "cc": (0xB0, "CONTROLLER VALUE"), "note": (NOTE_ON, "KEY VELOCITY")}
+MIDI_KINDS = {"pc": (PROGRAM, "PROGRAM"), "cc": (CONTROL, "CONTROLLER VALUE"), "note": (NOTE_ON, "KEY VELOCITY")}
 NOTE_NS = 100_000_000
 
 
@@ -93,7 +92,7 @@ class Commands:
         now = self._live.get(change.path)
         if change.by is None:
             return not now
-        scale = scale_of(self._live.parameters[change.path], self._live.rate_hz)
+        scale = self._live.parameters[change.path].scale_at(self._live.rate_hz)
         return min(max((scale.default if isinstance(now, str) else now) + change.by, scale.low), scale.high)
 
     def _post(self, message: Send, delay_ns: int = 0) -> None:

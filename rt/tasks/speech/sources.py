@@ -11,14 +11,14 @@ import soxr
 from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Floats
-from sordino.rt.base.errors import UsageError
+from sordino.rt.base.atomic import PIPE
+from sordino.rt.base.errors import UsageError, check_positive
 from sordino.rt.engine.stream import as_float32
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import PIPE, Block, check_limits
+from sordino.rt.io.audiofile.formats import Audio, check_limits
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.plugins.mono import Mono
 from sordino.rt.tasks.files import audio_files_in
-from sordino.rt.tasks.noise.tracker import check_positive
 
 Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or samples.
 RATE_HZ = 16_000  # At which words and voices are learned.
@@ -40,10 +40,10 @@ class Mixdown:
         self._resampler = soxr.ResampleStream(from_hz, to_hz, 1)
         self._held_in_frames, self._held_out_frames = round(HELD_S * from_hz), round(HELD_S * to_hz)
         self._frames_to_drop = self._held_out_frames
-        self._last_frame: Block = np.zeros((0, channels), np.float32)
+        self._last_frame: Audio = np.zeros((0, channels), np.float32)
         self._last: Floats = np.zeros(0, np.float32)
 
-    def process(self, block: Block) -> Floats:
+    def process(self, block: Audio) -> Floats:
         self._last_frame = block[-1:].copy() if len(block) else self._last_frame
         samples = self._mono.process(block.clip(-LOUDEST, LOUDEST))[self._late_frames :, 0]
         self._late_frames = max(self._late_frames - len(block), 0)
@@ -104,7 +104,7 @@ def start_of(blocks: Iterator[Floats], frames: float) -> Floats:
     return np.concatenate(taken)
 
 
-def _mixed_down(blocks: Iterable[Block], mixdown: Mixdown, name: object) -> Iterator[Floats]:
+def _mixed_down(blocks: Iterable[Audio], mixdown: Mixdown, name: object) -> Iterator[Floats]:
     bad_samples = 0
     for block in blocks:
         is_finite = np.isfinite(block)

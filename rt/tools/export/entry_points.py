@@ -3,7 +3,7 @@
 from sordino.kernels.jit import Pointer, Struct
 from sordino.kernels.jit.primitives import address_of, call, floats_at
 from sordino.rt.tools.export.recipe import Recipe
-from sordino.rt.tools.export.runtime import Running, headers_bytes, prepare, takes_rate
+from sordino.rt.tools.export.runtime import ExportedInstance, headers_bytes, prepare, takes_rate
 
 
 class Descriptor(Struct):
@@ -39,7 +39,7 @@ def instantiate(descriptor: Descriptor, rate_hz: int) -> int:
     return call(descriptor.adopt, handle, address_of(descriptor), rate_hz) if handle else 0
 
 
-def adopt(running: Running, descriptor: Descriptor, rate_hz: int) -> int:
+def adopt(running: ExportedInstance, descriptor: Descriptor, rate_hz: int) -> int:
     """Make an instance of new memory, which passing through C gives its type. [main-thread]"""
     if prepare(running, descriptor.recipe, rate_hz):
         return address_of(running)
@@ -47,19 +47,19 @@ def adopt(running: Running, descriptor: Descriptor, rate_hz: int) -> int:
     return 0
 
 
-def connect_port(running: Running, port: int, address: int) -> None:
+def connect_port(running: ExportedInstance, port: int, address: int) -> None:
     """[audio-thread]"""
     if 0 <= port < len(running.ports):
         running.ports[port] = address
 
 
-def activate(running: Running) -> None:
+def activate(running: ExportedInstance) -> None:
     """[main-thread]"""
     if not running.is_fresh:
         running.reset()
 
 
-def run(running: Running, frames: int) -> None:
+def run(running: ExportedInstance, frames: int) -> None:
     """Ports may share memory: the engine copies a slice of every input before it writes. [audio-thread]"""
     engine, ports, channels = running.engine, running.ports[len(running.values) :], running.recipe.channels
     if running.read_controls():
@@ -74,7 +74,7 @@ def run(running: Running, frames: int) -> None:
         floats_at(ports[2 * channels], 1)[0] = running.lags[running.recipe.output]
 
 
-def cleanup(running: Running) -> None:
+def cleanup(running: ExportedInstance) -> None:
     """[main-thread]"""
     free = running.recipe.free
     call(free, running.arrays)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sordino.rt.base.atomic import refuse_overwriting, whole_or_nothing
 from sordino.rt.base.errors import UsageError
-from sordino.rt.compiled.unit import Unit
+from sordino.rt.compiled.unit import CompilationUnit
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
 from sordino.rt.engine.node import compiled_methods
@@ -19,7 +19,7 @@ from sordino.rt.graphs.graph import Graph
 from sordino.rt.tools.export.controls import ControlPort, Hint, control_ports
 from sordino.rt.tools.export.entry_points import ENTRY_POINTS, Descriptor
 from sordino.rt.tools.export.image import Image, Word
-from sordino.rt.tools.export.recipe import Control, Patch, Recipe, StageRecipe
+from sordino.rt.tools.export.recipe import ExportedControl, Patch, Recipe, StageRecipe
 from sordino.rt.tools.export.stages import TRIED_RATES_HZ, PlannedStage, Stages, loaded_by
 from sordino.rt.tools.export.toolchain import ENTRY_NAME, Toolchain
 
@@ -27,7 +27,7 @@ LAYOUTS = {"mono": ("",), "stereo": ("_left", "_right")}
 HARD_RT_CAPABLE = 0x4
 LAST_RESERVED_ID, LAST_ID = 1000, 0xFF_FFFF
 NO_HINT = Hint(0, 0, 0)
-HOST = Unit.of_functions(*ENTRY_POINTS, run_engine, allowed=ENGINE_CALLS)
+HOST = CompilationUnit.of_functions(*ENTRY_POINTS, run_engine, allowed=ENGINE_CALLS)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class _Writer:
     def __init__(self, stages: Stages, name: str) -> None:
         self.image, self.controls = Image(), tuple(control_ports(stages.stages))
         classes = dict.fromkeys(type(stage.plugin) for stage in stages.stages)
-        self.units = {cls: Unit.of_methods(cls, compiled_methods(cls)) for cls in classes}
+        self.units = {cls: CompilationUnit.of_methods(cls, compiled_methods(cls)) for cls in classes}
         self.labels: list[str] = []
         self._stages = stages
         descriptors, refusals = [], []
@@ -117,8 +117,8 @@ class _Writer:
         )
 
     def _control(self, port: ControlPort) -> Word:
-        values = {name: getattr(port, name) for name in Control.fields}
-        return self.image.struct(Control, **values | {"is_switch": int(port.is_switch)})
+        values = {name: getattr(port, name) for name in ExportedControl.fields}
+        return self.image.struct(ExportedControl, **values | {"is_switch": int(port.is_switch)})
 
     def _stage(self, stage: PlannedStage, rates_hz: list[int], channels: int) -> Word:
         image, plugin, unit = self.image, stage.plugin, self.units[type(stage.plugin)]

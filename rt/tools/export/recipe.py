@@ -32,7 +32,7 @@ class StageRecipe(Struct):
     apply_work: int
 
 
-class Control(Struct):
+class ExportedControl(Struct):
     """A live parameter behind a control port."""
 
     stage: int
@@ -48,7 +48,7 @@ class Recipe(Struct):
 
     channels: int
     stages: list[StageRecipe]
-    controls: list[Control]
+    controls: list[ExportedControl]
     signal_count: int
     output: int
     only_rates_hz: Ints  # Empty if the plugins took every rate that was tried.

@@ -9,7 +9,7 @@ from sordino.rt.engine.callback import Engine
 from sordino.rt.engine.node import Node, list_rows
 from sordino.rt.engine.schedule import Schedule, Slot
 from sordino.rt.graphs.wiring import Blend, Delay
-from sordino.rt.tools.export.recipe import Control, Recipe, StageRecipe
+from sordino.rt.tools.export.recipe import ExportedControl, Recipe, StageRecipe
 
 LOWEST_RATE_HZ = 8_000
 DEFAULT_TOLERANCE = 1e-6  # Of a control's range. Hosts work a default out in float32, and may miss it by a rounding.
@@ -36,7 +36,7 @@ class Stage(Struct):
             call(recipe.layout, address_of(node.state), address_of(arena))
         node.layout(arena, len(recipe.inputs), recipe.output_count)
         self.slot.inputs, self.slot.outputs = arena.ints(len(node.hop_inputs)), arena.ints(len(node.outputs))
-        self.blend.lay_out_around(arena, node, recipe.has_blend != 0 and len(recipe.inputs) > 0)
+        self.blend.lay_out_around(arena, node.state, recipe.has_blend != 0 and len(recipe.inputs) > 0)
 
     def load(self, recipe: StageRecipe, memcpy: int) -> bool:
         """Repeat what `Plugin.load` did. Return False if an array has another size at this rate."""
@@ -61,7 +61,7 @@ class Stage(Struct):
         list_rows(node.outputs, slot.outputs)
 
 
-class Running(Struct):
+class ExportedInstance(Struct):
     """An instance. Headers, whose sizes are known, lie behind it; arrays, which the rate sizes, are a second block."""
 
     recipe: Pointer[Recipe]
@@ -160,8 +160,8 @@ class Running(Struct):
             set_parameter(self.stages[control.stage], control.offset, self.values[index])
 
 
-ENGINE_BYTES, STAGE_BYTES, RUNNING_BYTES = Engine.header_bytes, Stage.header_bytes, Running.header_bytes
-STAGES = Running.fields["stages"].offset
+ENGINE_BYTES, STAGE_BYTES, RUNNING_BYTES = Engine.header_bytes, Stage.header_bytes, ExportedInstance.header_bytes
+STAGES = ExportedInstance.fields["stages"].offset
 
 
 @kernel
@@ -170,7 +170,7 @@ def set_parameter(struct: Struct, offset: int, value: float) -> None:
 
 
 @kernel
-def control_value(control: Control, given: float) -> float:
+def control_value(control: ExportedControl, given: float) -> float:
     if not abs(given - control.exported) > DEFAULT_TOLERANCE * (control.high - control.low):  # NaN too.
         return control.exported
     if control.is_switch:
@@ -202,7 +202,7 @@ def headers_bytes(recipe: Recipe) -> int:
 
 
 @kernel
-def prepare(running: Running, recipe: Recipe, rate_hz: int) -> bool:
+def prepare(running: ExportedInstance, recipe: Recipe, rate_hz: int) -> bool:
     """Fill in `headers_bytes` of zeros, and allocate the arrays. Return whether that worked."""
     arena = running.arena
     running.recipe, running.rate_hz = recipe, rate_hz

@@ -12,7 +12,7 @@ import llvmlite.binding as llvm
 
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.compiled.objects import cached_object_code, host_cpu, new_machine
-from sordino.rt.compiled.unit import Unit
+from sordino.rt.compiled.unit import CompilationUnit
 from sordino.rt.contract.parameters import look_up
 
 CPUS = "portable", "native"
@@ -30,7 +30,7 @@ class Toolchain:
         cpu, features = host_cpu() if is_native else (PORTABLE_CPU, "")
         self._options = {"cpu": cpu, "features": features, "reloc": "pic", "codemodel": "small"}
 
-    def link(self, units: Iterable[Unit], assembly: str, target: Path) -> None:
+    def link(self, units: Iterable[CompilationUnit], assembly: str, target: Path) -> None:
         """Join the code of `units` and `assembly`. Only the entry is visible, so that two libraries never mix."""
         codes = [cached_object_code(unit, **self._options) for unit in units]
         machine, module = new_machine(**self._options), llvm.parse_assembly(assembly)

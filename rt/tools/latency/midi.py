@@ -3,10 +3,10 @@
 import numpy as np
 
 from sordino.kernels.jit import Doubles
+from sordino.rt.contract.midi import NOTE_ON
 from sordino.rt.engine.trace import START_FRAME, STARTED_NS
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.live.tap import Tap
-from sordino.rt.music.midi_interpreter import NOTE_ON
 from sordino.rt.tools.latency.probes import Click
 from sordino.rt.tools.latency.testbed import TRACE_S, Testbed
 

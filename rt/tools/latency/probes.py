@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 
 from sordino.kernels.jit import Arena, Floats
+from sordino.rt.contract.midi import NOTE_ON, PORT_CHANNELS
 from sordino.rt.contract.parameters import number
 from sordino.rt.contract.plugin import Block, Plugin
-from sordino.rt.music.midi_interpreter import NOTE_ON, PORT_CHANNELS
 
 NOISE_PEAK = 0.05  # -26 dBFS: safe for ears and tweeters, and under a limiter's usual ceiling.
 CHORD = [bytes([NOTE_ON + channel, 48 + 2 * channel, 100]) for channel in range(PORT_CHANNELS)]  # One for every part.

@@ -43,7 +43,7 @@ class Wiring:
 
 
 @dataclass(frozen=True)
-class Running:
+class TracedRun:
     """A graph whose callbacks are coming, and are traced."""
 
     controller: Controller
@@ -73,11 +73,11 @@ class Testbed:
         return self.backend in ("jack", "dummy")
 
     @contextlib.contextmanager
-    def run(self, graph: Graph, block_frames: int, *, through_loop: bool = False) -> Iterator[Running]:
+    def run(self, graph: Graph, block_frames: int, *, through_loop: bool = False) -> Iterator[TracedRun]:
         """Run a mono `graph`. Unless `through_loop`, nothing is played, and JACK patches only a named input."""
         with contextlib.ExitStack() as stack:
             if self.backend == "simulated":
-                running = Running(Controller(graph, self.rate_hz, 1, is_live=True), new_inbox(), time.sleep)
+                running = TracedRun(Controller(graph, self.rate_hz, 1, is_live=True), new_inbox(), time.sleep)
                 stack.enter_context(simulated_clock(running.controller, running.inbox, block_frames))
             else:
                 wiring = self.wiring if through_loop else Wiring(self.wiring.input)
@@ -90,7 +90,7 @@ class Testbed:
         with self.run(Chain(Gain(db=SILENT_DB)), self.block_frames, through_loop=True):
             pass
 
-    def _start_live(self, graph: Graph, block_frames: int, wiring: Wiring, stack: contextlib.ExitStack) -> Running:
+    def _start_live(self, graph: Graph, block_frames: int, wiring: Wiring, stack: contextlib.ExitStack) -> TracedRun:
         live = Live(
             graph,
             input=wiring.input,
@@ -116,7 +116,7 @@ class Testbed:
             if live.outages:
                 raise SordinoError("the JACK server stopped during the measurement; start it, then measure again")
 
-        return Running(live.controller, live.inbox, wait, route, reported_s, live.is_realtime, live.is_memory_locked)
+        return TracedRun(live.controller, live.inbox, wait, route, reported_s, live.is_realtime, live.is_memory_locked)
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from sordino.rt.graphs.graph import Graph, Port, Step
 from sordino.rt.tools.latency.loads import under_load
 from sordino.rt.tools.latency.probes import CHORD, Player
 from sordino.rt.tools.latency.report import SAFE_LOAD_PERCENT, Callbacks, Timing
-from sordino.rt.tools.latency.testbed import Running, Testbed
+from sordino.rt.tools.latency.testbed import Testbed, TracedRun
 
 FEED = "_feed"
 REPEATS = 2  # A case with a single upset is timed again for this many times as long.
@@ -86,7 +86,7 @@ def _speech(rate_hz: int) -> Floats:
     return np.asarray(np.interp(places, np.arange(len(clip)), clip[:, 0]), np.float32)
 
 
-def _take_turn(running: Running, plan: Plan, seconds: float) -> Turn:
+def _take_turn(running: TracedRun, plan: Plan, seconds: float) -> Turn:
     controller = running.controller
     controller.switch_to(plan)
     first, xruns = controller.traced_callbacks, controller.engine.counters.xruns

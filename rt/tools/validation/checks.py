@@ -8,11 +8,11 @@ import numpy as np
 
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import BLOCK_FRAMES, MAX_RATE_HZ
+from sordino.rt.contract.midi import CONTROL, NOTE_OFF, NOTE_ON, SYSTEM_RESET
 from sordino.rt.contract.parameters import Choice, Number, Parameter, Switch
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.node import Hosted
 from sordino.rt.engine.stream import Audio
-from sordino.rt.music.midi_interpreter import CONTROL, NOTE_OFF, NOTE_ON, SYSTEM_RESET
 from sordino.rt.tools.latency.algorithmic import measure_delay
 from sordino.rt.tools.validation.trial import CHANNELS, RATE_HZ, Trial, alone, programme, varied
 

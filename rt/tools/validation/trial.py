@@ -10,11 +10,11 @@ import numpy as np
 from sordino.kernels.jit import Arena, Matrix
 from sordino.kernels.jit.struct import memory_of, unspecialised
 from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.contract.midi import NOTE_OFF
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.node import load_plugin
 from sordino.rt.engine.stream import Audio
 from sordino.rt.graphs.graph import Graph, Port
-from sordino.rt.music.midi_interpreter import NOTE_OFF
 from sordino.rt.tools.latency.probes import CHORD
 
 RATE_HZ, CHANNELS = 48_000, 2

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sordino.rt.base.short_time import Reals
-from sordino.rt.io.audiofile.formats import Block, Reader
+from sordino.rt.io.audiofile.formats import Audio, Reader
 from sordino.rt.ui.spectra import SPEECH_WINDOW_S, Powers, band_means, decibels, periodograms, window_size
 
 if TYPE_CHECKING:
@@ -55,10 +55,10 @@ class Spectrogram:
     def __init__(self, window_s: float = SPEECH_WINDOW_S, edges_hz: Powers | None = None) -> None:
         self.rate_hz, self.frames = 1, 0
         self._window_s, self._edges_hz = window_s, edges_hz
-        self._unused: Block | None = None
+        self._unused: Audio | None = None
         self._columns = Columns(2)
 
-    def watch(self, reader: Reader, block: Block) -> None:
+    def watch(self, reader: Reader, block: Audio) -> None:
         self.rate_hz, size = reader.format.rate_hz, window_size(reader.format.rate_hz, self._window_s)
         if self._unused is None:  # Half a window of silence centres the first column on time zero.
             self._unused = np.zeros((size // 2, block.shape[1]), np.float32)

@@ -5,10 +5,10 @@ import functools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from sordino.rt.base.atomic import refuse_overwriting, whole_or_nothing
+from sordino.rt.base.atomic import PIPE, refuse_overwriting, whole_or_nothing
 from sordino.rt.base.errors import UsageError
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, PIPE, AudioFormat, Block, Reader
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat, Reader
 from sordino.rt.tasks.files import render_file
 from sordino.rt.ui.pictures.spectrogram import Spectrogram, draw_before_and_after
 from sordino.rt.ui.runs.folders import Advance, Files, write_each
@@ -44,7 +44,7 @@ def _process_file(
     before, after, frames_done = Spectrogram(), Spectrogram(), 0
     watched: Reader | None = None
 
-    def watch_input(reader: Reader, block: Block) -> None:
+    def watch_input(reader: Reader, block: Audio) -> None:
         nonlocal before, after, frames_done, watched
         if reader is not watched:  # The file may be run again.
             before, after, frames_done, watched = Spectrogram(), Spectrogram(), 0, reader
@@ -53,7 +53,7 @@ def _process_file(
         if plot:
             before.watch(reader, block)
 
-    def watch_output(reader: Reader, block: Block) -> None:
+    def watch_output(reader: Reader, block: Audio) -> None:
         if plot:
             after.watch(reader, block)
 

@@ -8,10 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from sordino.rt.base.atomic import refuse_overwriting, refuse_replacing
+from sordino.rt.base.atomic import PIPE, refuse_overwriting, refuse_replacing
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.stamp import RESULT, stamp
-from sordino.rt.io.audiofile.formats import PIPE
 from sordino.rt.tasks.files import audio_files_in, names_a_folder, namesake
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.progress import ProgressBar

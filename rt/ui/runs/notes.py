@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.io.audiofile.formats import AudioFormat, Block
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.midi.writer import score_output
 from sordino.rt.music.score import Score
@@ -17,7 +17,7 @@ from sordino.rt.ui.pictures.stems import pitch_spectrogram
 from sordino.rt.ui.runs.chains import PICTURE, reserved
 from sordino.rt.ui.runs.folders import Advance, Files, write_each
 
-Hearing = Callable[[Iterable[Block], AudioFormat], Score]
+Hearing = Callable[[Iterable[Audio], AudioFormat], Score]
 LengthCheck = Callable[[int, float], None]
 
 
@@ -51,7 +51,7 @@ def _write_file(
         save = stack.enter_context(score_output(target))
         reader = stack.enter_context(open_reader(source, raw=raw))
 
-        def watched_blocks() -> Iterator[Block]:
+        def watched_blocks() -> Iterator[Audio]:
             nonlocal bad_samples
             frames_done = 0
             for block in reader.blocks():

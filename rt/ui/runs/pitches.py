@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.io.audiofile.formats import AudioFormat, Block
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.tasks.files import blaming, remarks_on_samples
 from sordino.rt.tasks.music.pitch_notes import score_of_rows
@@ -35,7 +35,7 @@ def _write_table(
             tracker = PitchTracker(method, offline, reader.format.rate_hz, reader.format.channels)
         table = stack.enter_context(open_pitch_table(target))
 
-        def watched_blocks() -> Iterator[Block]:
+        def watched_blocks() -> Iterator[Audio]:
             for block in reader.blocks():
                 if picture:
                     spectrogram.watch(reader, block)

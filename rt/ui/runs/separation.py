@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from sordino.rt.base.atomic import is_special, refuse_overwriting
-from sordino.rt.io.audiofile.formats import PIPE, AudioFormat, Block
+from sordino.rt.base.atomic import PIPE, is_special, refuse_overwriting
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.limited_writing import write_all
@@ -66,7 +66,7 @@ def separate_file(
             if outputs.remix != PIPE:  # The next program in the pipe may be drawing on the terminal.
                 bar.advance_to(frames_done, reader.frames)
 
-        def remix_blocks() -> Iterator[Block]:
+        def remix_blocks() -> Iterator[Audio]:
             """Write and watch the stems on the way."""
             if method.offline:  # The input and the stems are spooled, and then the outputs are written.
                 require_room(scratch, (reader.frames or 0) * channels * (1 + len(mix.stems) + max(len(paths), 1)))

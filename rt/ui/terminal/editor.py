@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.graphs.mapping import Mapping
-from sordino.rt.live.desk import Control, Desk
 from sordino.rt.ui.terminal.keys import BACK_TAB, BACKSPACES, ENTERS, ESCAPE, PAGE_DOWN, PAGE_UP, TAB
+from sordino.rt.ui.terminal.parameter_list import ListedParameter, ParameterList
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -22,8 +22,8 @@ MOST_TYPED = 1024
 class Editor:
     """Closed, it takes only `e` and `s`. `save` writes the preset, to `preset` or else to a name that is asked for."""
 
-    def __init__(self, desk: Desk, save: Callable[[Path], None], preset: Path | None) -> None:
-        self._desk, self._save, self._preset = desk, save, preset
+    def __init__(self, parameters: ParameterList, save: Callable[[Path], None], preset: Path | None) -> None:
+        self._parameters, self._save, self._preset = parameters, save, preset
         self.is_open = False
         self._index, self._message = 0, ""
         self._question, self._typed = "", ""
@@ -51,7 +51,7 @@ class Editor:
             elif self._learning and key in ("l", ESCAPE):
                 self._learning = None
             elif key == "e" or (key == ESCAPE and self.is_open):
-                self.is_open, self._learning = not self.is_open and bool(self._desk.controls), None
+                self.is_open, self._learning = not self.is_open and bool(self._parameters.controls), None
             elif key == "s" and self._preset:
                 self._write(self._preset)
             elif key == "s":
@@ -63,7 +63,7 @@ class Editor:
         return True
 
     def _edit(self, key: str) -> bool:
-        desk, controls = self._desk, self._desk.controls
+        parameters, controls = self._parameters, self._parameters.controls
         self._index = min(self._index, len(controls) - 1)
         control = controls[self._index]
         if key in MOVES:
@@ -73,15 +73,15 @@ class Editor:
             order = list(dict.fromkeys(places))
             self._index = places.index(order[(order.index(control.place) + (1 if key == TAB else -1)) % len(order)])
         elif key in STEPS:
-            desk.step(control, STEPS[key])
+            parameters.step(control, STEPS[key])
         elif key in ENTERS:
-            self._ask(f"{control.path} ({control.parameter.range_text})", lambda text: desk.enter(control, text))
+            self._ask(f"{control.path} ({control.parameter.range_text})", lambda text: parameters.enter(control, text))
         elif key == "d":
-            desk.set(control, control.parameter.default)
+            parameters.set(control, control.parameter.default)
         elif key == "l":
-            self._learning = control.path, desk.learn(control)
+            self._learning = control.path, parameters.learn(control)
         elif key == "u":
-            desk.unmap(control)
+            parameters.unmap(control)
         else:
             return False
         return True
@@ -113,7 +113,7 @@ class Editor:
         """Draw the plugins in one line, or if it is open their parameters, and then what is asked or told."""
         from rich.text import Text
 
-        controls = self._desk.controls
+        controls = self._parameters.controls
         if self.is_open and controls:
             self._index, room = min(self._index, len(controls) - 1), max(height - 1, 1)
             first = min(max(self._index - room // 2, 0), max(len(controls) - room, 0))
@@ -122,7 +122,7 @@ class Editor:
             parameter = controls[self._index].parameter
             footer = Text(f"{self._index + 1}/{len(controls)}  {parameter.about or parameter.range_text}", "dim")
         else:
-            names = (Text(name, "dim strike" if is_off else "") for name, is_off in self._desk.bypasses.items())
+            names = (Text(name, "dim strike" if is_off else "") for name, is_off in self._parameters.bypasses.items())
             lines, footer = [], Text("  ").join([Text("plugins:", "dim"), *names])
         if self.is_typing:
             typed = f"{self._question}: {self._typed}"
@@ -133,14 +133,14 @@ class Editor:
             line.truncate(width, overflow="ellipsis")
         return [*lines, Text(self._message, "bold yellow") if self._message else footer]
 
-    def _line(self, control: Control, is_selected: bool, column: int) -> "Text":
+    def _line(self, control: ListedParameter, is_selected: bool, column: int) -> "Text":
         from rich.text import Text
 
         path = control.path if len(control.path) <= column else "…" + control.path[1 - column :]
         return Text.assemble(
             (f"{'>' if is_selected else ' '} {path:<{column}} ", "reverse" if is_selected else ""),
-            (f" {self._desk.text_of(control):>10} ", "bold"),
-            (f" {self._desk.source_of(control):<8} ", "cyan"),
+            (f" {self._parameters.text_of(control):>10} ", "bold"),
+            (f" {self._parameters.source_of(control):<8} ", "cyan"),
             (control.parameter.range_text + ("" if control.parameter.live else "; restarts the plugin"), "dim"),
         )
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.base.errors import UsageError
-from sordino.rt.contract.parameters import Choice, Kept, Number, Parameter
+from sordino.rt.contract.parameters import Choice, Number, Parameter, PythonOnly
 from sordino.rt.engine.stream import Stream
-from sordino.rt.graphs.curves import scale_of
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.mapping import Mapping
 from sordino.rt.graphs.wiring import HOST_PREFIX
@@ -17,7 +16,7 @@ from sordino.rt.presets.chain_text import parse_setting
 
 
 @dataclass(frozen=True)
-class Control:
+class ListedParameter:
     place: str
     name: str
     parameter: Parameter
@@ -27,21 +26,21 @@ class Control:
         return f"{self.place}.{self.name}"
 
 
-class Desk:
+class ParameterList:
     """It holds no values, so it shows what MIDI or a `replace` has changed. [main-thread]"""
 
     def __init__(self, running: Live | Stream) -> None:
         self._running = running
-        self._listed: tuple[Graph | None, list[Control]] = None, []
+        self._listed: tuple[Graph | None, list[ListedParameter]] = None, []
 
     @property
-    def controls(self) -> list[Control]:
+    def controls(self) -> list[ListedParameter]:
         graph = self._running.graph
         if self._listed[0] is not graph:
             controls = []
             for path, parameter in self._running.parameters.items():
                 place, _, name = path.rpartition(".")
-                controls.append(Control(place, name, parameter))
+                controls.append(ListedParameter(place, name, parameter))
             self._listed = graph, controls
         return self._listed[1]
 
@@ -49,10 +48,10 @@ class Desk:
     def bypasses(self) -> dict[str, bool]:
         return {place: self._running.get(f"{place}.{HOST_PREFIX}bypass") for place in self._running.graph.steps}
 
-    def value_of(self, control: Control) -> Any:
+    def value_of(self, control: ListedParameter) -> Any:
         return self._running.get(control.path)
 
-    def text_of(self, control: Control) -> str:
+    def text_of(self, control: ListedParameter) -> str:
         value, parameter = self.value_of(control), control.parameter
         if isinstance(value, bool):
             return "on" if value else "off"
@@ -61,11 +60,11 @@ class Desk:
         text = "".join(filter(str.isprintable, str(value)[-21:]))
         return f"…{text[-19:]}" if len(text) > 20 else text or "none"
 
-    def source_of(self, control: Control) -> str:
+    def source_of(self, control: ListedParameter) -> str:
         """Return the controller that moves it, or ""."""
         return next((m.source for m in self._running.mappings if m.parameter == control.path), "")
 
-    def set(self, control: Control, value: Any) -> None:
+    def set(self, control: ListedParameter, value: Any) -> None:
         """Change a parameter. For one that sizes the state, a new plugin takes the place of the running one."""
         running = self._running
         if control.parameter.live:
@@ -76,25 +75,25 @@ class Desk:
                 settings = running.settings_of(control.place) | {control.name: value}
                 running.replace(running.graph.replaced(plugin, unspecialised(type(plugin))(**settings)))
 
-    def enter(self, control: Control, text: str) -> None:
+    def enter(self, control: ListedParameter, text: str) -> None:
         self.set(control, parse_setting(control.parameter, text))
 
-    def step(self, control: Control, direction: int) -> None:
+    def step(self, control: ListedParameter, direction: int) -> None:
         parameter, value = control.parameter, self.value_of(control)
-        if isinstance(parameter, Kept):
+        if isinstance(parameter, PythonOnly):
             raise UsageError(f"press enter and type a value: {parameter.range_text}")
         if isinstance(parameter, Choice):
             options = parameter.options
             self.set(control, options[(options.index(value) + direction) % len(options)])
             return
-        scale = scale_of(parameter, self._running.rate_hz)
+        scale = parameter.scale_at(self._running.rate_hz)
         value = scale.stepped(scale.default if isinstance(value, str) else value, direction)
         self.set(control, value if isinstance(parameter, Number) else bool(value))
 
-    def learn(self, control: Control) -> Callable[[], Mapping | None]:
+    def learn(self, control: ListedParameter) -> Callable[[], Mapping | None]:
         if isinstance(self._running, Live) and self._running.request.midi_in is None:
             raise UsageError("no MIDI port is open; start with --midi-in PORT")
         return self._running.learn(control.path)
 
-    def unmap(self, control: Control) -> None:
+    def unmap(self, control: ListedParameter) -> None:
         self._running.unmap(control.path)

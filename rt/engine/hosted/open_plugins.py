@@ -1,4 +1,4 @@
-"""The plugins that are open in this process, and the line that says when one has fallen out of step."""
+"""The hosted plugins that are open in this process, and what is done when one has fallen out of step."""
 
 import atexit
 import functools
@@ -6,35 +6,40 @@ import gc
 import logging
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import TypeVar
 
 from sordino.kernels.jit import Floats
+from sordino.rt.base.atomic import is_stream
 from sordino.rt.contract.plugin import Plugin
+from sordino.rt.engine.hosted.main_thread import main_thread
+from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.running_graph import RunningGraph
-from sordino.rt.foreign.conduct import Conduct
-from sordino.rt.foreign.main_thread import main_thread
 
 CLOSING_S = 5
 log = logging.getLogger("sordino")
 _telling = threading.RLock()
+T = TypeVar("T")
+Check = Callable[[RunningGraph], AbstractContextManager[object]]
 
 
 class OpenPlugin:
-    def __init__(self, reference: str, rate_hz: float, conduct: Conduct) -> None:
-        self.reference, self.rate_hz, self.conduct = reference, rate_hz, conduct
+    def __init__(self, reference: str, rate_hz: float, status: Status) -> None:
+        self.reference, self.rate_hz, self.status = reference, rate_hz, status
         self.is_told = self._is_watched = self._is_failure_told = False
 
     @contextmanager
     def listed(self) -> Iterator[None]:
         """It may be left in a finaliser, on any thread."""
-        ROLL.add(self)
+        OPEN_PLUGINS.add(self)
         try:
             yield
         finally:
             if self._is_watched:
                 main_thread().submit(self._leave)
             else:
-                ROLL.remove(self)
+                OPEN_PLUGINS.remove(self)
 
     def watch(self, learned_latencies: dict[float, int], controls: Floats) -> None:
         """A latency that comes while `controls` are as they are now goes into `learned_latencies`."""
@@ -44,34 +49,34 @@ class OpenPlugin:
 
     @property
     def needs_restart(self) -> bool:
-        return (self.conduct.is_out_of_step or self.conduct.wants_restart) and not self.is_told
+        return (self.status.is_out_of_step or self.status.wants_restart) and not self.is_told
 
     def tell(self) -> None:
-        conduct = self.conduct
+        status = self.status
         with _telling:
             if not self.needs_restart:
                 return
             self.is_told = True
-            if conduct.wants_restart:
+            if status.wants_restart:
                 log.warning("%s asks for a restart, as for a new latency; start it with these settings", self.reference)
             else:
-                since_s = conduct.unmet_since_frame / self.rate_hz
-                change = f"its latency went from {conduct.declared_frames} to {conduct.unmet_frames} frames"
+                since_s = status.unmet_since_frame / self.rate_hz
+                change = f"its latency went from {status.declared_frames} to {status.unmet_frames} frames"
                 log.warning("%s is out of step from %.2f s on: %s", self.reference, since_s, change)
 
     def learn(self) -> bool:
         """Return whether the plugin's next stream will have a longer latency than this one."""
-        conduct = self.conduct
+        status = self.status
         with _telling:
-            if conduct.unmet_frames <= conduct.declared_frames or self._controls.tobytes() != self._first_controls:
+            if status.unmet_frames <= status.declared_frames or self._controls.tobytes() != self._first_controls:
                 return False
-            self._learned[self.rate_hz] = max(self._learned.get(self.rate_hz, 0), conduct.unmet_frames)
+            self._learned[self.rate_hz] = max(self._learned.get(self.rate_hz, 0), status.unmet_frames)
             return True
 
     def look(self) -> None:
         self.learn()
         with _telling:
-            if self.conduct.failed_frames and not self._is_failure_told:
+            if self.status.failed_frames and not self._is_failure_told:
                 self._is_failure_told = True
                 log.warning("%s has failed to process some audio, and gives silence in its place", self.reference)
         if self.needs_restart and not any(self in tended() for tended in _tenders.copy()):
@@ -80,10 +85,10 @@ class OpenPlugin:
     def _leave(self) -> None:
         self.look()
         main_thread().polls.discard(self.look)
-        ROLL.remove(self)
+        OPEN_PLUGINS.remove(self)
 
 
-ROLL: set[OpenPlugin] = set()
+OPEN_PLUGINS: set[OpenPlugin] = set()
 LIBRARIES = ExitStack()  # What each plugin library wants called once all its plugins are gone.
 _tenders: set[Callable[[], Collection[OpenPlugin]]] = set()
 
@@ -97,7 +102,7 @@ def open_plugins(running: RunningGraph) -> dict[str, OpenPlugin]:
 def allow_waiting(running: RunningGraph) -> None:
     """Let the plugins of an engine that no device drives wait for the main thread."""
     for plugin in open_plugins(running).values():
-        plugin.conduct.may_wait = True
+        plugin.status.may_wait = True
 
 
 @contextmanager
@@ -113,7 +118,7 @@ def tending(plugins: Callable[[], Collection[OpenPlugin]]) -> Iterator[None]:
 @atexit.register
 def look_at_all() -> None:
     """A stream may be done before the next poll."""
-    for plugin in ROLL.copy():
+    for plugin in OPEN_PLUGINS.copy():
         plugin.look()
 
 
@@ -122,13 +127,43 @@ def close_libraries() -> None:
     """They stay open if a plugin might still be running."""
 
     def close() -> None:
-        if not ROLL:
+        if not OPEN_PLUGINS:
             LIBRARIES.close()
 
-    if ROLL:
+    if OPEN_PLUGINS:
         gc.collect()
     if main_thread.cache_info().currsize:  # Plugins may be waiting there to be destroyed.
         with suppress(TimeoutError):
             main_thread().submit(close).result(CLOSING_S)
     else:
         close()
+
+
+class _ReportedLate(Exception):
+    """Abandons the output of a first run."""
+
+
+def rerun_if_late(run: Callable[[Check], T], *files: Path) -> T:
+    """Call `run`, and again if a plugin reports on the way a longer latency than it began with.
+
+    `run` processes within `check(running)`, before its output is put in place. `files` are its source and target.
+    """
+    if not any(map(is_stream, files)):
+        try:
+            return run(_abandoning_if_late)
+        except _ReportedLate as late:
+            logging.getLogger("sordino").info("%srunning again, since %s", f"{files[0]}: " if files else "", late)
+    return run(nullcontext)
+
+
+@contextmanager
+def _abandoning_if_late(running: RunningGraph) -> Iterator[None]:
+    plugins = open_plugins(running).values()
+    with tending(lambda: plugins):
+        yield
+        if late := [plugin for plugin in plugins if plugin.learn()]:
+            for plugin in plugins:
+                plugin.is_told = True
+            raise _ReportedLate(f"the latency of {late[0].reference} rose to {late[0].status.unmet_frames} frames")
+    for plugin in plugins:
+        plugin.tell()

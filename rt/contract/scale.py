@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.contract.parameters import Number, Parameter
-from sordino.rt.foreign.controls import Port
 
 LOGARITHMIC_UNITS = ("hz", "khz", "ms", "s")  # Pitch and time are heard as ratios.
 FADER_DB = -60.0, 12.0  # A fader that reached +60 dB would be a danger to ears.
@@ -60,24 +58,6 @@ class Scale:
         step = max(step, 1.0) if self.is_whole else step
         count = math.floor(direction * value / step + 1e-6) + 1
         return min(max(float(f"{direction * count * step:.12g}"), self.low), self.high)
-
-
-def scale_of(parameter: Parameter, rate_hz: float) -> Scale:
-    """Return the scale of a number or a switch."""
-    if not isinstance(parameter, Number):
-        return Scale(0, 1, 0, notches=(0.0, 1.0))
-    unit = parameter.unit.lower()
-    if not isinstance(parameter, Port):
-        low, high = parameter.low, parameter.high
-        is_logarithmic = (unit in LOGARITHMIC_UNITS and low >= 0) or 0 < low * WIDE_RATIO <= high
-        return Scale(low, high, float(parameter.default), unit == "db", is_logarithmic)
-    control, (low, high) = parameter.control, parameter.bounds_at(rate_hz)
-    notches = (0.0, 1.0) if control.is_toggle else sorted(control.labels.values()) if control.is_enumeration else ()
-    is_logarithmic = (unit in LOGARITHMIC_UNITS or control.bounds_per_rate) and low >= 0
-    is_logarithmic |= 0 < low * WIDE_RATIO <= high and not control.is_integer
-    return Scale(
-        low, high, parameter.default_at(rate_hz), unit == "db", is_logarithmic, control.is_integer, tuple(notches)
-    )
 
 
 def _round_below(value: float) -> float:

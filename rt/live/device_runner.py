@@ -1,39 +1,92 @@
-"""A graph made ready for a device, and made ready again when the device's rate has changed."""
+"""A graph made ready for a device, with the plugins that a live run adds, and made ready again at a new rate."""
 
 import dataclasses
 import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 import numpy as np
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import EventLog
 from sordino.rt.engine.array_call import array_function
 from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
-from sordino.rt.graphs.graph import Graph
+from sordino.rt.engine.fade import Fade
+from sordino.rt.engine.schedule import Plan
+from sordino.rt.graphs.graph import Graph, Port
+from sordino.rt.graphs.wiring import Group
 from sordino.rt.io.audio_thread import request_realtime
 from sordino.rt.io.device import Device, MidiSender, Server
 from sordino.rt.io.midi.inbox import new_inbox
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox
-from sordino.rt.live.fittings import Fittings
 from sordino.rt.live.memory import MemoryLock
+from sordino.rt.live.recording import BUFFER_S, TappedOutput
+from sordino.rt.live.tap import SteadyTap, Tap
 from sordino.rt.live.workers import Workers
 
+METER_S = 1
 DRAIN_CALLBACKS = 4  # One is under way, one sends, and a receiver may be a cycle behind.
 
 
-class Rig:
+class LiveWiring:
+    """What a live run adds to a graph: a bypass, taps on the input and on each output, and an outbox for MIDI.
+
+    The same plugin objects go into every graph of a run, so that they keep their state when it changes.
+    """
+
+    def __init__(self, record_paths: Sequence[Path | None]) -> None:
+        self._paths = record_paths
+        self._steady_taps: list[SteadyTap] = []
+        self._bypass, self._input_tap, self._outbox = Group(), Tap(seconds=METER_S), Outbox()
+        self.output_taps = {
+            f"_output{number if number > 1 else ''}": Tap(seconds=METER_S if path is None else BUFFER_S)
+            for number, path in enumerate(record_paths, 1)
+        }
+
+    def added_to(self, graph: Graph, device_outputs: int) -> Graph:
+        """Return a copy of `graph` with the wiring, and only as many outputs as the device takes."""
+        if len(graph.outputs) != len(self.output_taps):
+            raise UsageError("the new graph must have as many outputs as the running one")
+        graph = graph.copy()
+        first, *others = graph.outputs
+        outputs = [(graph.add(self._bypass, graph.input, first, name="_bypass"),), *others]
+        graph.add(self._input_tap, graph.input, name="_input")
+        for (name, tap), output in zip(self.output_taps.items(), outputs, strict=True):
+            graph.add(tap, output, name=name)
+        graph.add(self._outbox, events=graph.event_output, name=OUTBOX)
+        graph.output(*outputs[:device_outputs], events=graph.event_output)
+        return graph
+
+    def lags_in(self, plan: Plan) -> list[int]:
+        """Return how late each output's tap is: by its own branch's delay, not by the longest."""
+        return [plan.lag_of(Port(plan.graph.steps[name])) for name in self.output_taps]
+
+    def tap(self, controller: Controller) -> list[TappedOutput]:
+        """Return the running taps of a new engine, which `follow` keeps in step from then on."""
+        taps = self._steady_taps = []
+        for name, lag_frames in zip(self.output_taps, self.lags_in(controller.plan), strict=True):
+            taps.append(SteadyTap(controller.state_of(Tap, name), lag_frames, taps))
+        return [TappedOutput(tap, tap.first_lag_frames, path) for tap, path in zip(taps, self._paths, strict=True)]
+
+    def follow(self, fade: Fade, start_frame: int) -> None:
+        for name, tap, lag_frames in zip(self.output_taps, self._steady_taps, self.lags_in(fade.new), strict=True):
+            tap.change_lag(lag_frames, start_frame + fade.midpoint_at(name))
+
+
+class DeviceRunner:
     """The engine, its workers and its locked memory. Parameters and the graph may change at any time. [thread-safe]"""
 
     def __init__(
-        self, graph: Graph, fittings: Fittings, device: Device, channels: int, changing: AbstractContextManager[object]
+        self, graph: Graph, wiring: LiveWiring, device: Device, channels: int, changing: AbstractContextManager[object]
     ) -> None:
-        self._fittings, self._device, self._channels = fittings, device, channels
-        self._graph = fittings.added_to(graph, device.outputs)
+        self._wiring, self._device, self._channels = wiring, device, channels
+        self._graph = wiring.added_to(graph, device.outputs)
         self._changing = changing
         self._workers = Workers()
         self._earlier: list[Statistics] = []  # Of the engines for earlier rates.
         self.controller = Controller(self._graph, device.rate_hz, channels, is_live=True)
-        self.tapped_outputs = fittings.tap(self.controller)
+        self.tapped_outputs = wiring.tap(self.controller)
         self.inbox, self.memory = new_inbox(), MemoryLock()
 
     @property
@@ -52,14 +105,14 @@ class Rig:
 
     def replace(self, graph: Graph) -> None:
         with self._changing:
-            graph = self._fittings.added_to(graph, self._device.outputs)
+            graph = self._wiring.added_to(graph, self._device.outputs)
             controller = self.controller
             fade = controller.fade_for(graph)
             self._workers.serve(*controller.plans, fade.new)
             self._graph = graph
-            self._fittings.follow(fade, controller.engine.counters.frames)
+            self._wiring.follow(fade, controller.engine.counters.frames)
             controller.begin(fade)
-            if controller.settle():  # If not, the device has stalled, and the watch will see to it.
+            if controller.settle():  # If not, the device has stalled, and the recovery will see to it.
                 self.take_up_plan()
 
     def leave(self, server: Server) -> None:
@@ -76,7 +129,7 @@ class Rig:
                 self._graph, self._device.rate_hz, self._channels, is_live=False, earlier=old.plan
             )
             self.controller.knobs.take_over(old.knobs)
-            self.tapped_outputs = self._fittings.tap(self.controller)
+            self.tapped_outputs = self._wiring.tap(self.controller)
             self._earlier.append(statistics)
             self._workers.serve(self.controller.plan)
 
@@ -110,7 +163,7 @@ class Rig:
 
     def _flush(self) -> None:
         """Carry out the waiting changes, and push the audio that the plugins still hold into the taps."""
-        engine, frames = self.controller.engine, max(self._fittings.lags_in(self.controller.plan))
+        engine, frames = self.controller.engine, max(self._wiring.lags_in(self.controller.plan))
         array_function(engine)(np.zeros((frames, len(engine.sources)), np.float32))
 
     def _settle(self) -> None:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from sordino.rt.contract.events import EVENTS_LOST
+from sordino.rt.contract.midi import DRUM_CHANNEL, NOTE_OFF, NOTE_ON
 from sordino.rt.engine.stream import Stream
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.audiofile.formats import Block
+from sordino.rt.io.audiofile.formats import Audio
 from sordino.rt.io.midi.outbox import OUTBOX, Message, Outbox, OutboxReader
-from sordino.rt.music.midi_interpreter import DRUM_CHANNEL, NOTE_OFF, NOTE_ON
 from sordino.rt.music.score import NOTE, Score
 
 SHORTEST_S = 0.001
@@ -69,7 +69,7 @@ class NoteRun:
         self.stream: Stream = graph.open(rate_hz, channels)
         self.book, self._reader = NoteBook(), OutboxReader(self.stream.controller)
 
-    def score(self, blocks: Iterable[Block]) -> Score:
+    def score(self, blocks: Iterable[Audio]) -> Score:
         """Process `blocks` to their end, where the notes that still sound are ended."""
         size = round(SLICE_S * self.stream.rate_hz)
         slices = (block[start : start + size] for block in blocks for start in range(0, len(block), size))

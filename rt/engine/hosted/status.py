@@ -4,7 +4,7 @@ from sordino.kernels.jit import Floats, Matrix, Struct
 from sordino.rt.contract.plugin import Block
 
 
-class Conduct(Struct):
+class Status(Struct):
     """Written by the audio thread. The graph counts on `declared_frames` for good, so a lower latency is padded."""
 
     report: Floats  # The port where the plugin states its latency, or nothing.

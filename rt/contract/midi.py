@@ -1,17 +1,15 @@
-"""An event input as plain MIDI, whatever feeds it: a port, another plugin's MIDI, or a score's note events."""
+"""MIDI messages: their bytes, and an event input read as plain MIDI, whether a port, a plugin or a score feeds it."""
 
 from sordino.kernels.jit import Struct, kernel
 from sordino.rt.contract.events import DRUM_HIT, EVENTS_LOST, NOTE_BEND, NOTE_END, NOTE_START, Event, EventReader
-from sordino.rt.music.midi_interpreter import (
-    ALL_NOTES_OFF,
-    CENTRE,
-    CONTROL,
-    DRUM_CHANNEL,
-    NOTE_OFF,
-    NOTE_ON,
-    PITCH_WHEEL,
-    PORT_CHANNELS,
-)
+
+NOTE_OFF, NOTE_ON, CONTROL, PROGRAM, CHANNEL_PRESSURE, PITCH_WHEEL = 0x80, 0x90, 0xB0, 0xC0, 0xD0, 0xE0
+SYSTEM, SYSTEM_RESET = 0xF0, 0xFF
+DATA_HIGH, DATA_LOW, SUSTAIN, SOSTENUTO, NRPN_LOW, NRPN_HIGH, RPN_LOW, RPN_HIGH = 6, 38, 64, 66, 98, 99, 100, 101
+BANK, DATA_INCREMENT, ALL_SOUND_OFF, RESET_CONTROLLERS, ALL_NOTES_OFF = 0, 96, 120, 121, 123
+CONTROL_VALUES = 128
+CENTRE = 0x2000  # Of a 14-bit value, such as the wheel's.
+PORT_CHANNELS, DRUM_CHANNEL = 16, 9
 
 BEND_RANGE_CENTS = 200  # General MIDI's.
 AFTER_LOSS = -1  # The part of the messages that stand for `EVENTS_LOST`.

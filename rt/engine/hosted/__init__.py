@@ -1,0 +1,1 @@
+"""What the engine keeps of plugins that it cannot audit, whatever their format."""
