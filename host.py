@@ -8,6 +8,7 @@ import os
 import sys
 
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.remarks import log
 from sordino.rt.cli.parser import WRONG_CALL, parse
 from sordino.rt.cli.signals import on_stop_signals
 from sordino.rt.ui.messages import tell
@@ -20,6 +21,9 @@ class Teller(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         tell(record.getMessage())
+
+
+TELLER = Teller()
 
 
 def parse_own_arguments() -> argparse.Namespace:
@@ -44,8 +48,7 @@ def dispatch(options: argparse.Namespace) -> None:
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows a pipe or file gets a code page that lacks most letters.
         sys.stdout.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
-    log = logging.getLogger("sordino")
-    log.addHandler(Teller())
+    log.addHandler(TELLER)
     log.setLevel(logging.INFO)
     on_stop_signals(lambda number: sys.exit(KILLED_BY_SIGNAL + number))  # Unwinding removes any half-written file.
     try:

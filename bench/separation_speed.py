@@ -5,19 +5,16 @@ It needs no data: the demo's synthesiser plays the music.
 
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 import sordino
 from sordino import Score
-from sordino.rt.contract.plugin import Plugin
 from sordino.rt.demo.quartet import PLAYERS, VELOCITY, perform, quartet
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.score import NOTE
-from sordino.rt.tasks.music.mix import Mix
-from sordino.rt.tasks.music.separation import LATENCY_MS, separation_graph
+from sordino.rt.tasks.music.separation import Separation
 
 from .peers import Audio
 from .speed import RATE_HZ, run, write
@@ -58,9 +55,9 @@ def repeated(score: Score, period_s: int, seconds: int) -> Score:
     return Score(score.parts, notes[notes["start_s"] < seconds])
 
 
-def play(score: Score, period_s: int, source: Callable[[Score], Plugin], loop: Audio) -> tuple[float, sordino.Stream]:
+def play(score: Score, period_s: int, follow: bool, loop: Audio) -> tuple[float, sordino.Stream]:
     """Run the graph of `sordino separate` in live-sized blocks. Return its share of a core, and the stream."""
-    graph = separation_graph(source(repeated(score, period_s, PLAYED_S)), Mix(score.parts), LATENCY_MS)
+    graph = Separation(score=repeated(score, period_s, PLAYED_S), follow=follow).graph
     stream, audio = graph.open(RATE_HZ, loop.shape[1]), np.tile(loop, (PLAYED_S // period_s, 1))
     started_s = time.process_time()
     for block in audio.reshape(-1, BLOCK_FRAMES, loop.shape[1]):
@@ -72,8 +69,7 @@ def load() -> None:
     for channels, layout in ((1, "mono"), (2, "stereo")):
         loop = loop_of(quartet(), QUARTET_S, channels)
         aligned, followed = (
-            min(play(quartet(), QUARTET_S, source, loop)[0] for _ in range(3))
-            for source in (sordino.ScorePlayer, sordino.Follower)
+            min(play(quartet(), QUARTET_S, follow, loop)[0] for _ in range(3)) for follow in (False, True)
         )
         row(f"one core, a {layout} quartet; and with `--follow`", f"{100 * aligned:.1f}%; {100 * followed:.1f}%")
 
@@ -81,7 +77,7 @@ def load() -> None:
 def callbacks() -> None:
     for polyphony in (4, 32, 96):
         score, period_s = chords(polyphony), CHORDS * CHORD_S
-        _, stream = play(score, period_s, sordino.ScorePlayer, loop_of(score, period_s))
+        _, stream = play(score, period_s, False, loop_of(score, period_s))
         times_us = 1e6 * stream.callback_times_s
         # Only some callbacks update the notes, so the median alone would hide what polyphony costs.
         figures_us = np.median(times_us), times_us.mean(), np.percentile(times_us, 99.9)

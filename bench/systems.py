@@ -20,7 +20,11 @@ def main() -> None:
     machines = [llvm.Target.from_triple(triple).create_target_machine(opt=3, jit=True) for triple in TRIPLES]
     score = quartet()
     header("object code, kB", *TRIPLES)
-    for plugin in (*(cls() for cls in PLUGINS.values()), sordino.Separate(score.parts), sordino.Follower(score)):
+    for plugin in (
+        *(cls() for cls in PLUGINS.values() if cls is not sordino.Separate),
+        sordino.Separate(score.parts),
+        sordino.Follower(score),
+    ):
         unit = CompilationUnit.of_methods(type(plugin), compiled_methods(type(plugin)))
         row(plugin.name, *(round(len(object_code(unit, machine)) / 1000) for machine in machines))
 

@@ -9,7 +9,6 @@ from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.signals import on_stop_signals
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import RAW_FORMATS, AudioFormat
-from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.folders import Files
 
 if TYPE_CHECKING:
@@ -36,18 +35,14 @@ def named_files(options: argparse.Namespace, for_one_file: Iterable[str] = ()) -
         if len(others) == 1 and not last.exists():
             raise UsageError(f"{last}: to write there, say -o {last}")
         raise UsageError(f"{last}: say where the result goes, with -o OUTPUT")
-    files = Files(options.sources, options.target, options.has_slash)
+    files = Files(options.sources, options.target, options.has_slash, plot=options.plot)
     if files.are_several:
         refuse(options, ["plot", "raw", *for_one_file], "takes one file, not a folder or several")
     if options.raw and options.rate is None:
         raise UsageError("raw PCM does not state its rate; give it with --rate")
     if not options.raw and (options.rate, options.channels) != (None, None):
         raise UsageError("a file keeps its own rate and channels; --rate and --channels are for devices and --raw")
-    return files
-
-
-def raw_format(options: argparse.Namespace) -> AudioFormat | None:
-    return AudioFormat(options.rate, _channels(options), RAW_FORMATS[options.raw]) if options.raw else None
+    return files._replace(raw=options.raw and AudioFormat(options.rate, _channels(options), RAW_FORMATS[options.raw]))
 
 
 def make_live(graph: Graph, options: argparse.Namespace, **more: Any) -> "Live":
@@ -84,11 +79,8 @@ def show_until_stopped(
 
     stops: list[int] = []
     on_stop_signals(stops.append)  # From here on a signal only asks, so nothing cuts the recording short.
-    try:
-        with contextlib.closing(live), beside or contextlib.nullcontext():
-            LiveView(live, panel, should_stop=lambda: bool(stops), is_recorded=is_recorded).run()
-    finally:
-        tell(*live.notes)
+    with contextlib.closing(live), beside or contextlib.nullcontext():
+        LiveView(live, panel, should_stop=lambda: bool(stops), is_recorded=is_recorded).run()
 
 
 def _channels(options: argparse.Namespace) -> int:

@@ -12,7 +12,6 @@ from sordino.rt.cli.audio import (
     ONLY_LIVE,
     make_live,
     named_files,
-    raw_format,
     refuse,
     show_until_stopped,
 )
@@ -20,11 +19,11 @@ from sordino.rt.cli.crashes import guarding
 from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import Audio, AudioFormat
+from sordino.rt.io.audiofile.formats import Reader
 from sordino.rt.presets.writer import check_target, save_preset
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.chains import MIDI_FILE, process_files
-from sordino.rt.ui.runs.folders import Files
+from sordino.rt.ui.runs.chains import process_files
+from sordino.rt.ui.runs.folders import MIDI_FILE, Files
 
 MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot", "words")
 
@@ -49,9 +48,9 @@ def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     files = named_files(options)
     refuse(options, vars(options).keys() & {"watch", "midi_in", "midi_out"}, ONLY_LIVE)
     if not files.go_to_folder and _wants_notes(chain, files.target):
-        rerun_if_late(functools.partial(_write_notes, chain, files, options), files.sources[0], files.target)
+        rerun_if_late(functools.partial(_write_notes, chain, files), files.sources[0], files.target)
     else:
-        process_files(chain, files, raw=raw_format(options), plot=options.plot)
+        process_files(chain, files)
 
 
 def _wants_notes(chain: Chain, target: Path | None) -> bool:
@@ -61,17 +60,17 @@ def _wants_notes(chain: Chain, target: Path | None) -> bool:
     return is_midi
 
 
-def _write_notes(chain: Chain, files: Files, options: argparse.Namespace, check: Check) -> None:
+def _write_notes(chain: Chain, files: Files, check: Check) -> None:
     from sordino.rt.io.midi.note_book import NoteRun
     from sordino.rt.music.score import Score
     from sordino.rt.ui.runs.notes import write_notes
 
-    def hear(blocks: Iterable[Audio], format: AudioFormat) -> Score:
-        run = NoteRun(chain, format.rate_hz, format.channels)
+    def hear(reader: Reader) -> Score:
+        run = NoteRun(chain, reader.format.rate_hz, reader.format.channels)
         with check(run.stream):
-            return run.score(blocks)
+            return run.score(reader.blocks())
 
-    write_notes(hear, files, raw=raw_format(options), plot=options.plot, inputs=chain.files)
+    write_notes(hear, files, chain.files)
 
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:

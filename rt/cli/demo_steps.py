@@ -16,13 +16,12 @@ from sordino.rt.music.piano import Piano
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.denoise import Denoise
 from sordino.rt.tasks.files import render_file
-from sordino.rt.tasks.music.mix import Mix
-from sordino.rt.tasks.music.separation import LATENCY_MS, Method
+from sordino.rt.tasks.music.separation import LATENCY_MS, Separation
 from sordino.rt.tasks.music.transcription import Transcriber, write_performance
 from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 from sordino.rt.ui.runs.notes import write_notes
-from sordino.rt.ui.runs.separation import Outputs, separate_file
+from sordino.rt.ui.runs.separation import separate_files
 
 LEVEL_WINDOW_S = 0.05
 QUARTET_RATE_HZ = 48_000
@@ -39,7 +38,7 @@ def _denoise(folder: Path) -> str:
     chain = Chain(Denoise())
     before, after, picture = folder / "noisy.wav", folder / "denoised.wav", folder / "denoise.png"
     render_file(Chain(), CLIP, before)
-    process_files(chain, Files([before], after), plot=picture)
+    process_files(chain, Files([before], after, plot=picture))
     noisy, rate_hz = read_whole(CLIP)
     stream, started_s = chain.open(rate_hz), time.perf_counter()
     clean = stream.render(noisy)
@@ -63,8 +62,8 @@ def _separate(folder: Path) -> str:
     write_score(score, midi)
     with open_writer(source, AudioFormat(QUARTET_RATE_HZ, 1, "FLOAT")) as writer:
         writer.write(mixture[:, None])
-    separate_file(source, midi, score, Mix(score.parts), Method(), Outputs(folder=stems, plot=picture))
-    separate_file(source, midi, score, Mix(score.parts, mute=["violin"]), Method(), Outputs(remix=play_along))
+    separate_files(Separation(score=score), Files([source], stems, plot=picture), is_remix=False)
+    separate_files(Separation(score=score, mute=["violin"]), Files([source], play_along), is_remix=True)
     lines = [
         f"Separated {len(mixture) / QUARTET_RATE_HZ:.1f} s of a synthesised quartet, with {LATENCY_MS:g} ms of delay."
     ]
@@ -78,7 +77,7 @@ def _separate(folder: Path) -> str:
 def _transcribe(folder: Path) -> str:
     source, midi, picture, played = folder / "piano.wav", folder / "piano.mid", folder / "transcribe.png", quartet()
     write_performance(played, Piano.starting(), PIANO_RATE_HZ, source)
-    write_notes(Transcriber().hear, Files([source], midi), plot=picture)
+    write_notes(Transcriber().hear, Files([source], midi, plot=picture))
     heard = read_score(midi)
     return (
         "Transcribed the quartet's notes on a synthesised piano, with the live method.\n"

@@ -15,15 +15,15 @@ from sordino.rt.tasks.speech.enrolling import LONGEST_S, enroll
 from sordino.rt.tasks.speech.sources import RATE_HZ, files_of
 from sordino.rt.tasks.speech.stored import load_words
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.chains import reserved_model
+from sordino.rt.ui.runs.folders import reserved_model
 
 USUAL_S = 30
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    about = f"a file, a folder, or - for a pipe; without it, {USUAL_S} s from the microphone"
-    add("source", nargs="?", type=path_argument, metavar="INPUT", help=about)
+    about = f"files, folders, or - for a pipe; without any, {USUAL_S} s from the microphone"
+    add("sources", nargs="*", type=path_argument, metavar="INPUT", help=about)
     add("-o", "--output", dest="target", required=True, type=path_argument, metavar="PROFILE", help="the file to write")
     about = "the model from `learn-words` that the profile is for; say only its words"
     add("--words", required=True, type=path_argument, metavar="MODEL", help=about)
@@ -31,13 +31,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    if options.source:
+    if options.sources:
         refuse(options, MICROPHONE_OPTIONS, ONLY_LIVE)
     model = load_words(options.words)
-    files = files_of(options.source) if options.source else []
+    files = [path for source in options.sources for path in files_of(source)]
     with reserved_model(options.target, [*files, options.words]) as partial:
-        with blaming(options.source) if options.source else contextlib.nullcontext():
-            profile = enroll(options.source or _spoken(options), RATE_HZ, words=model)
+        with blaming(options.sources[0]) if len(options.sources) == 1 else contextlib.nullcontext():
+            profile = enroll(options.sources or _spoken(options), RATE_HZ, words=model)
         profile.save(partial)
     tell(f"saved your voice profile to {options.target}; use it with `recognize --voice`")
 

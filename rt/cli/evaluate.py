@@ -11,7 +11,7 @@ from sordino.rt.tools.evaluation.evaluate import SNRS_DB, evaluate_trackers
 from sordino.rt.ui.pictures.evaluation import draw_estimates, draw_mean_errors, draw_variances
 from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.reports.evaluation import evaluation_text, write_results, write_summaries
-from sordino.rt.ui.runs.chains import reserved
+from sordino.rt.ui.runs.folders import reserved
 
 WRITERS = {
     Path("summary.csv"): write_summaries,

@@ -15,7 +15,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from sordino.rt.tasks.speech.learning import clips_in, learn_words
     from sordino.rt.tasks.speech.stored import save_words
-    from sordino.rt.ui.runs.chains import reserved_model
+    from sordino.rt.ui.runs.folders import reserved_model
 
     clips = clips_in(options.folder)
     with reserved_model(options.target, [path for paths in clips.values() for path in paths]) as partial:

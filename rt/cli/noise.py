@@ -3,7 +3,6 @@
 import argparse
 import functools
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +10,16 @@ import numpy as np
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError, UsageError
-from sordino.rt.cli.audio import LIVE_OPTIONS, named_files, raw_format
+from sordino.rt.base.remarks import remark
+from sordino.rt.cli.audio import LIVE_OPTIONS, named_files
 from sordino.rt.cli.options import add_output_option, path_argument
-from sordino.rt.engine.callback import LARGEST_SAMPLE
-from sordino.rt.io.audiofile.formats import RAW_FORMATS, Audio
-from sordino.rt.io.audiofile.reader import Reader, open_reader
+from sordino.rt.io.audiofile.formats import RAW_FORMATS, Audio, Reader
 from sordino.rt.tasks.files import blaming
 from sordino.rt.tasks.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
 from sordino.rt.tasks.noise.archive import write_archive
 from sordino.rt.tasks.noise.tracker import tracker_name
 from sordino.rt.ui.pictures.noise import NoisePicture
-from sordino.rt.ui.runs.chains import reserved
-from sordino.rt.ui.runs.folders import Advance, write_each
+from sordino.rt.ui.runs.folders import Job, reserved, write_each
 
 SUFFIXES = ".npz", ".png"
 LEAST_BLOCK_SAMPLES = 2**16
@@ -48,14 +45,13 @@ def run(options: argparse.Namespace) -> None:
     write_each(files, functools.partial(_write, options, tracker), suffix=".npz")
 
 
-def _write(options: argparse.Namespace, tracker: str, source: Path, target: Path, advance: Advance) -> list[str]:
-    with ExitStack() as stack:
-        reader = stack.enter_context(open_reader(source, raw=raw_format(options)))
+def _write(options: argparse.Namespace, tracker: str, job: Job) -> None:
+    source, target = job.source, job.target
+    with job.reading() as reader, reserved(target, SUFFIXES, [source]) as partial:
         with blaming(source):
             analysis = Analysis.in_ms(reader.format.rate_hz, options.window, options.hop)
-        partial = stack.enter_context(reserved(target, SUFFIXES, [source]))
         follower = AudioTracker(analysis, tracker, reader.format.channels)
-        blocks = _checked_blocks(reader, source, analysis, advance)
+        blocks = _checked_blocks(reader, source, analysis)
         if target.suffix.lower() == ".npz":
             write_archive((part for block in blocks for part in follower.follow(block)), analysis, tracker, partial)
         else:
@@ -63,29 +59,21 @@ def _write(options: argparse.Namespace, tracker: str, source: Path, target: Path
             for block in blocks:
                 picture.watch(block, follower.follow(block))
             picture.draw(f"{source.name if source != PIPE else 'standard input'}: the noise by {tracker}", partial)
-    return reader.notes
 
 
-def _checked_blocks(reader: Reader, source: Path, analysis: Analysis, advance: Advance) -> Iterator[Audio]:
-    """Yield finite blocks. At the end, refuse an input that gave no frame, and add remarks to the reader's."""
-    frames, bad_samples, is_silent = 0, 0, True
+def _checked_blocks(reader: Reader, source: Path, analysis: Analysis) -> Iterator[Audio]:
+    """At the end, refuse an input that gave no frame."""
+    frames, is_silent = 0, True
     for block in _gathered(reader.blocks()):
-        is_finite = np.abs(block) <= LARGEST_SAMPLE
-        samples = block if is_finite.all() else np.where(is_finite, block, 0)
-        frames += len(block)
-        bad_samples += block.size - int(np.count_nonzero(is_finite))
-        is_silent = is_silent and not samples.any()
-        advance(frames, reader.frames)
-        yield samples
+        frames, is_silent = frames + len(block), is_silent and not block.any()
+        yield block
     if not analysis.count(frames):
         length_ms, window_ms = (1000 * count / analysis.rate_hz for count in (frames, analysis.window_frames))
         raise SordinoError(
             f"{source}: its {length_ms:.4g} ms do not fill one window of {window_ms:.4g} ms; give a longer recording"
         )
-    if bad_samples:
-        reader.notes.append(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
     if is_silent:
-        reader.notes.append(f"{source}: is digital silence, so its noise is zero")
+        remark(f"{source}: is digital silence, so its noise is zero")
 
 
 def _gathered(blocks: Iterator[Audio]) -> Iterator[Audio]:

@@ -6,13 +6,12 @@ from pathlib import Path
 
 from sordino.rt.base.atomic import is_stream
 from sordino.rt.base.errors import UsageError
-from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.plugins.pitch import NETWORK, Pitch
 from sordino.rt.tasks.music.pitch_table import TABLE_SUFFIX, open_pitch_table
-from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.chains import MIDI_FILE
+from sordino.rt.ui.runs.folders import MIDI_FILE
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -43,20 +42,14 @@ def _is_midi(target: Path) -> bool:
 
 def _run_files(method: str, options: argparse.Namespace) -> None:
     from sordino.rt.tasks.music.pitch_notes import hear_notes
-    from sordino.rt.ui.runs.notes import write_notes
-    from sordino.rt.ui.runs.pitches import write_tables
+    from sordino.rt.ui.runs.notes import write_notes, write_tables
 
-    files, offline, raw = named_files(options), bool(options.offline), raw_format(options)
+    files, offline = named_files(options), bool(options.offline)
     refuse(options, ["midi_out"], ONLY_LIVE)
     if not files.go_to_folder and _is_midi(files.target):
-        write_notes(
-            lambda blocks, format: hear_notes(blocks, format.rate_hz, format.channels, method, offline),
-            files,
-            raw=raw,
-            plot=options.plot,
-        )
+        write_notes(lambda reader: hear_notes(reader, method, offline), files)
     else:
-        write_tables(files, method, offline, raw=raw, plot=options.plot)
+        write_tables(files, method, offline)
 
 
 def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
@@ -76,4 +69,4 @@ def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
             show_until_stopped(live, panel, is_recorded=table is not None)
         finally:
             if isinstance(panel, PitchRecorder):
-                tell(*panel.finish())
+                panel.finish()

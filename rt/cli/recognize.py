@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.remarks import held_remarks, remark
 from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse
 from sordino.rt.cli.listening import listening, text_of
 from sordino.rt.cli.options import add_microphone_options, add_midi_out_option, add_word_options, path_argument
@@ -18,7 +19,7 @@ from sordino.rt.tasks.speech.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
 from sordino.rt.tasks.speech.recognition import Decoder
 from sordino.rt.tasks.speech.sources import files_of
 from sordino.rt.tasks.speech.stored import load_words
-from sordino.rt.ui.messages import one_line, tell
+from sordino.rt.ui.messages import one_line
 from sordino.rt.ui.runs.folders import Advance, run_each
 
 
@@ -67,7 +68,7 @@ def _run_files(options: argparse.Namespace) -> None:
 
     run_each(list(names), hear, report, shows_bar=not sys.stdout.isatty())
     if any(doubted) and options.confidence is None:
-        tell(f"{sum(doubted)} word(s) were too unlike the taught ones to write; --confidence 0 writes them all")
+        remark(f"{sum(doubted)} word(s) were too unlike the taught ones to write; --confidence 0 writes them all")
 
 
 def _named_files(sources: list[Path]) -> dict[Path, str]:
@@ -82,7 +83,7 @@ def _named_files(sources: list[Path]) -> dict[Path, str]:
 
 def _learn_speaker(decoder: Decoder, paths: list[Path]) -> None:
     """The paper's batch mode: one speaker for all the files. Failing that, each utterance gets its own."""
-    with contextlib.suppress(SordinoError):  # A bad file is reported in its turn.
+    with held_remarks(), contextlib.suppress(SordinoError):  # A bad file is reported in its turn.
         utterances = utterances_of(first_minutes(path for path in paths if _opens(path)), decoder.model)
         decoder.speaker = enrol(decoder.model, utterances, decoder.scheme)
 

@@ -4,39 +4,28 @@ import argparse
 import contextlib
 import os
 import sys
-from pathlib import Path
 
 from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.base.errors import SordinoError, UsageError
-from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
+from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
-from sordino.rt.contract.midi import PORT_CHANNELS
-from sordino.rt.contract.plugin import Plugin
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.midi.reader import read_score
-from sordino.rt.music.part_names import safe_part_names
-from sordino.rt.music.score import Score
-from sordino.rt.plugins.follower import Follower
-from sordino.rt.plugins.midi_notes import MidiNotes
-from sordino.rt.plugins.score_player import STARTS, ScorePlayer
+from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, parse_parts
+from sordino.rt.plugins.score_fit import MisfitError, OctaveError
+from sordino.rt.plugins.score_player import STARTS
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.tasks.files import names_a_folder
-from sordino.rt.tasks.music.findings import MisfitError, OctaveError, remarks_on_notes
-from sordino.rt.tasks.music.mix import Mix
-from sordino.rt.tasks.music.separation import VOICES_LATENCY_MS, Method, separation_graph
-from sordino.rt.tasks.music.stem_files import leaving_no_empty, stem_paths
-from sordino.rt.tasks.music.voices import voice_names
-from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.separation import Outputs, separate_file
+from sordino.rt.tasks.music.separation import VOICES_LATENCY_MS, Separation
+from sordino.rt.tasks.music.stem_files import leaving_no_empty, stem_names
+from sordino.rt.ui.runs.separation import separate_files
 
 MIDI_FILE_OPTIONS = ("midi", "follow", "midi_offset", "from_bar", "transpose", "start")
-PARTS_EXAMPLE = "--parts violin=1,cello=2"
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_audio_options(
         parser,
-        source="a file, or - for a pipe",
         target="a folder for the stems, or a file or - for a remix",
         plot="draw the notes over each stem's spectrogram",
     )
@@ -68,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
     if options.latency is not None:
         Separate.parameters["latency_ms"].encode("--latency", options.latency)
     try:
-        (_run_file if options.sources else _run_live)(options)
+        (_run_files if options.sources else _run_live)(options)
     except OctaveError:
         if options.midi is None:
             raise SordinoError("the port's notes are an octave above the audio; send them an octave lower") from None
@@ -87,37 +76,17 @@ def run(options: argparse.Namespace) -> None:
         ) from None
 
 
-def parse_parts(text: str) -> dict[str, int]:
-    """Return each part's channel, from 0. A bare name takes the channel after the last one.
-
-    >>> parse_parts("violin,cello=3,4")
-    {'violin': 0, 'cello': 2, 'channel_4': 3}
-    """
-    names, channels = list[str](), list[int]()
-    for item in text.split(","):
-        name, equals, number = (field.strip() for field in item.rpartition("="))
-        if number and not (equals or number.isdecimal()):
-            name, number = number, str(channels[-1] + 1 if channels else 1)
-        if not (number.isdecimal() and 1 <= float(number) <= PORT_CHANNELS):
-            raise UsageError(f"{item!r} has no MIDI channel from 1 to {PORT_CHANNELS}; write it like {PARTS_EXAMPLE}")
-        channels.append(int(float(number)))
-        names.append(name or f"channel_{channels[-1]}")
-    return {name: channel - 1 for name, channel in zip(safe_part_names(names), channels, strict=True)}
-
-
 def _check_combination(options: argparse.Namespace) -> None:
     if not options.sources:
         refuse(options, ["offline"], "needs the whole recording; name an INPUT")
     else:
         refuse(options, ["midi_in", "start"], ONLY_LIVE)
-        if named_files(options).are_several:
-            raise UsageError("separate takes one recording at a time; name one file")
     if options.voices is not None:
         refuse(options, [*MIDI_FILE_OPTIONS, "midi_in", "parts", "alignment"], "is for MIDI; leave out it or --voices")
     elif options.midi_in is not None:
         refuse(options, MIDI_FILE_OPTIONS, "is for a MIDI file; leave out either it or --midi-in")
         if options.parts is None:
-            raise UsageError(f"say which MIDI channels the port plays, such as {PARTS_EXAMPLE}")
+            raise UsageError(f"say which MIDI channels the port plays, such as --parts {PARTS_EXAMPLE}")
     elif options.midi is None:
         raise UsageError("give the notes with --midi FILE, or live with --midi-in PORT, or say how many --voices play")
     else:
@@ -135,31 +104,20 @@ def _check_combination(options: argparse.Namespace) -> None:
         raise UsageError("--start key needs a terminal to press it in; choose sound, transport or now")
 
 
-def _run_file(options: argparse.Namespace) -> None:
-    source, target, score = options.sources[0], options.target, _score_of(options) if options.midi else None
-    mix = _mix_of(options, score.parts, score.track_names) if score else _mix_of(options, voice_names(options.voices))
-    if not any(map(mix.is_heard, mix.stems)):
+def _run_files(options: argparse.Namespace) -> None:
+    files, target = named_files(options, for_one_file=["alignment"]), options.target
+    separation, is_folder = _separation_of(options), files.are_several or names_a_folder(target)
+    if not any(separation.factors):
         raise UsageError("--solo and --mute leave nothing to hear; drop one of them")
-    if options.solo or options.mute or options.gain or (options.on and (options.raw or not names_a_folder(target))):
-        if names_a_folder(target) and not options.raw:
-            raise UsageError(f"{target}: a remix is one file; name one, such as remix.wav")
-        outputs = Outputs(remix=target, alignment=options.alignment, plot=options.plot)
-    elif names_a_folder(target):
-        outputs = Outputs(folder=target, alignment=options.alignment, plot=options.plot)
-    else:
+    is_remix = bool(options.solo or options.mute or options.gain or (options.on and (options.raw or not is_folder)))
+    if is_remix and is_folder and not (options.raw or files.are_several):
+        raise UsageError(f"{target}: a remix is one file; name one, such as remix.wav")
+    if not (is_remix or is_folder):
         raise UsageError(
             f"{target}: stems go into a folder; name one, or ask for a remix with --solo, --mute or --gain"
         )
-    _protect_effect_files(mix, outputs)
-    method = Method(bool(options.follow), bool(options.offline), options.latency)
-    separate_file(source, options.midi, score, mix, method, outputs, raw_format(options))
-
-
-def _protect_effect_files(mix: Mix, outputs: Outputs) -> None:
-    if files := [path for chain in mix.effects.values() for path in chain.files]:
-        stems = stem_paths(outputs.folder, mix.stems, []) if outputs.folder else []
-        for path in filter(None, (*stems, outputs.remix, outputs.alignment, outputs.plot)):
-            refuse_overwriting(path, files)
+    inputs = filter(None, [options.midi])
+    separate_files(separation, files, is_remix=is_remix, alignment=options.alignment, inputs=inputs)
 
 
 def _run_live(options: argparse.Namespace) -> None:
@@ -167,58 +125,41 @@ def _run_live(options: argparse.Namespace) -> None:
     from sordino.rt.live.alignment import AlignmentRecorder
     from sordino.rt.ui.terminal.parts_panel import PartsPanel
 
-    notes: Plugin | None
-    if options.voices is not None:
-        score, mix, notes = None, _mix_of(options, voice_names(options.voices)), None
-    elif options.midi is None:
-        channels = parse_parts(options.parts)
-        score, mix, notes = None, _mix_of(options, tuple(channels)), MidiNotes(list(channels.values()))
-    else:
-        score = _score_of(options)
-        mix = _mix_of(options, score.parts, score.track_names)
-        notes = Follower(score) if options.follow else ScorePlayer(score, start=options.start or "sound")
-    inputs = [options.midi] if options.midi else []
-    live = make_live(
-        separation_graph(notes, mix, options.latency),
-        options,
-        midi_in=options.midi_in,
-        output_names=["out", *mix.stems],
-        record=_recordings(options, mix, inputs),
-    )
+    separation, target = _separation_of(options), options.target
+    record = [target, *(None for _ in separation.stems)]
+    if target and names_a_folder(target) and not options.raw:
+        record = [None, *(target / name for name in stem_names(separation.stems))]
+    for path in filter(None, [*record, options.alignment]):
+        refuse_overwriting(path, filter(None, [options.midi, *separation.graph.files]))
+    names = ["out", *separation.stems]
+    live = make_live(separation.graph, options, midi_in=options.midi_in, output_names=names, record=record)
     with contextlib.ExitStack() as stack:
-        if options.target:
-            stack.enter_context(leaving_no_empty(options.target))
+        if target:
+            stack.enter_context(leaving_no_empty(target))
         if options.alignment:
             check_midi_name(options.alignment)
-            refuse_overwriting(options.alignment, inputs)
         stack.enter_context(live)
-        if options.alignment and score:
-            stack.enter_context(AlignmentRecorder(live, score, options.alignment))
-        try:
-            show_until_stopped(live, PartsPanel(live, mix, score))
-        finally:
-            tell(*remarks_on_notes(live, mix.stems))
+        if options.alignment and separation.score:
+            stack.enter_context(AlignmentRecorder(live, separation.score, options.alignment))
+        show_until_stopped(live, PartsPanel(live, separation))
+        separation.remark_on_voices(live)
 
 
-def _recordings(options: argparse.Namespace, mix: Mix, inputs: list[Path]) -> list[Path | None]:
-    """Return where the remix and each stem are recorded."""
-    if options.target and names_a_folder(options.target) and not options.raw:
-        return [None, *stem_paths(options.target, mix.stems, inputs)]
-    if options.target:
-        refuse_overwriting(options.target, inputs)
-    return [options.target, *(None for _ in mix.stems)]
-
-
-def _score_of(options: argparse.Namespace) -> Score:
-    return read_score(options.midi).fitted(
+def _separation_of(options: argparse.Namespace) -> Separation:
+    score = options.midi and read_score(options.midi).fitted(
         offset_s=options.midi_offset or 0.0, from_bar=options.from_bar, transpose=options.transpose or 0
     )
-
-
-def _mix_of(options: argparse.Namespace, parts: tuple[str, ...], track_names: tuple[str, ...] = ()) -> Mix:
-    gains_db = map(_parse_gain, options.gain)
-    effects = [_parse_effect(text, (*parts, *track_names), options) for text in options.on]
-    return Mix(parts, track_names, solo=options.solo, mute=options.mute, gains_db=gains_db, effects=effects)
+    names = (*score.parts, *score.track_names) if score else tuple(parse_parts(options.parts) if options.parts else ())
+    return Separation(
+        **{name: getattr(options, name) for name in ("voices", "parts", "solo", "mute")},
+        score=score,
+        follow=bool(options.follow),
+        start=options.start or "auto",
+        offline=bool(options.offline),
+        latency_ms=options.latency,
+        gains_db=map(_parse_gain, options.gain),
+        on=[_parse_effect(text, names, options) for text in options.on],
+    )
 
 
 def _parse_effect(text: str, names: tuple[str, ...], options: argparse.Namespace) -> tuple[str, Chain]:

@@ -3,21 +3,21 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 from sordino.rt.base.errors import UsageError
-from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, raw_format, refuse, show_until_stopped
+from sordino.rt.base.remarks import held_remarks, remark
+from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of, path_argument
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Reader
 from sordino.rt.io.device import JACK_MIDI
 from sordino.rt.music.piano import INSTRUMENTS, Piano
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.transcribe import LEARNING, METHODS, NETWORK, Transcribe, method_for
 from sordino.rt.tasks.music.transcription import Transcriber, write_performance
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.chains import reserved
+from sordino.rt.ui.runs.folders import reserved
 from sordino.rt.ui.runs.notes import write_notes
 
 PIANO_FILE = (".npz",)
@@ -56,28 +56,22 @@ def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
     inputs = [*options.sources, *transcriber.plugin.files, *([Path(options.instrument)] if instrument else [])]
     results: list[tuple[Score, int]] = []
 
-    def hear(blocks: Iterable[Audio], format: AudioFormat) -> Score:
-        results[:] = [(score := transcriber.hear(blocks, format), format.rate_hz)]
+    def hear(reader: Reader) -> Score:
+        results[:] = [(score := transcriber.hear(reader), reader.format.rate_hz)]
         return score
 
     with contextlib.ExitStack() as stack:
         piano_file = options.save_piano and stack.enter_context(reserved(options.save_piano, PIANO_FILE, inputs))
         sound = options.resynthesize and stack.enter_context(reserved(options.resynthesize, AUDIO_FILE, inputs))
-        write_notes(
-            hear,
-            files,
-            raw=raw_format(options),
-            plot=options.plot,
-            inputs=inputs,
-            require_length=transcriber.require_length,
-        )
+        write_notes(hear, files, inputs)
         piano = transcriber.piano or Piano.starting()
         if piano_file:
             piano.save(piano_file)
         if sound:
             score, rate_hz = results[0]
-            remarks = write_performance(score, instrument or piano, rate_hz, sound)
-            tell(*(remark.replace(os.fspath(sound), os.fspath(options.resynthesize)) for remark in remarks))
+            with held_remarks() as remarks:
+                write_performance(score, instrument or piano, rate_hz, sound)
+            remark(*(line.replace(os.fspath(sound), os.fspath(options.resynthesize)) for line in remarks))
 
 
 def _run_live(plugin: Transcribe, options: argparse.Namespace) -> None:

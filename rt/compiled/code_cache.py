@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import logging
 import os
 import re
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ import platformdirs
 
 from sordino.rt.base.atomic import whole_or_nothing
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.remarks import log
 
 PACKAGE = Path(__file__).parents[2]
 COMPILER = "sordino.kernels.jit.compiler", "sordino.rt.compiled.objects"
@@ -56,7 +56,7 @@ def write_code(path: Path, code: bytes) -> None:
 @functools.cache
 def _warn_of_unwritable(folder: Path) -> None:
     remedy = "set SORDINO_CACHE to a folder that can"
-    logging.getLogger("sordino").warning("%s: cannot be written, so every run compiles again; %s", folder, remedy)
+    log.warning("%s: cannot be written, so every run compiles again; %s", folder, remedy)
 
 
 @functools.cache

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import logging
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -11,6 +10,7 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from sordino.kernels.jit.audit import INDEX_FAULT, SAFE_CALLS
+from sordino.rt.base.remarks import log
 from sordino.rt.base.system import c_library
 from sordino.rt.compiled.code_cache import code_path, read_code, write_code
 from sordino.rt.compiled.unit import CompilationUnit
@@ -94,4 +94,4 @@ def on_bad_index(handler: Callable[[bytes, int, int], NoReturn]) -> None:
 
 @functools.cache
 def _announce_compiling() -> None:
-    logging.getLogger("sordino").info("compiling for this machine; later runs start at once")
+    log.info("compiling for this machine; later runs start at once")

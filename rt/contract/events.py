@@ -44,6 +44,12 @@ class EventLog(Struct):
         self.messages[index] = status & 0xFF | (data1 & 0xFF) << 8 | (data2 & 0xFFFF_FFFF) << 16 | part << 48
         store_release(address_of(self, "written"), self.written + 1)
 
+    def unpack(self, position: int, event: Event) -> None:
+        """Fill in all of `event` but its frame."""
+        message = self.messages[position % LOG_EVENTS]
+        event.status, event.data1 = message & 0xFF, message >> 8 & 0xFF
+        event.data2, event.part = i32(message >> 16), message >> 48
+
 
 class EventReader(Struct):
     """An event input: a place in some log, and the delay that lines its events up with the audio."""
@@ -80,9 +86,7 @@ class EventReader(Struct):
         frame = self.log.frames[index] + self.delay_frames - start_frame
         if self.position == written or frame >= frames:
             return False
-        message = self.log.messages[index]
         event.frame = max(frame, 0)
-        event.status, event.data1 = message & 0xFF, message >> 8 & 0xFF
-        event.data2, event.part = i32(message >> 16), message >> 48
+        self.log.unpack(self.position, event)
         self.position += 1
         return True

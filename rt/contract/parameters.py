@@ -93,8 +93,8 @@ class Choice(Parameter):
 class Switch(Parameter):
     """On or off: a bool in Python, and 1.0 or 0.0 in compiled code."""
 
-    def __init__(self, about: str) -> None:
-        super().__init__(float, "off", about, live=True)
+    def __init__(self, about: str, *, live: bool = True) -> None:
+        super().__init__(float, "off", about, live=live)
 
     @property
     def range_text(self) -> str:
@@ -146,9 +146,9 @@ def choice(default: str, options: Sequence[str], about: str = "") -> Any:
     return Choice(default, options, about)
 
 
-def switch(about: str = "") -> Any:
-    """Declare a live parameter that starts off."""
-    return Switch(about)
+def switch(about: str = "", *, live: bool = True) -> Any:
+    """Declare a parameter that starts off."""
+    return Switch(about, live=live)
 
 
 def python_only(

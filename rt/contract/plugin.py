@@ -1,6 +1,8 @@
 """The plugin contract."""
 
 import functools
+from abc import abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -27,6 +29,7 @@ class Block(Struct):
 
     _channels: int
     _hop_frames: int
+    _is_live: bool
     _inputs: Ints
     _outputs: Ints
     _events_in: EventReader
@@ -78,6 +81,7 @@ class Plugin(Struct):
     audio_outputs = tuple[str, ...](["out"])  # A plugin may set its own in `__init__`.
     sends_events: ClassVar[bool] = False
     parameters: ClassVar[dict[str, Parameter]] = {}
+    code_class: ClassVar[Any] = None  # The base whose compiled code it runs, if it only adds parameters to that.
 
     rate_hz: float  # The host sets these two before `layout`.
     channels: int
@@ -98,6 +102,11 @@ class Plugin(Struct):
         given = {self.parameter_name(key): value for key, value in settings.items()}
         for name, parameter in self.parameters.items():
             parameter.store(self, f"{self.name}.{name}", given.get(name, parameter.default))
+
+    @classmethod
+    def class_for(cls, settings: Mapping[str, Any]) -> type[Self]:
+        """Return the class that has all parameters for these settings, as typed. A score brings one for each part."""
+        return cls
 
     @classmethod
     def parameter_name(cls, key: str) -> str:
@@ -173,3 +182,15 @@ class Plugin(Struct):
 
     def apply_work(self) -> None:
         """Take up the job's result, before the first block that starts at or after its due frame. [audio-thread]"""
+
+
+class Judging(Plugin):
+    """A plugin that can tell from its running state that its result is wrong or in doubt. [main-thread]"""
+
+    @abstractmethod
+    def verify(self, state: Self) -> None:
+        """Raise `SordinoError` if the run should stop."""
+
+    @abstractmethod
+    def conclude(self, state: Self, seconds: float) -> None:
+        """Make remarks on a run that has lasted so long, and that `verify` has let pass."""

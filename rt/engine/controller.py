@@ -66,7 +66,7 @@ class Controller:
         self.library = load_engine()
         self.engine = engine = Engine(callback=self.library.addresses["run_engine"], rate_hz=rate_hz)
         engine.layout(HEAP, channels, channels * len(graph.outputs))
-        self.plan = Plan(graph, rate_hz, engine.inputs, engine.events, earlier)
+        self.plan = self._plan(graph, earlier)
         self._reachable: list[Plan] = []  # Those that the callback may be on during a switch.
         self._fades: list[Fade] = []  # Under way or waiting, in order.
         engine.schedule = self.plan.schedule
@@ -118,7 +118,13 @@ class Controller:
         engine = self.engine
         if len(graph.outputs) * len(engine.sources) != len(engine.sinks):
             raise UsageError("the new graph must have as many outputs as the running one")
-        return Plan(graph, engine.rate_hz, engine.inputs, engine.events, self.plan, fades_from)
+        return self._plan(graph, self.plan, fades_from)
+
+    def _plan(self, graph: Graph, running: Plan | None, fades_from: Plan | None = None) -> Plan:
+        plan = Plan(graph, self.engine.rate_hz, self.engine.inputs, self.engine.events, running, fades_from)
+        for instance in plan.instances.values():
+            instance.node.block._is_live = self.is_live
+        return plan
 
     def switch_to(self, plan: Plan) -> bool:
         """Cut to `plan` with no fade, and let go of the old one. Return False if the callback has not done so yet."""

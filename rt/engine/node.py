@@ -118,7 +118,7 @@ def load_plugin(cls: type[Plugin]) -> Library:
     if pointer := next(_pointers_in(cls), None):
         raise SordinoError(f"plugin {cls.name} is refused: {pointer} is a pointer, and state must be one flat block")
     try:
-        return load_methods(cls, overridden)
+        return load_methods(cls.code_class or cls, overridden)
     except UnsafeCode as fault:
         raise SordinoError(f"plugin {cls.name} is refused for the audio thread: it {fault}") from fault
 

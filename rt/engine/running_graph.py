@@ -9,7 +9,7 @@ import numpy as np
 
 from sordino.kernels.jit import Doubles
 from sordino.rt.contract.parameters import Parameter
-from sordino.rt.contract.plugin import Plugin
+from sordino.rt.contract.plugin import Judging, Plugin
 from sordino.rt.engine.controller import Controller, Statistics
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.mapping import Mapping, host_key_in
@@ -86,6 +86,14 @@ class RunningGraph(ABC):
         """Return the running states of all plugins of a kind, by name."""
         instances = self.controller.plan.instances
         return {name: each.state for name, each in instances.items() if isinstance(each.state, kind)}
+
+    def verify(self, *, has_ended: bool = False) -> None:
+        """Raise if a plugin has found that its result is wrong. At the end, let each make its remarks too."""
+        for instance in self.controller.plan.instances.values():
+            if isinstance(plugin := instance.plugin, Judging) and isinstance(state := instance.state, Judging):
+                plugin.verify(state)
+                if has_ended:
+                    plugin.conclude(state, self.statistics.seconds)
 
     @property
     def latency_frames(self) -> int:

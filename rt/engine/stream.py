@@ -55,15 +55,18 @@ class Stream(RunningGraph):
         frames_to_drop, frame_shape = self.latency_frames, None
         for block in blocks:
             output, frame_shape = self.process(block), np.shape(block)[1:]
+            self.verify()
             yield output[frames_to_drop:]
             frames_to_drop = max(frames_to_drop - len(output), 0)
         if frame_shape is not None:
             yield self.process(np.zeros((self.latency_frames, *frame_shape), FLOAT32))[frames_to_drop:]
+        self.verify(has_ended=True)
 
     def render(self, audio: ArrayLike) -> Audio:
         """Process `audio` to its end and remove the delay."""
         delay_frames, output = self.latency_frames, self.process(audio)
         tail = self.process(np.zeros((delay_frames, *np.shape(audio)[1:]), FLOAT32))
+        self.verify(has_ended=True)
         # The delay is removed in place, which NumPy does without a second array only in one dimension.
         samples, kept = output.reshape(-1), max(output.size - tail.size, 0)
         samples[:kept] = samples[tail.size :]

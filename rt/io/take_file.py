@@ -1,7 +1,6 @@
 """The file of a live recording. A take cannot be made again, so it is written in place and replaces nothing."""
 
 import itertools
-import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,7 @@ from typing import BinaryIO
 
 from sordino.rt.base.atomic import claimed, inherit_access, write_whole, writing
 from sordino.rt.base.errors import SordinoError
-
-log = logging.getLogger("sordino")
+from sordino.rt.base.remarks import log
 
 
 class TakeFile:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.base.errors import UsageError
+from sordino.rt.base.remarks import remark
 from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
 from sordino.rt.engine.knob_board import LIVE_BYPASS
 from sordino.rt.engine.running_graph import RunningGraph
@@ -90,7 +91,6 @@ class Live(RunningGraph):
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
         self.midi_destination: str | None = None
         self.midi_path = None if record_midi is None else Path(record_midi)
-        self.notes: list[str] = []  # Remarks about the run, once it is finished.
         super().__init__(graph)
         self._backend, self._seconds = backend, seconds
         self._paths, self._raw_subtype = record_paths(record, outputs), raw_subtype
@@ -134,17 +134,18 @@ class Live(RunningGraph):
         _running.remove(self)
         try:
             with contextlib.ExitStack() as stack:
-                stack.callback(lambda: self.notes.extend(self._midi.finish()))
-                self.notes += self._take.finish()
+                stack.callback(self._midi.finish)
+                self._take.finish()
         finally:
             # A stalled server answers nothing. The thread then stays behind, and keeps the engine alive for it.
             closing = threading.Thread(target=self._resources.close, daemon=True)
             closing.start()
             closing.join(CLOSING_S)
         if lost_events := self.statistics.lost_events:
-            self.notes.append(f"{lost_events} MIDI events came too fast, and were dropped")
+            remark(f"{lost_events} MIDI events came too fast, and were dropped")
         if self._recovery.failure:
             raise self._recovery.failure
+        self.verify(has_ended=True)
 
     @property
     def controller(self) -> Controller:
@@ -230,6 +231,7 @@ class Live(RunningGraph):
         while True:
             self._recovery.check()
             self._take.check()
+            self.verify()
             if self._take.is_complete:
                 return True
             if (remaining_s := deadline_s - time.monotonic()) <= 0:

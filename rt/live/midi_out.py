@@ -9,6 +9,7 @@ from mido.midifiles.meta import encode_variable_int
 
 from sordino.rt.base.atomic import is_stream
 from sordino.rt.base.poller import Poller
+from sordino.rt.base.remarks import remark
 from sordino.rt.contract.events import EVENTS_LOST
 from sordino.rt.contract.midi import NOTE_OFF, NOTE_ON
 from sordino.rt.io.midi.note_book import NoteBook
@@ -41,8 +42,8 @@ class MidiCourier(contextlib.ExitStack):
         self._poller = Poller(self._run)
         self.enter_context(self._poller)
 
-    def finish(self) -> list[str]:
-        """End the sounding notes, write the file, and return remarks for the user."""
+    def finish(self) -> None:
+        """End the sounding notes, and write the file."""
         with self:
             self._poller.stop()
             self._carry()
@@ -51,7 +52,8 @@ class MidiCourier(contextlib.ExitStack):
                 self._save(self._book.score())
             elif self._take:  # In place of the journal: a track for each channel, and exact times.
                 self._take.rewrite(score_bytes(self._book.score()))
-        return ["the graph sent MIDI faster than it could be passed on, and some is lost"] * self._book.has_lost_notes
+        if self._book.has_lost_notes:
+            remark("the graph sent MIDI faster than it could be passed on, and some is lost")
 
     def _run(self) -> None:
         while self._poller.pause(POLL_S if self._port else FILE_POLL_S):

@@ -42,10 +42,11 @@ class MidiRoutes(contextlib.ExitStack):
             self._courier = self.enter_context(MidiCourier(self._runner, port, path))
         return found
 
-    def finish(self) -> list[str]:
-        """End the sounding notes, write the file, and return remarks for the user."""
+    def finish(self) -> None:
+        """End the sounding notes, and write the file."""
         self._runner.end_notes()
-        return self._courier.finish() if self._courier else []
+        if self._courier:
+            self._courier.finish()
 
     def _keep(self, port: RtMidiPort) -> str:
         self.callback(port.close)

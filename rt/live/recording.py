@@ -1,7 +1,6 @@
 """Recording of a live graph's outputs, each on a thread of its own so that a slow disk never reaches the audio."""
 
 import contextlib
-import logging
 import os
 import sys
 import threading
@@ -13,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.remarks import log
 from sordino.rt.engine.node import load_plugin
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, AudioFormat
 from sordino.rt.io.audiofile.writer import open_recording
@@ -23,7 +23,6 @@ from sordino.rt.plugins.limiter import Limiter
 BUFFER_S = 10  # How long the disk, or a thread that holds the GIL, may stall before audio is lost.
 WARNING_SHARE = 0.25  # Of the buffer.
 POLL_S = 0.01
-log = logging.getLogger("sordino")
 FileName: TypeAlias = str | os.PathLike[str]
 
 
@@ -80,7 +79,7 @@ class Recorder:
             if not self._writer.holds_overs:
                 load_plugin(Limiter)
             self._file = stack.pop_all()
-        self._result: Future[list[str]] = Future()
+        self._result: Future[None] = Future()
         # A daemon, or Python would wait for it before running the exit handler that stops it.
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -106,10 +105,10 @@ class Recorder:
         elif backlog_s < WARNING_SHARE * buffer_s / 2:
             self._is_behind = False
 
-    def finish(self) -> list[str]:
-        """Once the last segment has ended: finish the file, and return remarks or raise if audio is missing."""
+    def finish(self) -> None:
+        """Once the last segment has ended: finish the file, and raise if audio is missing."""
         self._thread.join()
-        return self._result.result()
+        self._result.result()
 
     def discard(self) -> None:
         """Stop. If nothing has been recorded, an earlier file of that name is back in its place."""
@@ -118,18 +117,18 @@ class Recorder:
 
     def _run(self) -> None:
         try:
-            self._result.set_result(self._record())
+            self._record()
+            self._result.set_result(None)
         except Exception as error:
             self._result.set_exception(error)
 
-    def _record(self) -> list[str]:
+    def _record(self) -> None:
         with self._file:
-            notes = write_all(self._blocks(), self._writer, self._format, self._path)
+            write_all(self._blocks(), self._writer, self._format, self._path)
         if self._lost_s:
             raise SordinoError(
                 f"{self._path}: {self._lost_s:.2f} s are silent because writing fell behind; use a faster disk"
             )
-        return notes + self._writer.notes
 
     def _blocks(self) -> Iterator[Audio]:
         for segment in self._segments:
@@ -204,15 +203,13 @@ class Take:
         for recorder in self.recorders:
             recorder.tell_of_delay()
 
-    def finish(self) -> list[str]:
-        """End the take here, finish every file even if one fails, and return remarks for the user."""
+    def finish(self) -> None:
+        """End the take here, and finish every file even if one fails."""
         with self._changing:
             self._segments[-1].end()
-        notes: list[str] = []
         with contextlib.ExitStack() as stack:
             for recorder in reversed(self.recorders):
-                stack.callback(lambda each: notes.extend(each.finish()), recorder)
-        return notes
+                stack.callback(recorder.finish)
 
     def discard(self) -> None:
         for recorder in self.recorders:

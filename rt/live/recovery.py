@@ -1,11 +1,11 @@
 """The thread that sees a live run through trouble, and tells the user of it."""
 
 import contextlib
-import logging
 import time
 
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.poller import Poller
+from sordino.rt.base.remarks import log
 from sordino.rt.engine.controller import PATIENCE_S
 from sordino.rt.io.device import Device, Server, Unpluggable
 from sordino.rt.io.midi.ports import RtMidiPort
@@ -16,7 +16,6 @@ POLL_S = 0.05
 RETRY_S = 0.25
 LAST_CALL_S = 0.5
 QUIET_S = 5.0  # Losses that follow one another sooner than this are one flood.
-log = logging.getLogger("sordino")
 
 
 class Recovery:

@@ -1,13 +1,13 @@
 """Plugin files that are loaded again when they are saved, while the audio runs."""
 
 import contextlib
-import logging
 import time
 from pathlib import Path
 from typing import Any
 
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.poller import Poller
+from sordino.rt.base.remarks import log
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.contract.plugin_file import plugin_in_source, read_source
 from sordino.rt.engine.node import load_plugin
@@ -15,7 +15,6 @@ from sordino.rt.graphs.graph import Graph
 from sordino.rt.live.live import Live
 
 POLL_S = 0.03
-log = logging.getLogger("sordino")
 
 
 def plugin_files(graph: Graph) -> dict[Path, bytes]:

@@ -1,12 +1,12 @@
 """Live, a plugin whose latency has grown, or that asks for a restart, fades to a new one with its present settings."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, cast
 
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.poller import Poller
+from sordino.rt.base.remarks import log
 from sordino.rt.engine.hosted.open_plugins import OpenPlugin, open_plugins, tending
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from sordino.rt.live.live import Live
 
 POLL_S = 0.03
-log = logging.getLogger("sordino")
 
 
 @contextmanager

@@ -5,7 +5,19 @@ from typing import Any
 
 import lazy_loader
 
-NAMES = "compressor", "deesser", "denoise", "eq", "gain", "highpass", "limiter", "loudness", "pitch", "transcribe"
+NAMES = (
+    "compressor",
+    "deesser",
+    "denoise",
+    "eq",
+    "gain",
+    "highpass",
+    "limiter",
+    "loudness",
+    "pitch",
+    "separate",
+    "transcribe",
+)
 
 __getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={name: [name.capitalize()] for name in NAMES})
 

@@ -9,6 +9,27 @@ from sordino.rt.contract.events import EVENTS_LOST
 from sordino.rt.contract.midi import NOTE_OFF, PORT_CHANNELS, SYSTEM, SYSTEM_RESET
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.midi_interpreter import NO_PART, Interpreter
+from sordino.rt.music.part_names import safe_part_names
+
+PARTS_EXAMPLE = "violin=1,cello=2"
+
+
+def parse_parts(text: str) -> dict[str, int]:
+    """Return each part's channel, from 0. A bare name takes the channel after the last one.
+
+    >>> parse_parts("violin,cello=3,4")
+    {'violin': 0, 'cello': 2, 'channel_4': 3}
+    """
+    names, channels = list[str](), list[int]()
+    for item in text.split(","):
+        name, equals, number = (field.strip() for field in item.rpartition("="))
+        if number and not (equals or number.isdecimal()):
+            name, number = number, str(channels[-1] + 1 if channels else 1)
+        if not (number.isdecimal() and 1 <= float(number) <= PORT_CHANNELS):
+            raise UsageError(f"{item!r} has no MIDI channel from 1 to {PORT_CHANNELS}; write it like {PARTS_EXAMPLE}")
+        channels.append(int(float(number)))
+        names.append(name or f"channel_{channels[-1]}")
+    return {name: channel - 1 for name, channel in zip(safe_part_names(names), channels, strict=True)}
 
 
 class MidiNotes(Plugin):

@@ -1,65 +1,157 @@
 """The `separate` plugin."""
 
+import ctypes
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
 
 from sordino.kernels.harmonic.separator import Separator
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.vectors import add_scaled
 from sordino.rt.base.errors import UsageError
-from sordino.rt.base.limits import MAX_PARTS
-from sordino.rt.contract.events import DRUM_HIT, EVENTS_LOST, NOTE_BEND, NOTE_END, NOTE_START, Event
-from sordino.rt.contract.parameters import number
-from sordino.rt.contract.plugin import Block, Plugin
+from sordino.rt.base.limits import MAX_BARS, MAX_PARTS, MAX_SCORE_S
+from sordino.rt.base.remarks import remark
+from sordino.rt.contract.events import DRUM_HIT, EVENTS_LOST, LOG_EVENTS, NOTE_BEND, NOTE_END, NOTE_START, Event
+from sordino.rt.contract.parameters import choice, number, python_only, switch
+from sordino.rt.contract.plugin import Block, Judging, Plugin
+from sordino.rt.io.midi.reader import read_score
+from sordino.rt.music.score import Score
+from sordino.rt.plugins.follower import Follower
+from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, MidiNotes, parse_parts
+from sordino.rt.plugins.remix import RESIDUAL, Mixing
+from sordino.rt.plugins.score_fit import remark_on_dropped, remark_on_fit, require_fit
+from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 
-RESIDUAL = "residual"
+REMIX = "*"  # The port's name, which no part can have.
 LOWEST_RATE_HZ = 8000
 LONGEST_DELAY_MS = 30  # The masks need the rest of their window for the past.
+UNMET_S = 5  # A shorter run may simply have ended before the music began.
+EVENTS, PLAYER, FOLLOWER, PORT = range(4)  # Where the notes come from.
+AUTO = len(STARTS)
 
 
-class Separate(Plugin):
-    """Split a performance into parts, by the note events of a `ScorePlayer`, `Follower` or `MidiNotes`.
+def _as_given(label: str, value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    It has an output for each part, and one named "residual". Together they sum to the input.
+
+def _score_of(score: object) -> Score:
+    if not isinstance(score, Score | str | os.PathLike):
+        raise UsageError(f"separate.score must be a MIDI file or a Score, not {score!r}")
+    return score if isinstance(score, Score) else read_score(os.path.expanduser(score))  # noqa: PTH111 - Path's would raise.
+
+
+class Separate(Mixing, Judging):
+    """Split music into its parts along a score, and remix them. Each has a live PART_db, PART_mute and PART_solo.
+
+    The first output is the remix. Each part has another, and so has "residual": those sum to the input.
+    With a list of names for `parts` there is no remix, and the notes are the events of a `ScorePlayer`, a `Follower`
+    or `MidiNotes`.
     """
 
+    score: Any = python_only("", _as_given, "a MIDI file", "the notes, with a track for each part", is_file=True)
+    parts: Any = python_only("", _as_given, "NAME=CHANNEL,...", "in place of a score: the parts of the incoming MIDI")
+    follow: bool = switch("the score is as written: follow the players' tempo", live=False)
+    mute: str = python_only("", lambda label, value: "", "PART,...", "turn on PART_mute for these parts")
+    solo: str = python_only("", lambda label, value: "", "PART,...", "turn on PART_solo for these parts")
+    offset_s: float = number(0, -MAX_SCORE_S, MAX_SCORE_S, "s", "play the score this much later", live=False)
+    from_bar: float = number(0, 0, MAX_BARS, "", "start the score at this bar; 0 is all of it", live=False)
+    transpose: float = number(0, -127, 127, "", "shift the score by semitones", live=False)
+    start: int = choice("auto", (*STARTS, "auto"), "when the score starts; auto is sound live, and otherwise now")
+    go: float = switch("start a score that waits for a key or a sound")
     latency_ms: float = number(12, 3, 1000, "ms", "the most delay that it may add", live=False)
 
     part_count: int
+    source: int
     separator: Separator
+    player: ScorePlayer
+    follower: Follower
+    port: MidiNotes
 
-    def __init__(self, parts: Sequence[str], **settings: float | str) -> None:
-        super().__init__(**settings)
-        self.audio_outputs = (*parts, RESIDUAL)
-        if isinstance(parts, str) or not 1 <= len(parts) <= MAX_PARTS:
+    @classmethod
+    def class_for(cls, settings: Mapping[str, Any]) -> type[Self]:
+        given = {key.lower(): value for key, value in settings.items()}
+        score, parts = given.get("score"), given.get("parts")
+        if bool(score) == bool(parts):
+            raise UsageError(
+                f"separate needs either a score, as in score=quartet.mid, or a MIDI port's parts={PARTS_EXAMPLE}"
+            )
+        if score:
+            return cls.for_parts(_score_of(score).parts)
+        return cls.for_parts(tuple(parse_parts(parts))) if isinstance(parts, str) else cls
+
+    def __new__(cls, parts: Sequence[str] | None = None, **settings: Any) -> Self:
+        return object.__new__(cls if cls.stems else cls.class_for(settings | {"parts": parts}))
+
+    def __init__(self, parts: Sequence[str] | None = None, **settings: Any) -> None:
+        score = _score_of(settings["score"]) if settings.get("score") else None
+        settings = {self.parameter_name(key): value for key, value in settings.items()}
+        for key in ("mute", "solo"):
+            names = settings.get(key) or []
+            names = names if isinstance(names, list | tuple | set) else str(names).split(",")
+            settings |= self.switched_on(key, names, score.track_names if score else ())
+        super().__init__(parts=parts or "", **settings)
+        self.audio_outputs = (REMIX, *self.stems) if self.stems else (*self.parts, RESIDUAL)
+        self.part_count = len(self.stems or self.audio_outputs) - 1
+        if not 1 <= self.part_count <= MAX_PARTS:
             raise UsageError(f"separate takes a list of 1 to {MAX_PARTS} parts")
         if len({name.lower() for name in self.audio_outputs}) != len(self.audio_outputs):
             raise UsageError(f"parts need distinct names, other than {RESIDUAL!r}")
-        self.part_count = len(parts)
+        self.fitted_score = score and self._fitted(score)
+        self.source, self._sender = self._source_of_notes()
+        self.follows_transport = self.settings["start"] == "transport"
+        if self._sender:
+            ctypes.memmove(self.sender().address, self._sender.address, self._sender.header_bytes)
+
+    def _fitted(self, score: Score) -> Score:
+        if self.from_bar % 1 or self.transpose % 1:
+            raise UsageError("separate.from_bar and separate.transpose must be whole numbers")
+        return score.fitted(offset_s=self.offset_s, from_bar=int(self.from_bar) or None, transpose=int(self.transpose))
+
+    def _source_of_notes(self) -> tuple[int, Plugin | None]:
+        start = self.settings["start"]
+        if self.fitted_score and not self.follow:
+            return PLAYER, ScorePlayer(self.fitted_score, "sound" if start == "auto" else start)
+        if start != "auto":
+            raise UsageError("separate.start is for a score that is not followed; leave it out")
+        if self.fitted_score:
+            return FOLLOWER, Follower(self.fitted_score)
+        if self.follow or self.offset_s or self.from_bar or self.transpose:
+            raise UsageError("follow, offset, from_bar and transpose are for a score; leave them out, or name one")
+        return (PORT, MidiNotes(list(parse_parts(self.parts).values()))) if self.stems else (EVENTS, None)
+
+    def sender(self) -> Any:
+        """Return the state of the plugin within this one that sends the notes."""
+        return {PLAYER: self.player, FOLLOWER: self.follower, PORT: self.port}[self.source]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), self.audio_outputs[:-1], **self.settings), ()
+        settings: dict[str, Any] = self.settings | ({"score": self.files[0].absolute()} if self.files else {})
+        return functools.partial(self.code_class or type(self), **settings), ()
 
     @property
-    def dropped_notes(self) -> int:
-        """How many notes were cut short, because too many were sounding."""
-        return self.separator.notes.dropped
+    def files(self) -> list[Path]:
+        return [Path(self.score)] if self.score and isinstance(self.score, str) else []
 
-    @property
-    def heard_s(self) -> float:
-        """For how long there have been both notes and sound."""
-        return self.separator.judge.heard_s
+    def verify(self, state: Self) -> None:
+        if self.source == PORT:
+            require_fit(state.separator, "send them an octave lower", "check the parts' channels, or follow a score")
+        elif self.source == PLAYER and self.files:
+            fit = "add follow=on if the players keep their own tempo, or move them with offset or transpose"
+            require_fit(state.separator, f"use transpose={self.transpose - 12:g}", fit)
+        elif self.source == PLAYER:
+            require_fit(state.separator)
 
-    def misfits(self) -> bool:
-        """Say whether the notes have plainly not been the ones played."""
-        return self.separator.judge.misfits() or self.separator.judge.are_all_octave_high()
-
-    def parts_an_octave_high(self) -> list[int]:
-        """Return the numbers of the parts that have sounded an octave below their notes."""
-        return [part for part in range(self.part_count) if self.separator.judge.is_octave_high(part)]
+    def conclude(self, state: Self, seconds: float) -> None:
+        if self.source == EVENTS:  # Whoever sends the notes knows what they are worth.
+            return
+        remark_on_dropped(state.separator)
+        if state.separator.judge.heard_s == 0 and seconds > UNMET_S:
+            remark("no note met any sound, so all is in the residual; check the MIDI and where it starts")
+        else:
+            remark_on_fit(state.separator, self.stems[:-1], self.follow)
 
     def check(self) -> None:
         if self.rate_hz < LOWEST_RATE_HZ:
@@ -69,30 +161,77 @@ class Separate(Plugin):
         most_delay_frames = math.floor(min(self.latency_ms, LONGEST_DELAY_MS) * self.rate_hz / 1000)
         self.separator.layout(arena, self.rate_hz, self.channels, self.part_count, most_delay_frames)
         self.hop_frames, self.latency_frames = self.separator.hop_frames, self.separator.latency_frames
+        self.faders.layout(arena, self.hop_frames)
+        self.player.rate_hz = self.follower.rate_hz = self.port.rate_hz = self.rate_hz
+        self.player.channels = self.follower.channels = self.channels
+        if self.source == PLAYER:
+            self.player.layout(arena)
+        elif self.source == FOLLOWER:
+            self.follower.layout(arena)
+        elif self.source == PORT:
+            self.port.layout(arena)
+
+    def load(self, state: Self) -> None:
+        if self._sender:
+            self._sender.load(state.sender())
 
     def init(self) -> None:
         self.separator.init(self.rate_hz)
+        self.faders.init(self.rate_hz)
+        if self.source == PLAYER:
+            self.player.init()
+        elif self.source == FOLLOWER:
+            self.follower.init()
+        elif self.source == PORT:
+            self.port.init()
 
     def process(self, block: Block) -> None:
-        separator = self.separator
-        while block.next_raw_event():
-            if block.event.status == EVENTS_LOST:  # Their ends may be among those.
-                separator.notes.release_all()
-            elif 0 <= block.event.part < self.part_count:
-                self.obey(block.event)
+        self.take_notes(block)
+        separator, stems = self.separator, len(self.faders.ends)
+        first = min(stems, 1)  # The first part's port.
         for channel in range(self.channels):
             separator.hear(channel, block.input(channel))
         separator.update()
         for channel in range(self.channels):
-            residual = block.output(channel, self.part_count)
+            residual = block.output(channel, first + self.part_count)
             copy(separator.due_input(channel), residual)
             for part in range(self.part_count):
-                separator.write_part(part, channel, block.output(channel, part))
-                add_scaled(residual, block.output(channel, part), f32(-1))
+                separator.write_part(part, channel, block.output(channel, first + part))
+                add_scaled(residual, block.output(channel, first + part), f32(-1))
+        if stems:
+            self.faders.begin(block, self.channels)
+        for stem in range(stems):
+            for channel in range(self.channels):
+                self.faders.add(stem, block.output(channel, first + stem), block.output(channel))
+
+    def take_notes(self, block: Block) -> None:
+        """A plugin within this one runs on the same block, and what it sends is read back."""
+        sent = block._events_out
+        first = sent.written
+        if self.source == PLAYER:
+            if self.go or (self.start == AUTO and not block._is_live):
+                self.player.go, self.go = 1.0, 0.0  # Like a button, so that no preset holds it.
+            self.player.process(block)
+        elif self.source == FOLLOWER:
+            self.follower.process(block)
+        elif self.source == PORT:
+            self.port.process(block)
+        while block.next_raw_event():
+            if self.source == EVENTS:
+                self.obey(block.event)
+        if sent.written - first > LOG_EVENTS:
+            self.separator.notes.release_all()
+        for position in range(max(first, sent.written - LOG_EVENTS), sent.written):
+            sent.unpack(position, block.event)
+            self.obey(block.event)
 
     def obey(self, event: Event) -> None:
         separator = self.separator
-        if event.status == NOTE_START:
+        if event.status == EVENTS_LOST:  # Their ends may be among those.
+            separator.notes.release_all()
+        elif not 0 <= event.part < self.part_count:
+            return
+        elif event.status == NOTE_START:
             separator.notes.start(event.part, event.data1)
         elif event.status == NOTE_END:
             separator.notes.release(event.part, event.data1)

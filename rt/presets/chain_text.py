@@ -105,6 +105,7 @@ class _Reader:
 
 
 def _plugin(plugin: type[Plugin], assignments: list[tuple[str, str]]) -> Item:
+    plugin = plugin.class_for(dict(assignments))
     settings: dict[str, Any] = {}
     host_settings: dict[str, str] = {}
     for key, value in assignments:

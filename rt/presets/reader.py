@@ -1,7 +1,6 @@
 """From a preset to a chain. The format is described in docs/presets.md."""
 
 import itertools
-import logging
 import os
 import reprlib
 from collections.abc import Collection, Iterator
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple
 
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.limits import MAX_MAPPINGS, MAX_PLUGINS
+from sordino.rt.base.remarks import remark
 from sordino.rt.catalog import find_plugin
 from sordino.rt.contract.parameters import Parameter, PythonOnly, look_up
 from sordino.rt.contract.plugin import Plugin
@@ -52,8 +52,7 @@ def changed_preset(preset: str | os.PathLike[str], changes: dict[int, Change], *
         reader = _Reader(folder_of(path), trust, changes)
         chain = reader.preset(read_tables(path))
     if not changes:  # They are worked out from a first reading, which has made the remarks.
-        for remark in sorted(reader.remarks):
-            logging.getLogger(__name__).warning("%s: %s", path, remark)
+        remark(*(f"{path}: {line}" for line in sorted(reader.remarks)))
     return chain
 
 
@@ -136,6 +135,9 @@ class _Reader:
         if self._version == 1:
             table, remarks = from_version_1(plugin, table)
             self.remarks.update(remarks)
+        files = {key for key, each in plugin.parameters.items() if isinstance(each, PythonOnly) and each.is_file}
+        located = {key: read_from(self._folder, str(_plain(key, table[key]))) for key in table if key.lower() in files}
+        plugin = plugin.class_for(table | located | changes)
         settings: Table = {}
         for key, value in table.items():
             name = plugin.parameter_name(key)

@@ -1,11 +1,11 @@
 """What a preset may name without the user's word: plugins that are installed here, and state that was saved here."""
 
 import hashlib
-import logging
 import re
 from pathlib import Path
 
 from sordino.rt.base.errors import UsageError
+from sordino.rt.base.remarks import log
 from sordino.rt.compiled.code_cache import cache_folder
 
 REMEDY = "if you trust the preset, add --trust-preset (in Python, trust=True)"
@@ -34,7 +34,7 @@ def remember_state(reference: str, state: str) -> None:
         mark.touch()
     except OSError:  # No reason to lose the preset.
         warning = "%s: cannot be written, so the saved state of %s will need --trust-preset"
-        logging.getLogger("sordino").warning(warning, cache_folder(), reference)
+        log.warning(warning, cache_folder(), reference)
 
 
 def _mark_of(reference: str, state: str) -> Path:

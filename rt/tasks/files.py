@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sordino.rt.base.atomic import PIPE, is_special, refuse_overwriting
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.remarks import held_remarks, remark
 from sordino.rt.engine.controller import Statistics
 from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout
@@ -30,7 +31,7 @@ def render_file(
     watch_input: Watcher | None = None,
     watch_output: Watcher | None = None,
 ) -> list[str]:
-    """Process `source` into `target` with the delay removed, and return one-line remarks for the user.
+    """Process `source` into `target` with the delay removed, and return the remarks that this has logged.
 
     `-` is a pipe. With `raw` the input is headerless PCM of that format, and so is an output that is no audio file.
     """
@@ -45,7 +46,7 @@ def render_file(
             yield block
 
     def run(check: Check) -> list[str]:
-        with open_reader(source, raw=raw) as reader:
+        with held_remarks() as remarks, open_reader(source, raw=raw) as reader:
             with blaming(source):
                 stream = graph.open(reader.format.rate_hz, reader.format.channels)
             format = reader.format
@@ -53,8 +54,10 @@ def render_file(
                 format = replace(format, channels=format.channels * len(graph.outputs), layout=())
             with open_result(target, format, source, source_is_raw=raw is not None) as writer, check(stream):
                 processed = stream.aligned(watched(reader, reader.blocks(), watch_input))
-                notes = write_all(watched(reader, processed, watch_output), writer, format, target)
-        return reader.notes + notes + remarks_on_samples(stream.statistics, source, target) + writer.notes
+                write_all(watched(reader, processed, watch_output), writer, format, target)
+            remark_on_samples(stream.statistics, source, target)
+        remark(*remarks)
+        return remarks
 
     return rerun_if_late(run, source, target)
 
@@ -81,15 +84,15 @@ def names_a_folder(target: Path) -> bool:
     return target != PIPE and (target.is_dir() or not (target.exists() or target.suffix.lower() in AUDIO_SUFFIXES))
 
 
-def remarks_on_samples(statistics: Statistics, source: Path, target: Path) -> list[str]:
-    notes = []
-    if statistics.bad_input_samples:
-        notes.append(f"{source}: {statistics.bad_input_samples} NaN or infinite samples were taken as zero")
+def remark_on_samples(statistics: Statistics, source: Path, target: Path) -> None:
+    remark_on_input(statistics.bad_input_samples, source)
     if statistics.bad_output_samples:
-        notes.append(
-            f"{target}: a plugin gave {statistics.bad_output_samples} NaN or infinite samples, written as zero"
-        )
-    return notes
+        remark(f"{target}: a plugin gave {statistics.bad_output_samples} NaN or infinite samples, written as zero")
+
+
+def remark_on_input(bad_samples: int, source: object) -> None:
+    if bad_samples:
+        remark(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
 
 
 def audio_files_in(folder: Path) -> list[Path]:
@@ -119,7 +122,7 @@ def _is_audio(path: Path) -> bool:
     if path.suffix.lower() in AUDIO_SUFFIXES:
         return True
     try:
-        with open_reader(path):
+        with held_remarks(), open_reader(path):
             return True
     except SordinoError as error:
         return not isinstance(error, UnrecognisedError) and path.exists() and path.stat().st_size > 0

@@ -77,7 +77,7 @@ def test_a_plain_copy_of_wav_results_is_replaced_but_not_an_edit():
         ("denoise a.wav b.wav", "with -o OUTPUT"),
         ("denoise a.wav out.wav", "say -o out.wav"),
         ("run highpass gain a.wav -o out", "one argument, in quotes"),
-        ("separate a.wav b.wav --voices 2 -o out", "one recording"),
+        ("separate a.wav b.wav --voices 2 -o out.wav", "name a folder"),
     ],
 )
 def test_a_wrong_call_is_one_line_and_writes_nothing(arguments, cause):

@@ -10,16 +10,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, ROOT, noise
+from helpers import BUILT_INS, RATE, ROOT, noise
 
-from sordino import Chain, Denoise, Follower, Gain, Insert, Parallel, ScorePlayer, find_plugin
+from sordino import Chain, Denoise, Gain, Insert, Parallel, find_plugin
 from sordino.rt.base.limits import MAX_PLUGINS
 from sordino.rt.compiled.code_cache import read_code
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.plugins import PLUGINS
+from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.presets.trust import remember_state
-from sordino.rt.tasks.music.mix import Mix
-from sordino.rt.tasks.music.separation import separation_graph
+from sordino.rt.tasks.music.separation import Separation
 
 LEVEL = """from sordino import Plugin, number
 class Level(Plugin):
@@ -58,7 +58,7 @@ def wiring(graph):
 def test_every_built_in_pickles_with_branches_and_mappings():
     special = Denoise(tracker="mcra", rule="lsa"), Denoise(hold=True), PLUGINS["pitch"](method="duan-zhang")
     branches = Insert(Parallel(Chain(), *special), name="side", mix=0.3, bypass=True)
-    chain = Chain(*(plugin() for plugin in PLUGINS.values()), branches).mapped("ch2:cc7=gain.db:-20..6")
+    chain = Chain(*parse_chain(" | ".join(BUILT_INS)), branches).mapped("ch2:cc7=gain.db:-20..6")
     assert (wiring(sent(chain)), repr(sent(chain))) == (wiring(chain), repr(chain))
 
 
@@ -73,14 +73,12 @@ def test_what_was_added_to_a_chain_survives_a_pickle_and_a_mapping():
         assert copy.render([1.0], RATE) == pytest.approx(0.1)
 
 
-@pytest.mark.parametrize("notes", [ScorePlayer, Follower, None])
+@pytest.mark.parametrize("notes", [{"score": quartet()}, {"score": quartet(), "follow": True}, {"voices": 4}])
 def test_separation_graphs_pickle(notes):
-    score = quartet()
-    graph = separation_graph(notes and notes(score), Mix(score.parts), 6)
-    assert wiring(sent(graph)) == wiring(graph)
-    if notes is ScorePlayer:
-        audio = noise(RATE // 4)
-        np.testing.assert_array_equal(sent(graph).render(audio, RATE), graph.render(audio, RATE))
+    graph = Separation(**notes, latency_ms=6, gains_db=[("residual", -6)]).graph
+    assert repr(wiring(sent(graph))) == repr(wiring(graph))  # A score equals only itself.
+    audio = noise(RATE // 4)
+    np.testing.assert_array_equal(sent(graph).render(audio, RATE), graph.render(audio, RATE))
 
 
 def test_a_pickle_finds_its_noise_clip_from_another_folder(tmp_path, monkeypatch):

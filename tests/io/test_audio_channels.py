@@ -38,7 +38,7 @@ def test_plain_tracks_keep_their_order_their_treble_and_their_time(tmp_path, suf
     for channels in (2,) if suffix == ".mp3" else (1, 6, 8):
         path = write(tmp_path / f"{channels}{suffix}", tones(channels, 1.5))
         (ours, reader), late_s = read(path), 1024 / 48000 * (suffix in (".aac", ".mts"))
-        assert reader.notes == []
+        assert reader.remarks == []
         for audio in ours, judged(path, channels):
             assert channels_heard(audio) == list(range(channels))
             assert marks_s(audio) == pytest.approx([late_s, 1 + late_s], abs=0.001)

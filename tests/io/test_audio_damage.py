@@ -27,7 +27,7 @@ def read_wav(tmp_path, body, form_bytes=None):
     (path := tmp_path / "a.wav").write_bytes(b"RIFF" + size + b"WAVE" + body)
     audio, reader = read(path)
     np.testing.assert_array_equal(audio * 2**15, SAMPLES)
-    return reader.notes
+    return reader.remarks
 
 
 @pytest.mark.parametrize(("form_bytes", "data_bytes"), [(4036, 4000), (44, 0), (None, 0), (None, 4000)])
@@ -75,7 +75,7 @@ def test_joined_files_may_differ_in_codec_rate_and_channels(tmp_path, first, sec
     audio, reader = read(tmp_path / "both")
     assert len(audio) == 4 * 44100
     assert marks_s(audio, 44100) == pytest.approx([0, 1, 2, 3], abs=0.002)
-    assert ["converted" in note for note in reader.notes] == [True]
+    assert ["converted" in note for note in reader.remarks] == [True]
 
 
 @pytest.mark.parametrize("is_piped", [False, True])
@@ -87,7 +87,7 @@ def test_joined_wav_files_are_all_read(tmp_path, monkeypatch, trailer, is_piped)
         monkeypatch.setattr(sys, "stdin", file)
         audio, reader = read(PIPE if is_piped else path)
     np.testing.assert_array_equal(audio * 2**15, np.concatenate([SAMPLES] * 3))
-    assert reader.notes == []
+    assert reader.remarks == []
 
 
 def coded(tmp_path, name, *options, seconds=2):
@@ -109,12 +109,12 @@ def test_joined_files_are_both_read(tmp_path, suffix):
     path.write_bytes(path.read_bytes() * 2)
     audio, reader = read(path)
     assert marks_s(audio) == pytest.approx([0, 1, 2, 3], abs=0.1)
-    assert reader.notes == []
+    assert reader.remarks == []
 
 
 @needs_ffmpeg
 @pytest.mark.parametrize(("suffix", "kept_s"), [(".mts", 6), (".mkv", 2), (".mp4", 2)])
-def test_the_picture_of_joined_videos_stays_with_its_sound_or_is_named(tmp_path, capsys, suffix, kept_s):
+def test_the_picture_of_joined_videos_stays_with_its_sound_or_is_named(tmp_path, caplog, suffix, kept_s):
     flashes = "color=black:s=64x64:r=25:d=2,geq=lum='255*lt(mod(T,1),0.02)':cb=128:cr=128"
     path = coded(tmp_path, f"a{suffix}", "-f", "lavfi", "-i", flashes, "-c:v", "libx264", "-c:a", "aac")
     path.write_bytes(path.read_bytes() * 3)
@@ -125,7 +125,7 @@ def test_the_picture_of_joined_videos_stays_with_its_sound_or_is_named(tmp_path,
     beeps_s = marks_s(read(tmp_path / "out.mkv")[0])
     assert len(beeps_s) == 6
     assert flashes_s == pytest.approx(beeps_s[:kept_s], abs=0.03)
-    assert ("joined" in capsys.readouterr().err) == (kept_s < 6)
+    assert ("files that are joined" in caplog.text) == (kept_s < 6)
 
 
 @needs_ffmpeg
@@ -138,7 +138,7 @@ def test_a_joined_file_of_another_shape_is_converted(tmp_path, change):
     assert len(audio) / 48000 == pytest.approx(4, abs=0.15)
     assert len(marks_s(audio[:96000])) == 2
     assert audio[-24000:].std(0).min() > 0.03
-    assert ["converted" in note for note in reader.notes] == [True]
+    assert ["converted" in note for note in reader.remarks] == [True]
 
 
 @needs_ffmpeg
@@ -163,7 +163,7 @@ def test_the_rest_goes_on_in_time_after_damage(tmp_path, name, options, toleranc
     path.write_bytes(content)
     audio, reader = read(path)
     assert marks_s(audio)[-2:] == pytest.approx(expected_s[-2:], abs=tolerance_s)
-    [note] = reader.notes
+    [note] = reader.remarks
     assert "missing or damaged at 1." in note
 
 
@@ -173,14 +173,14 @@ def test_the_rest_goes_on_in_time_after_damage(tmp_path, name, options, toleranc
 def test_a_gap_in_the_time_stamps_is_silence(tmp_path, name, gap_s):
     audio, reader = read(coded(tmp_path, name, "-af", f"asetpts='PTS+gte(T,0.5)*{gap_s}/TB'"))
     assert np.diff(marks_s(audio)) == pytest.approx([1 + gap_s], abs=0.002)
-    assert "missing" in reader.notes[0]
+    assert "missing" in reader.remarks[0]
 
 
 @needs_ffmpeg
 def test_jitter_in_the_time_stamps_is_no_gap(tmp_path):
     path = coded(tmp_path, "a.mka", "-af", "asetpts='PTS+gt(N,0)*(random(0)-0.5)*0.016/TB'", "-c:a", "pcm_s16le")
     audio, reader = read(path)
-    assert (len(audio), reader.notes) == (96000, [])
+    assert (len(audio), reader.remarks) == (96000, [])
 
 
 @needs_ffmpeg
@@ -191,7 +191,7 @@ def test_whole_mp3_gets_no_remark(tmp_path):
     path.write_bytes(content + bytes(500))
     for whole in path, coded(tmp_path, "mp3.wav", "-c:a", "libmp3lame"):
         audio, reader = read(whole)
-        assert (len(marks_s(audio)), reader.notes) == (2, [])
+        assert (len(marks_s(audio)), reader.remarks) == (2, [])
 
 
 @needs_ffmpeg

@@ -36,7 +36,7 @@ def picture_checksum(path):
 @pytest.mark.parametrize("suffix", [".m4a", ".mp4", ".mkv", ".webm"])
 def test_length_and_timing_survive(tmp_path, suffix):
     audio, reader = read(write(tmp_path / f"a{suffix}", sweep()))
-    assert (len(audio), reader.notes) == (50_001, [])
+    assert (len(audio), reader.remarks) == (50_001, [])
     assert snr_db(sweep(), audio) > 20
 
 

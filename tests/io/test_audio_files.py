@@ -35,7 +35,7 @@ def test_pcm_is_bit_exact(tmp_path, suffix, subtype, bits):
     audio, reader = read(output)
     np.testing.assert_array_equal(audio * top, steps)
     np.testing.assert_array_equal(soundfile.read(output)[0] * top, steps)
-    assert (reader.frames, reader.format.rate_hz, reader.notes) == (30_001, 44100, [])
+    assert (reader.frames, reader.format.rate_hz, reader.remarks) == (30_001, 44100, [])
     assert reader.format.subtype.replace("S8", "U8") == ("PCM_16" if (suffix, bits) == (".flac", 8) else subtype)
 
 
@@ -77,7 +77,7 @@ def test_nearest_sample_format(tmp_path, wanted, suffix, chosen):
 @pytest.mark.parametrize("suffix", LOSSY)
 def test_lossy_output_keeps_length_and_timing(tmp_path, suffix):
     audio, reader = read(write(tmp_path / f"a{suffix}", sweep()))
-    assert (len(audio), reader.frames, reader.notes) == (50_001, 50_001, [])
+    assert (len(audio), reader.frames, reader.remarks) == (50_001, 50_001, [])
     assert snr_db(sweep(), audio) > 25
 
 
@@ -87,13 +87,13 @@ def test_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
     ffmpeg("-i", write(tmp_path / "a.wav", loud_then_silent), "-q:a", 2, "-write_xing", 0, tmp_path / "a.mp3")
     audio, reader = read(tmp_path / "a.mp3")
     assert 209_600 <= len(audio) < 213_000
-    assert reader.notes == []
+    assert reader.remarks == []
 
 
 @pytest.mark.parametrize("suffix", [".wav", ".rf64", ".flac", ".aiff", ".caf", ".ogg"])
 def test_no_frames(tmp_path, suffix):
     audio, reader = read(write(tmp_path / f"a{suffix}", sweep(0)))
-    assert (audio.shape, reader.notes) == ((0, 2), [])
+    assert (audio.shape, reader.remarks) == ((0, 2), [])
 
 
 def test_small_wav_is_plain(tmp_path):
@@ -127,7 +127,7 @@ def test_truncated_file_is_reported_without_noise(tmp_path, capfd, suffix):
     audio, reader = read(path)
     assert 100_000 < len(audio) < 300_000
     np.testing.assert_array_equal(audio, whole[: len(audio)])
-    [note] = reader.notes
+    [note] = reader.remarks
     assert note.startswith(f"{path}: is cut short")
     assert capfd.readouterr() == ("", "")
 
@@ -145,7 +145,7 @@ def test_unfinished_wav_is_recovered(tmp_path):
     path.write_bytes(wav.file_header(AudioFormat(48000, 2, "FLOAT"), 0, 0) + sweep().tobytes())
     audio, reader = read(path)
     np.testing.assert_array_equal(audio, sweep())
-    assert "unfinished" in reader.notes[0]
+    assert "unfinished" in reader.remarks[0]
 
 
 @pytest.mark.parametrize("suffix", [".ogg", ".mp3"])
@@ -241,4 +241,4 @@ def test_odd_files_are_read_right_or_refused():
             full_scale = 1 if samples.dtype.kind == "f" else 2.0 ** (8 * samples.itemsize - 1)
             expected = samples / full_scale - (samples.dtype.kind == "u")
         np.testing.assert_allclose(audio, expected.reshape(len(expected), -1), atol=1e-7, err_msg=path.name)
-        assert reader.notes == []
+        assert reader.remarks == []

@@ -113,7 +113,7 @@ def test_wav_of_unknown_length_from_other_programs(tmp_path, monkeypatch, comman
         monkeypatch.setattr(sys, "stdin", process.stdout)
         audio, reader = read(PIPE)
     np.testing.assert_allclose(audio, sweep(5001, 1), atol=2**-16)
-    assert (reader.frames, reader.notes) == (None, [])
+    assert (reader.frames, reader.remarks) == (None, [])
 
 
 @needs_ffmpeg

@@ -37,7 +37,7 @@ def test_text_and_cover_cross_containers(tmp_path, mp3, suffix):
     assert {key: str(frames.getall(tags.COMMON[key][0])[0]) for key in TEXT} == TEXT
     assert [picture.data for picture in frames.getall("APIC")] == [COVER]
     audio, reader = read(again)
-    assert (len(audio), reader.notes) == (50_001, [])
+    assert (len(audio), reader.remarks) == (50_001, [])
 
 
 @pytest.mark.parametrize("suffix", [".wav", ".rf64", ".flac", ".caf"])

@@ -221,7 +221,7 @@ def test_past_the_polyphony_notes_are_counted_and_nothing_is_lost():
     notes = [(0.001 * n, 1, n % 3, 20 + n // 3 * 2) for n in range(POLYPHONY + 20)]
     stream, mixture = opened(score_of(notes)), noise(RATE)
     np.testing.assert_allclose(stream.render(mixture).sum(1), mixture, atol=1e-5)
-    assert stream.state_of(Separate).dropped_notes == 20
+    assert stream.state_of(Separate).separator.notes.dropped == 20
 
 
 @given(st.integers(0, 999), st.integers(8000, 50_000), st.integers(1, 3), st.floats(3, 40))
@@ -251,23 +251,23 @@ def test_notes_that_are_not_being_played_are_noticed_after_ten_seconds(fitting, 
     stream, audio = opened(score.fitted(**fitting)), np.concatenate([tone(pitch, 0.5) for pitch in pitches])
     audio += noise(len(audio), level=0.003)
     stream.process(audio[: 9 * RATE])
-    assert not stream.state_of(Separate).misfits()
+    assert not stream.state_of(Separate).separator.judge.misfits()
     stream.process(audio[9 * RATE :])
-    assert stream.state_of(Separate).misfits() == misfits
+    assert stream.state_of(Separate).separator.judge.misfits() == misfits
 
 
 def test_players_who_stop_early_in_a_noisy_room_are_no_misfit():
     stems, score = trio(repeats=5)
     stream = opened(score)
     stream.process(noise(stems.shape[1], level=0.01) + np.where(np.arange(stems.shape[1]) < 3 * RATE, stems.sum(0), 0))
-    assert not stream.state_of(Separate).misfits()
+    assert not stream.state_of(Separate).separator.judge.misfits()
 
 
 def test_dense_chords_are_never_called_a_misfit():
     chords = [np.random.default_rng(n).choice(np.arange(30, 90), 32, replace=False) for n in range(3)]
     stream = opened(score_of([(n / 2, n / 2 + 0.5, 0, pitch) for n in range(30) for pitch in chords[n % 3]], parts=1))
     stream.process(np.tile(np.concatenate([sum(tone(pitch, 0.5) for pitch in chord) for chord in chords]), 10))
-    assert not stream.state_of(Separate).misfits()
+    assert not stream.state_of(Separate).separator.judge.misfits()
 
 
 def test_offline_beats_live_and_sums_to_the_input():

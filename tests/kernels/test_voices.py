@@ -5,9 +5,8 @@ import soundfile
 import sordino
 from sordino.kernels.pitch.voices import MOST_PITCHES
 from sordino.rt.cli.parser import parse
-from sordino.rt.tasks.music.mix import Mix
-from sordino.rt.tasks.music.separation import separation_graph
-from sordino.rt.tasks.music.voices import score_of_voices, voice_names
+from sordino.rt.tasks.music.separation import Separation
+from sordino.rt.tasks.music.voices import score_of_voices
 
 RATE = 16_000
 
@@ -57,7 +56,7 @@ def test_a_duet_is_split_from_high_to_low(options, dc_offset):
 
 @pytest.mark.parametrize("most_ms", [3, 12, 15, 40, 72, 1000])
 def test_latency_is_a_ceiling(most_ms):
-    stream = separation_graph(None, Mix(voice_names(2)), most_ms).open(22_050)
+    stream = Separation(voices=2, latency_ms=most_ms).graph.open(22_050)
     assert 0.6 * min(most_ms, 72) < stream.latency_frames / 22.05 <= most_ms
 
 

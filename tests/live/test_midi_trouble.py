@@ -61,7 +61,7 @@ def test_a_midi_flood_is_shed_counted_and_told_and_leaves_no_note_on(jackd, capl
         wait_until(lambda: pool.pitches[pool.phases == HELD].tolist() == [60])
         wait_until(lambda: news(caplog))
     assert "MIDI comes faster" in news(caplog)[0]
-    assert live.notes == ["13440 MIDI events came too fast, and were dropped"]
+    assert news(caplog)[-1] == "13440 MIDI events came too fast, and were dropped"
 
 
 def test_after_a_midi_flood_each_knob_and_bend_has_its_last_value(jackd):

@@ -63,7 +63,7 @@ def test_what_is_on_the_disk_plays_at_any_moment(tmp_path, suffix):
         assert_plays(shutil.copy(path, tmp_path / f"killed{suffix}"), 1.3)
     assert_plays(path, 2)
     audio, reader = read(path)
-    assert reader.notes == []
+    assert reader.remarks == []
     assert len(audio) == 96000 or suffix in (".aac", ".mts")
 
 

@@ -2,10 +2,12 @@
 
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from sordino.rt.base.remarks import held_remarks
 from sordino.rt.io.audiofile.formats import AudioFormat
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
@@ -24,13 +26,13 @@ def snr_db(expected, actual):
 
 
 def read(path, **options):
-    with open_reader(path, **options) as reader:
+    with held_remarks() as remarks, open_reader(path, **options) as reader:
         blocks = [np.empty((0, reader.format.channels), np.float32)]
         for block in reader.blocks():
             assert block.dtype == np.float32
             assert block.flags.c_contiguous
             blocks.append(block.copy())
-    return np.concatenate(blocks), reader
+    return np.concatenate(blocks), SimpleNamespace(format=reader.format, frames=reader.frames, remarks=remarks)
 
 
 def write(path, audio, subtype="PCM_16", rate_hz=48000, layout=(), **options):

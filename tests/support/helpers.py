@@ -11,10 +11,13 @@ import pytest
 import scipy.signal
 import soundfile
 
+from sordino.rt.plugins import PLUGINS
+
 ROOT = Path(__file__).parents[2]
 DATA, SUPPORT = ROOT / "tests/data", ROOT / "tests/support"
 SORDINO = [sys.executable, "-m", "sordino.host"]
 RATE = 48_000
+BUILT_INS = [name + " parts=high,low" * (name == "separate") for name in PLUGINS]  # Each as a chain.
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="this is for Linux only")
 needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals, pipes or programs")
 needs_jackd = pytest.mark.skipif(not shutil.which("jackd"), reason="jackd is not installed")

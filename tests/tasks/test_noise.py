@@ -141,11 +141,11 @@ def test_the_verb_writes_what_python_returns_from_a_file_or_a_pipe(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["out.npz", "out.png"])
-def test_silent_spoilt_and_short_files(tmp_path, capsys, name):
+def test_silent_spoilt_and_short_files(tmp_path, caplog, name):
     source, target = tmp_path / "in.wav", tmp_path / name
     soundfile.write(source, np.append(np.zeros(300), np.nan), 8000, "FLOAT")
     noise(source, "-o", target)
-    remarks, result = capsys.readouterr().err, target.read_bytes()
+    remarks, result = caplog.text, target.read_bytes()
     assert "1 NaN" in remarks
     assert "digital silence" in remarks
     assert result.startswith(b"\x89PNG") if name == "out.png" else not np.load(io.BytesIO(result))["psd"].any()

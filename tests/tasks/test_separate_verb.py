@@ -18,10 +18,10 @@ from stems import mean_sdr_db, read, read_stems, retimed
 
 from sordino import Score, SordinoError, UsageError, separate
 from sordino.rt.cli.parser import parse
-from sordino.rt.cli.separate import parse_parts
 from sordino.rt.cli.separate import run as run_verb
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
+from sordino.rt.plugins.midi_notes import parse_parts
 
 RATE = 22_050
 SCORE = quartet()
@@ -83,7 +83,7 @@ def into_stems(*arguments):
     run_verb(parse(["separate", *(arguments or FILES), "-o", "stems"]))
 
 
-def test_earlier_stems_are_replaced_or_removed_and_copies_and_edits_of_them_stay(capsys):
+def test_earlier_stems_are_replaced_or_removed_and_copies_and_edits_of_them_stay(caplog):
     into_stems()
     shutil.copy("stems/violin.wav", "stems/mine.wav")
     soundfile.write("stems/cello.wav", read("stems/cello.wav") / 2, RATE, "FLOAT")
@@ -92,7 +92,7 @@ def test_earlier_stems_are_replaced_or_removed_and_copies_and_edits_of_them_stay
     written = read_stems("stems")
     assert set(written) == {*STEMS[:2], "residual", "mine", "cello"}
     np.testing.assert_allclose(sum(written[name] for name in [*STEMS[:2], "residual"]), MIXTURE, atol=1e-6)
-    assert "horn.wav: was a stem of an earlier run" in capsys.readouterr().err
+    assert "horn.wav: was a stem of an earlier run" in caplog.text
 
 
 @pytest.mark.parametrize("is_an_edited_stem", [False, True])
@@ -137,6 +137,21 @@ def test_a_remix_is_one_file_of_the_stems_at_their_gains(options, factors):
     stems = separate(MIXTURE, RATE, "in.mid", offline="--offline" in options)
     np.testing.assert_allclose(read("remix.wav"), np.dot(factors, list(stems.values())), atol=1e-6)
     assert len(everything()) == 3
+
+
+def test_several_recordings_each_get_their_stems_or_remix_and_a_bad_one_stops_no_other(caplog):
+    Path("takes").mkdir()
+    for name, level in (("a.wav", 1), ("b.flac", 0.5)):
+        soundfile.write(f"takes/{name}", level * MIXTURE[:RATE], RATE)
+    Path("takes/bad.wav").write_text("no audio")
+    for options in (["-o", "stems"], ["-o", "mixes", "--mute", "horn"]):
+        with pytest.raises(SordinoError, match="1 of 3 files failed"):
+            run_verb(parse(["separate", "takes", "--midi", "in.mid", *options]))
+    assert (sorted(path.name for path in Path("stems").iterdir()), "bad.wav" in caplog.text) == (["a", "b"], True)
+    for name in ("a.wav", "b.flac"):
+        stems, audio = read_stems(f"stems/{name[0]}"), read(f"takes/{name}")
+        np.testing.assert_allclose(sum(stems.values()), audio, atol=1e-6)
+        np.testing.assert_allclose(read(f"mixes/{name}"), audio - stems["horn"], atol=1e-4)
 
 
 def test_a_remix_goes_through_pipes():
@@ -195,14 +210,15 @@ def test_notes_that_do_not_fit_are_an_error_that_leaves_nothing(method):
 
 
 @pytest.mark.parametrize("method", [[], ["--offline"]])
-def test_players_who_leave_the_notes_get_a_remark_with_the_time(method, capsys, caplog):
+def test_players_who_leave_the_notes_get_a_remark_with_the_time(method, caplog):
     rounds = [SCORE.fitted(offset_s=8 * number, transpose=number).notes for number in range(5)]
     write_score(Score(SCORE.parts, np.concatenate(rounds)), "in.mid")
     audio = sum(perform(Score(SCORE.parts, np.concatenate(rounds)), RATE).values())
     audio = np.insert(audio, 12 * RATE, np.zeros(3 * RATE // 2))
     soundfile.write("in.wav", audio, RATE, "FLOAT")
     into_stems(*FILES, *method)
-    assert re.search(r"stop fitting the audio at 0:1[1-4]", capsys.readouterr().err)
+    assert re.search(r"stop fitting the audio at 0:1[1-4]", caplog.text)
+    caplog.clear()
     separate(audio, RATE, "in.mid", offline=bool(method))
     assert "stop fitting" in caplog.text
 
@@ -281,6 +297,7 @@ def test_offline_refuses_a_day_of_audio_and_a_full_disk_before_it_starts(monkeyp
         ("in.wav --midi in.mid -o linked", 2, "replace the input in.mid"),
         ("in.wav --midi in.mid -o out --follow --alignment in.mid", 2, "replace the input"),
         ("in.wav --midi in.mid -o out --follow --alignment out.txt", 2, ".mid"),
+        ("in.wav . --midi in.mid -o out --follow --alignment out.mid", 2, "takes one file"),
         ("in.wav --midi in.mid -o out --alignment out.mid", 2, "add --follow"),
         ("in.wav --midi in.mid -o out.wav --solo violn", 2, "did you mean violin"),
         ("in.wav --midi in.mid -o out.wav --solo horn --mute horn", 2, "nothing to hear"),

@@ -97,13 +97,13 @@ def test_one_line_for_each_file(taught, tmp_path, capsys, scheme):
     assert capsys.readouterr().out == f"a\\tb\\n.wav\t次\nhiss.wav\t\nstring.flac\t{' '.join(SAID)}\n"
 
 
-def test_untaught_words_are_left_out_and_counted(taught, tmp_path, capsys):
+def test_untaught_words_are_left_out_and_counted(taught, tmp_path, capsys, caplog):
     strangers = [say(vowels, 9) for vowels in ("aio", "eue", "aea", "oio", "eai", "aaa", "eee", "oeu")]
     soundfile.write(tmp_path / "in.wav", spaced([*strangers, *sounds(["café"])], 0.5), 16_000)
 
     def written(*options):
         verb("recognize", tmp_path / "in.wav", "--words", taught[0], *options)
-        output, remarks = capsys.readouterr()
+        output, remarks = capsys.readouterr().out, caplog.text
         return output.replace("next song", "next").split()[1:], remarks
 
     words, remarks = written()

@@ -14,7 +14,7 @@ import matplotlib.image
 import numpy as np
 import pytest
 import scipy.signal
-from helpers import RATE, SORDINO, messages, needs_jackd, noise, sordino, wait_until
+from helpers import BUILT_INS, RATE, SORDINO, messages, needs_jackd, noise, sordino, wait_until
 from toy_plugins import Clicker, JobCounter
 
 from sordino import Chain, Follower, Gain, Graph, MidiNotes, ScorePlayer, Separate, host, measure_latency
@@ -86,7 +86,7 @@ def child_servers(pid):
 @pytest.mark.parametrize("rate", [16_000, 44_100, 48_000])
 @pytest.mark.parametrize(
     "text",
-    [*PLUGINS, "denoise reduce=40 latency=3", "highpass cutoff=7000", "highpass | denoise | gain db=40 | limiter"],
+    [*BUILT_INS, "denoise reduce=40 latency=3", "highpass cutoff=7000", "highpass | denoise | gain db=40 | limiter"],
 )
 def test_built_ins_have_the_delay_that_they_declare(text, rate):
     declared, measured = measure_delay(parse_chain(text), rate)

@@ -4,11 +4,10 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import messages, sordino
+from helpers import BUILT_INS, messages, sordino
 
 from sordino import Doubles, Plugin, copy, number
 from sordino.kernels.jit.primitives import address_of, doubles_at
-from sordino.rt.plugins import PLUGINS
 from sordino.rt.tools.validation.checks import CHECKS, Failure
 from sordino.rt.tools.validation.findings import Verdict
 from sordino.rt.tools.validation.validate import validate
@@ -127,7 +126,7 @@ class StallsOnce(Sound):
 
 @pytest.mark.timeout(600)  # It compiles them all, with and without index checks.
 def test_every_built_in_passes():
-    for name, report in validate(PLUGINS, 120).items():
+    for name, report in validate(BUILT_INS, 120).items():
         assert {check: finding for check, finding in report.items() if finding.verdict != Verdict.PASS} == {}, name
 
 

@@ -3,7 +3,6 @@
 import atexit
 import functools
 import gc
-import logging
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
@@ -12,13 +11,13 @@ from typing import TypeVar
 
 from sordino.kernels.jit import Floats
 from sordino.rt.base.atomic import is_stream
+from sordino.rt.base.remarks import log
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.hosted.main_thread import main_thread
 from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.running_graph import RunningGraph
 
 CLOSING_S = 5
-log = logging.getLogger("sordino")
 _telling = threading.RLock()
 T = TypeVar("T")
 Check = Callable[[RunningGraph], AbstractContextManager[object]]
@@ -152,7 +151,7 @@ def rerun_if_late(run: Callable[[Check], T], *files: Path) -> T:
         try:
             return run(_abandoning_if_late)
         except _ReportedLate as late:
-            logging.getLogger("sordino").info("%srunning again, since %s", f"{files[0]}: " if files else "", late)
+            log.info("%srunning again, since %s", f"{files[0]}: " if files else "", late)
     return run(nullcontext)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile.codec import Codec
 from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Writer
 
@@ -21,11 +22,9 @@ def adapted(writer: Writer, format: AudioFormat, codec: Codec, path: Path | str)
         import soxr
 
         resampler = soxr.ResampleStream(format.rate_hz, written.rate_hz, format.channels, quality="VHQ")
-        writer.notes.append(f"{path}: cannot hold {format.rate_hz} Hz, so it was converted to {written.rate_hz} Hz")
+        remark(f"{path}: cannot hold {format.rate_hz} Hz, so it was converted to {written.rate_hz} Hz")
     if format.layout and not codec.keeps_speakers:
-        writer.notes.append(
-            f"{path}: cannot name the speakers {' '.join(format.layout)}; the channels keep their order"
-        )
+        remark(f"{path}: cannot name the speakers {' '.join(format.layout)}; the channels keep their order")
     subwoofer = written.layout.index("LFE") if codec.cuts_subwoofer and "LFE" in written.layout else None
     energy = slope_energy = 0.0
 
@@ -44,6 +43,4 @@ def adapted(writer: Writer, format: AudioFormat, codec: Codec, path: Path | str)
     if (
         slope_energy > energy * (2 * np.pi * SUBWOOFER_HZ / format.rate_hz) ** 2
     ):  # The channel's RMS frequency is higher.
-        writer.notes.append(
-            f"{path}: keeps only the bass of the subwoofer's channel; write .flac or .wav for all of it"
-        )
+        remark(f"{path}: keeps only the bass of the subwoofer's channel; write .flac or .wav for all of it")

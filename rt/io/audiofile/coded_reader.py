@@ -11,6 +11,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import extents, layouts, pcm
 from sordino.rt.io.audiofile.formats import (
     BLOCK_SAMPLES,
@@ -46,7 +47,6 @@ def open_reader(path: Path) -> Iterator[Reader]:
             raise UnrecognisedError("has no audio track; choose a file with sound")
         if not _is_decodable(container):
             raise UnrecognisedError("holds no audio that can be decoded; export it again as WAV or FLAC")
-        notes = [f"{path}: only the first of its {len(tracks)} audio tracks is used"] * (len(tracks) > 1)
         codec, parts = tracks[0].codec_context, extents.parts_of(path, container.format.name)
         whole, faults = Track(container, path, parts[0]), _Faults()
         length_s = whole.length_s
@@ -60,17 +60,19 @@ def open_reader(path: Path) -> Iterator[Reader]:
 
             def blocks() -> Iterator[Audio]:
                 frames = 0
-                for block in _gathered(_conformed(itertools.chain(first, pieces), format, path, notes)):
+                if len(tracks) > 1:
+                    remark(f"{path}: only the first of its {len(tracks)} audio tracks is used")
+                for block in _gathered(_conformed(itertools.chain(first, pieces), format, path)):
                     frames += len(block)
                     yield block
                 if faults.damage_s:
                     at_s, *others = faults.damage_s
                     more = f" and in {len(others)} more place(s)" * bool(others)
-                    notes.append(f"{path}: sound is missing or damaged at {at_s:.2f} s{more}; the rest is kept")
+                    remark(f"{path}: sound is missing or damaged at {at_s:.2f} s{more}; the rest is kept")
                 if faults.is_cut_short:
-                    notes.append(cut_short(path, frames, format.rate_hz))
+                    remark(cut_short(path, frames, format.rate_hz))
 
-            yield Reader(format, round(length_s * format.rate_hz) or None, blocks, notes)
+            yield Reader(format, round(length_s * format.rate_hz) or None, blocks)
 
 
 @dataclass
@@ -113,17 +115,17 @@ def _subtype(codec: Any) -> str:
     return subtype
 
 
-def _conformed(
-    pieces: Iterable[tuple[float, Any]], format: AudioFormat, path: Path, notes: list[str]
-) -> Iterator[Audio]:
+def _conformed(pieces: Iterable[tuple[float, Any]], format: AudioFormat, path: Path) -> Iterator[Audio]:
     """Yield the silences and the frames, all at the rate and with the channels of `format`."""
+    is_told = False
     layout = None
     for shape, run in itertools.groupby(pieces, lambda piece: (piece[1].sample_rate, piece[1].layout.nb_channels)):
         resampler = None
         if shape != (format.rate_hz, format.channels):
             resampler = av.AudioResampler("flt", layout, format.rate_hz)
-            if (note := f"{path}: its rate or channels change on the way; all is converted to the first") not in notes:
-                notes.append(note)
+            if not is_told:
+                remark(f"{path}: its rate or channels change on the way; all is converted to the first")
+            is_told = True
         for silence_s, frame in run:
             layout = layout or frame.layout
             if silence_s:

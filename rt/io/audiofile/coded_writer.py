@@ -103,7 +103,7 @@ def open_writer(file: BinaryIO, path: Path, codec: Codec, tags: Tags, *, is_live
             if codec.name == "flac" and format.channels > 2 and not format.layout:
                 output.metadata.update([NO_SPEAKERS_TAG])
             output.start_encoding()
-        yield Writer(write, format.subtype in FLOAT_SUBTYPES, companions.notes if companions else [])
+        yield Writer(write, format.subtype in FLOAT_SUBTYPES)
         if not frames and muxer not in ("aiff", "caf", "flac"):
             raise SordinoError(f"{path}: {path.suffix} cannot hold audio of no length; write .wav instead")
         with _encoding(path):

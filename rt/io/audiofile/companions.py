@@ -10,6 +10,7 @@ from typing import Any
 import av
 
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile.extents import parts_of
 from sordino.rt.io.audiofile.formats import CHAPTER_MUXERS, MP4_MUXERS, MUXERS, VIDEO_SUFFIXES
 from sordino.rt.io.audiofile.media import open_media, pictures_in
@@ -54,7 +55,7 @@ class Companions:
             lost += ["subtitles" for stream in source.streams.subtitles if not self._add(stream)]
         if muxer in CHAPTER_MUXERS:
             output.set_chapters([self._moved(chapter) for chapter in source.chapters()])
-        self.notes = [f"{path}: cannot hold the {what} of {source_path}" for what in dict.fromkeys(lost)]
+        remark(*(f"{path}: cannot hold the {what} of {source_path}" for what in dict.fromkeys(lost)))
         self._packets = self._demuxed(source_path)
         self._next: Any = None
 

@@ -1,7 +1,7 @@
 """What audio files hold: sample formats, the container behind each suffix, and the two ends of a stream of blocks."""
 
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -69,13 +69,11 @@ class Reader:
 
     `frames` is the length to expect, None if unknown; a damaged or compressed file may give another.
     `blocks()` runs through the audio once, and a block is valid until the next is asked for.
-    `notes` holds one-line remarks for the user, and is complete after the last block.
     """
 
     format: AudioFormat
     frames: int | None
     blocks: Callable[[], Iterator[Audio]]
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -83,12 +81,10 @@ class Writer:
     """An open output.
 
     `write` takes finite samples in blocks of any length. Unless `holds_overs`, keep them within full scale.
-    `notes` holds one-line remarks for the user, and is complete once the output is closed.
     """
 
     write: Callable[[Audio], None]
     holds_overs: bool
-    notes: list[str] = field(default_factory=list)
 
 
 class UnrecognisedError(SordinoError):

@@ -11,6 +11,7 @@ from typing import cast
 
 from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import pcm, wav
 from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Reader, UnrecognisedError, check_limits, cut_short
 
@@ -59,7 +60,7 @@ def _open_pipe(stream: BufferedIOBase, name: Path | str, raw: AudioFormat | None
         while last.data_bytes and last.data_bytes % pcm.frame_bytes(header.format) == 0:
             rest = cast(BufferedReader, stream).peek()
             if len(rest) >= 8 and wav.is_sound(rest, last):
-                stated.notes.append(f"{name}: {wav.UNFINISHED}")
+                remark(f"{name}: {wav.UNFINISHED}")
                 last = replace(last, data_bytes=None)
             elif begun := wav.skip_to_joined(stream, last):
                 last = wav.read_header(stream, name, begun)
@@ -70,9 +71,7 @@ def _open_pipe(stream: BufferedIOBase, name: Path | str, raw: AudioFormat | None
                     )
             else:
                 return
-            following = _pcm_reader(stream, name, last, None, block_frames)
-            yield from following.blocks()
-            stated.notes.extend(following.notes)
+            yield from _pcm_reader(stream, name, last, None, block_frames).blocks()
 
     return replace(stated, blocks=blocks)
 
@@ -86,18 +85,18 @@ def _open_file(file: BufferedIOBase, path: Path, raw: AudioFormat | None, stack:
     except UnrecognisedError as cause:
         file.seek(0)
         return _open_coded(path, stack, str(cause) if file.read(12).endswith(b"WAVE") else None)
-    start, notes = file.tell(), []
+    start, fault = file.tell(), None
     if not raw:
-        data_bytes, remark = wav.true_size(file, header)
-        header, notes = replace(header, data_bytes=data_bytes), [f"{path}: {remark}"] if remark else []
+        data_bytes, fault = wav.true_size(file, header)
+        header = replace(header, data_bytes=data_bytes)
         file.seek(file_bytes if data_bytes is None else min(start + data_bytes, file_bytes))
         if wav.skip_to_joined(file, header):
             return _open_coded(path, stack, None)
         file.seek(start)
     present_bytes = file_bytes - start if header.data_bytes is None else min(file_bytes - start, header.data_bytes)
-    reader = _pcm_reader(file, path, header, present_bytes, file_bytes)
-    reader.notes.extend(notes)
-    return reader
+    if fault:
+        remark(f"{path}: {fault}")
+    return _pcm_reader(file, path, header, present_bytes, file_bytes)
 
 
 def _open_coded(path: Path, stack: ExitStack, wav_cause: str | None) -> Reader:
@@ -115,15 +114,14 @@ def _pcm_reader(
     stream: BufferedIOBase, name: Path | str, header: wav.Header, expected_bytes: int | None, block_frames: int
 ) -> Reader:
     decoder = pcm.Decoder(stream, header.format, header.data_bytes, is_big_endian=header.byte_order == "big")
-    notes: list[str] = []
 
     def blocks() -> Iterator[Audio]:
         yield from decoder.blocks(max(block_frames, 1))
         if decoder.ended_early:
-            notes[:] = [cut_short(name, decoder.frames_read, header.format.rate_hz)]
+            remark(cut_short(name, decoder.frames_read, header.format.rate_hz))
 
     frames = None if expected_bytes is None else expected_bytes // pcm.frame_bytes(header.format)
-    return Reader(header.format, frames, blocks, notes)
+    return Reader(header.format, frames, blocks)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from mutagen import flac, id3, mp4
 from mutagen._vorbis import VComment
 
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import wav
 from sordino.rt.io.audiofile.formats import CHAPTER_MUXERS, MUXERS, NO_SPEAKERS_TAG, UnrecognisedError
 
@@ -54,8 +55,8 @@ def is_stale(key: str) -> bool:
     return bool(_STALE.search(key))
 
 
-def read(source: Path | None, notes: list[str]) -> Tags:
-    """Return the tags of `source`. Damaged ones cost a note, not the audio."""
+def read(source: Path | None) -> Tags:
+    """Return the tags of `source`. Damaged ones cost a remark, not the audio."""
     tags = Tags(source=source)
     if source is None:
         return tags
@@ -70,7 +71,7 @@ def read(source: Path | None, notes: list[str]) -> Tags:
         if tagged is not None:
             _add_native(tags, tagged)
     except (mutagen.MutagenError, ValueError):
-        notes.append(f"{source}: its tags are damaged, and some may not have been kept")
+        remark(f"{source}: its tags are damaged, and some may not have been kept")
     tags.text = {key: text for key, text in tags.text.items() if text}
     return tags
 
@@ -94,7 +95,7 @@ def write(tags: Tags, partial: Path, path: Path) -> None:
         raise SordinoError(f"{path}: its tags cannot be written ({error}); check the disk, or write .wav") from error
 
 
-def remarks(tags: Tags, path: Path) -> list[str]:
+def losses(tags: Tags, path: Path) -> list[str]:
     """Name what a file called `path` has no place for."""
     muxer = MUXERS.get(path.suffix.lower(), "wav")
     family = {"mp3": id3.ID3, "aiff": id3.ID3, "wav": id3.ID3, "flac": VComment, "ogg": VComment}.get(muxer)

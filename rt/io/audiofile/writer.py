@@ -19,6 +19,7 @@ from sordino.rt.base.atomic import (
     writing,
 )
 from sordino.rt.base.errors import UsageError
+from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import pcm, wav
 from sordino.rt.io.audiofile.adapter import adapted
 from sordino.rt.io.audiofile.codec import choose
@@ -103,19 +104,19 @@ def _encoding(
     if raw:
         yield Writer(lambda block: _put(file, block, format), format.subtype in FLOAT_SUBTYPES)
         return
-    suffix, notes = path.suffix.lower(), list[str]()
+    suffix = path.suffix.lower()
     with ExitStack() as stack:
         if suffix in WAV_SUFFIXES:
             codec = choose(path, format, "")
-            metadata = _wav_metadata(source, path, notes) if source else b""
+            metadata = _wav_metadata(source, path) if source else b""
             writer = stack.enter_context(
                 _open_wav(file, codec.format, metadata, rf64=suffix == ".rf64", is_live=is_live)
             )
         else:
             from sordino.rt.io.audiofile import tags
 
-            source_tags = tags.read(source, notes)
-            notes += tags.remarks(source_tags, path)
+            source_tags = tags.read(source)
+            remark(*tags.losses(source_tags, path))
             codec = choose(path, format, source_tags.codec)
             if codec.name == "vorbis":
                 from sordino.rt.io.audiofile import vorbis_writer
@@ -125,7 +126,6 @@ def _encoding(
                 from sordino.rt.io.audiofile import coded_writer
 
                 writer = stack.enter_context(coded_writer.open_writer(file, path, codec, source_tags, is_live=is_live))
-        writer.notes.extend(notes)
         yield stack.enter_context(adapted(writer, format, codec, path))
     if MUXERS.get(suffix) in ("aiff", "flac", "ipod", "mp3", "ogg") or (
         MUXERS.get(suffix) == "mp4" and not source_tags.has_picture
@@ -133,7 +133,7 @@ def _encoding(
         tags.write(source_tags, Path(file.name), path)
 
 
-def _wav_metadata(source: Path, path: Path, notes: list[str]) -> bytes:
+def _wav_metadata(source: Path, path: Path) -> bytes:
     chunks = wav.read_metadata(source)
     if chunks is not None and not any(kind.lower() == b"id3 " for kind, _ in chunks):
         return b"".join(wav.chunk(*each) for each in chunks)
@@ -143,8 +143,8 @@ def _wav_metadata(source: Path, path: Path, notes: list[str]) -> bytes:
         return b"".join(
             wav.chunk(kind, tags.fresh_id3(body) if kind.lower() == b"id3 " else body) for kind, body in chunks
         )
-    source_tags = tags.read(source, notes)
-    notes += tags.remarks(source_tags, path)
+    source_tags = tags.read(source)
+    remark(*tags.losses(source_tags, path))
     return tags.wav_chunks(source_tags)
 
 

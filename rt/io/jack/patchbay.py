@@ -1,15 +1,14 @@
 """The connections of our JACK ports, remembered so that they can be made again."""
 
-import logging
 import time
 from collections.abc import Iterable
 
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.remarks import log
 from sordino.rt.io.jack.client import JackClient, Link, client_of
 
 # A client or server that leaves first undoes its connections. Only what follows tells that from a user's unplugging.
 GRACE_S = 1.0
-log = logging.getLogger("sordino")
 
 
 class Patchbay:

@@ -1,12 +1,10 @@
 """The pitches of a recording as notes on one keyboard."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from sordino.kernels.jit import Matrix
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import Audio
+from sordino.rt.io.audiofile.formats import Reader
 from sordino.rt.io.midi.note_book import NoteRun, score_of
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.pitch import VELOCITY, Pitch
@@ -15,12 +13,13 @@ from sordino.rt.tasks.music.pitches import ROWS_PER_S, PitchTracker
 SHORTEST_ROWS = 5
 
 
-def hear_notes(blocks: Iterable[Audio], rate_hz: float, channels: int, method: str, offline: bool) -> Score:
+def hear_notes(reader: Reader, method: str, offline: bool) -> Score:
     """Return the notes that the plugin sends, or `offline` those that last in the table."""
+    rate_hz, channels = reader.format.rate_hz, reader.format.channels
     if offline:
-        rows = PitchTracker(method, offline, rate_hz, channels).follow(blocks)
+        rows = PitchTracker(method, offline, rate_hz, channels).follow(reader.blocks())
         return score_of_rows(np.concatenate(list(rows)), SHORTEST_ROWS)
-    return NoteRun(Chain(Pitch(method=method)), rate_hz, channels).score(blocks)
+    return NoteRun(Chain(Pitch(method=method)), rate_hz, channels).score(reader.blocks())
 
 
 def score_of_rows(rows: Matrix, shortest_rows: int = 1) -> Score:

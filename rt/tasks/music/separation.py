@@ -1,18 +1,18 @@
 """Music split into its parts along a score, or by ear: the graph that does it, and its run over a recording."""
 
-import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Matrix
 from sordino.rt.base.errors import UsageError
-from sordino.rt.contract.plugin import Plugin
+from sordino.rt.base.remarks import remark
+from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.engine.stream import Audio
 from sordino.rt.graphs.chain import Chain, Item
 from sordino.rt.graphs.graph import Graph
@@ -21,22 +21,13 @@ from sordino.rt.music.note_network import hop_s_at
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.centred import Centred
 from sordino.rt.plugins.follower import Follower
-from sordino.rt.plugins.gain import Gain
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.mono import Mono
 from sordino.rt.plugins.pitch import Pitch, require_rate
-from sordino.rt.plugins.score_player import ScorePlayer
+from sordino.rt.plugins.remix import Remix
+from sordino.rt.plugins.score_fit import remark_on_dropped, remark_on_fit, require_fit
 from sordino.rt.plugins.separate import Separate
-from sordino.rt.tasks.music.findings import (
-    NO_PITCH,
-    check_fit,
-    remarks_on_dropped,
-    remarks_on_fit,
-    remarks_on_notes,
-    require_fit,
-)
 from sordino.rt.tasks.music.length_limit import require_offline_length, within_offline_limit
-from sordino.rt.tasks.music.mix import Mix
 from sordino.rt.tasks.music.offline import separate_offline
 from sordino.rt.tasks.music.pitches import History, hear_late, in_pieces
 from sordino.rt.tasks.music.spool import open_spool
@@ -44,16 +35,68 @@ from sordino.rt.tasks.music.voices import score_of_voices, voice_names
 
 LATENCY_MS = float(Separate.parameters["latency_ms"].default)
 VOICES_LATENCY_MS = 72.0  # Lets the pitches arrive in time.
+NO_PITCH = "no pitch was heard, so all is in the residual"
 Progress = Callable[[int], None]  # Hears how many of the recording's frames are done.
 
 
-@dataclass(frozen=True)
-class Method:
-    """How to separate a recording."""
+class Separation:
+    """The `separate` plugin with these `settings`, or a number of `voices` by ear, and effects on its stems.
 
-    follow: bool = False
-    offline: bool = False
-    latency_ms: float | None = None
+    The outputs of `graph` are the remix, and then each stem. Several effects on one stem run in a row.
+    """
+
+    def __init__(
+        self,
+        *,
+        voices: int | None = None,
+        offline: bool = False,
+        latency_ms: float | None = None,
+        on: Iterable[tuple[str, Item]] = (),
+        solo: Iterable[str] = (),
+        mute: Iterable[str] = (),
+        gains_db: Iterable[tuple[str, float]] = (),
+        **settings: Any,
+    ) -> None:
+        self.score: Score | None = settings.get("score")
+        self.is_offline, self.is_followed = offline, bool(settings.get("follow"))
+        parts = Separate.class_for(settings).stems[:-1] if voices is None else voice_names(voices)
+        desk, tracks = Remix.for_parts(parts), self.score.track_names if self.score else ()
+        levels: dict[str, Any] = desk.switched_on("solo", solo, tracks) | desk.switched_on("mute", mute, tracks)
+        for name, gain_db in gains_db:
+            key = f"{desk.keys[desk.stem_named(name, tracks)]}_db"
+            levels[key] = desk.parameters[key].encode(desk.parameters[key].about, gain_db)
+        self.stems, self.remix, self.effects = desk.stems, desk(**levels), dict[str, Chain]()
+        for name, effect in on:
+            stem = desk.stem_named(name, tracks)
+            self.effects[stem] = Chain(*self.effects.get(stem, Chain()).items, effect)
+
+        self.graph = graph = Graph()
+        has_remix = voices is None and not self.effects  # Otherwise the plugin's own is of no use.
+        if voices is None:
+            plugin = Separate(latency_ms=LATENCY_MS if latency_ms is None else latency_ms, **settings, **levels)
+            ports = graph.add(plugin, graph.input)
+        else:  # The masks get their usual delay first, and the pitches the rest.
+            most_ms = VOICES_LATENCY_MS if latency_ms is None else latency_ms
+            plugin = Separate(parts, latency_ms=min(most_ms, LATENCY_MS))
+            heard = graph.add(Pitch(voices=voices, latency_ms=most_ms - plugin.latency_ms), graph.input)
+            ports = graph.add(
+                plugin, graph.input, events=graph.add(MidiNotes(range(voices)), graph.input, events=heard)
+            )
+        stems = [
+            graph.add_chain(self.effects.get(name, Chain()), ports[name], prefix=f"{name}.") for name in self.stems
+        ]
+        graph.output(ports if has_remix else graph.add(self.remix, *stems), *stems)
+        self.desk_name = plugin.name if has_remix else Remix.name  # Of the plugin that makes the remix.
+
+    @property
+    def factors(self) -> list[float]:
+        """Those of the stems in the remix, at the start."""
+        return [self.remix.faders.factor(stem) for stem in range(len(self.stems))]
+
+    def remark_on_voices(self, running: RunningGraph) -> None:
+        if not (state := running.state_of(Separate)).stems:
+            remark_on_dropped(state.separator)
+            remark(*[NO_PITCH] * (not state.separator.judge.heard_s))
 
 
 def separate(
@@ -78,48 +121,23 @@ def separate(
     >>> stems = separate(audio, 48_000, "quartet.mid")
     >>> play_along = audio - stems["violin"]
     """
-    if midi is not None and voices is None:
-        score = midi if isinstance(midi, Score) else read_score(midi)
-        parts, track_names = score.parts, score.track_names
-    elif midi is None and voices is not None and not follow:
-        score, parts, track_names = None, voice_names(voices), ()
-    else:
+    if (midi is None) == (voices is None) or (follow and midi is None):
         raise UsageError("give either midi, which can be followed, or a number of voices")
+    score = midi if midi is None or isinstance(midi, Score) else read_score(midi)
+    separation = Separation(
+        score=score, voices=voices, follow=bool(follow), offline=offline, latency_ms=latency_ms, on=(on or {}).items()
+    )
     samples = np.atleast_1d(audio)
-    mix = Mix(parts, track_names, effects=(on or {}).items())
     channels = samples.shape[1] if samples.ndim > 1 else 1
-    separator = Separator(score, mix, Method(follow, offline, latency_ms), rate_hz, channels)
+    separator = Separator(separation, rate_hz, channels)
     if offline:
         require_offline_length(len(samples), rate_hz)
-    stems, done = {name: np.empty(samples.shape, np.float32) for name in mix.stems}, 0
+    stems, done = {name: np.empty(samples.shape, np.float32) for name in separation.stems}, 0
     for remix, *blocks in separator.split(in_pieces([samples], rate_hz)):
         for stem, block in zip(stems.values(), blocks, strict=True):
             stem.reshape(-1, channels)[done : done + len(block)] = block
         done += len(remix)
-    for remark in separator.remarks:
-        logging.getLogger("sordino").warning(remark)
     return stems
-
-
-def separation_graph(notes: Plugin | None, mix: Mix, latency_ms: float | None) -> Graph:
-    """Return a graph that separates along the events of `notes`, or with none by the pitches that it hears.
-
-    Its outputs are the remix, and then each stem.
-    """
-    graph = Graph()
-    if notes is None:  # The masks get their usual delay first, and the pitches the rest.
-        most_ms, voices = VOICES_LATENCY_MS if latency_ms is None else latency_ms, len(mix.stems) - 1
-        latency_ms = min(most_ms, LATENCY_MS)
-        heard = graph.add(Pitch(voices=voices, latency_ms=most_ms - latency_ms), graph.input)
-        events = graph.add(MidiNotes(range(voices)), graph.input, events=heard)
-    else:
-        latency_ms = LATENCY_MS if latency_ms is None else latency_ms
-        events = graph.add(notes, graph.input)
-    ports = graph.add(Separate(mix.stems[:-1], latency_ms=latency_ms), graph.input, events=events)
-    stems = [graph.add_chain(mix.effects.get(name, Chain()), ports[name], prefix=f"{name}.") for name in mix.stems]
-    faders = zip(stems, mix.faders_db().items(), strict=True)
-    graph.output([graph.add(Gain(db=db), stem, name=name) for stem, (name, db) in faders], *stems)
-    return graph
 
 
 class Separator:
@@ -130,39 +148,34 @@ class Separator:
 
     def __init__(
         self,
-        score: Score | None,
-        mix: Mix,
-        method: Method,
+        separation: Separation,
         rate_hz: float,
         channels: int,
         *,
         keeps_notes: bool = False,
         scratch: Path | None = None,
     ) -> None:
-        self._score, self._mix, self._method = score, mix, method
+        self._separation, self._score, self._stems = separation, separation.score, separation.stems
         self._keeps_notes, self._scratch = keeps_notes, scratch
         self._heard: list[Matrix] = []
-        self.remarks: list[str] = []
-        if method.offline:  # The engine only cleans the input, and follows it.
-            graph = Graph()
-            if score and method.follow:
-                graph.add(Follower(score), graph.input)
-        else:
-            notes = None if score is None else Follower(score) if method.follow else ScorePlayer(score)
-            graph = separation_graph(notes, mix, method.latency_ms)
+        graph = Graph() if separation.is_offline else separation.graph  # Offline, it only cleans and follows the input.
+        if separation.is_offline and separation.is_followed and self._score:
+            graph.add(Follower(self._score), graph.input)
         self.stream = graph.open(rate_hz, channels)
 
     def split(self, blocks: Iterable[ArrayLike], on_progress: Progress = lambda frames: None) -> Iterator[list[Audio]]:
         """Yield blocks of the remix and of each stem, shaped (frames, channels), with the delay removed."""
-        return (self._split_offline if self._method.offline else self._split_online)(blocks, on_progress)
+        return (self._split_offline if self._separation.is_offline else self._split_online)(blocks, on_progress)
 
     def played(self) -> Score:
         """Return the notes at their times in the recording, once it is split."""
         if self._score is None:
-            return score_of_voices(np.concatenate(self._heard), hop_s_at(self.stream.rate_hz), len(self._mix.stems) - 1)
-        if self._method.follow:
-            return self.stream.state_of(Follower).alignment(self._score)
-        return self._score
+            return score_of_voices(np.concatenate(self._heard), hop_s_at(self.stream.rate_hz), len(self._stems) - 1)
+        if not self._separation.is_followed:
+            return self._score
+        is_alone = self._separation.is_offline
+        follower = self.stream.state_of(Follower) if is_alone else self.stream.state_of(Separate).follower
+        return follower.alignment(self._score)
 
     def _split_online(self, blocks: Iterable[ArrayLike], on_progress: Progress) -> Iterator[list[Audio]]:
         frames_done = 0
@@ -170,34 +183,31 @@ class Separator:
         for block in self.stream.aligned(in_pieces(blocks, self.stream.rate_hz) if history else blocks):
             if history:
                 self._heard.append(history.new_rows())
-            check_fit(self.stream)
             on_progress(frames_done := frames_done + len(block))
-            yield self._ports_of(block)
-        self.remarks += remarks_on_notes(self.stream, self._mix.stems)
+            yield np.hsplit(block, 1 + len(self._stems))
+        self._separation.remark_on_voices(self.stream)
 
     def _split_offline(self, blocks: Iterable[ArrayLike], on_progress: Progress) -> Iterator[list[Audio]]:
         rate_hz, channels = self.stream.rate_hz, self.stream.channels
         with ExitStack() as stack:
             audio = stack.enter_context(open_spool(self._scratch, channels))
-            stems = [stack.enter_context(open_spool(self._scratch, channels)) for _ in self._mix.stems]
+            stems = [stack.enter_context(open_spool(self._scratch, channels)) for _ in self._stems]
             audio.fill(within_offline_limit(self.stream.aligned(blocks), rate_hz))
             if self._score is None:
                 require_rate(rate_hz)
                 centred = Chain(Mono(), Centred()).open(rate_hz, channels).aligned(audio.blocks())
                 self._heard = list(hear_late(centred, rate_hz))
-                self.remarks += [NO_PITCH] * (not any(rows.any() for rows in self._heard))
+                if not any(rows.any() for rows in self._heard):
+                    remark(NO_PITCH)
             for number, state in enumerate(separate_offline(audio, rate_hz, self.played(), stems, on_progress)):
                 if self._score and number == 0:  # This pass hears the recording as the live method does.
-                    if not self._method.follow:
-                        require_fit(state)
-                    self.remarks += remarks_on_fit(state, self._mix.stems, self._method.follow)
-            self.remarks += remarks_on_dropped(state)
-            for name, stem in zip(self._mix.stems, stems, strict=True):
-                if name in self._mix.effects:
-                    stem.fill(self._mix.effects[name].open(rate_hz, channels).aligned(stem.blocks()))
-            faders = [Chain(Gain(db=db)).open(rate_hz, channels) for db in self._mix.faders_db().values()]
+                    if not self._separation.is_followed:
+                        require_fit(state.separator)
+                    remark_on_fit(state.separator, self._stems[:-1], self._separation.is_followed)
+            remark_on_dropped(state.separator)
+            for name, stem in zip(self._stems, stems, strict=True):
+                if name in self._separation.effects:
+                    stem.fill(self._separation.effects[name].open(rate_hz, channels).aligned(stem.blocks()))
+            factors = np.array(self._separation.factors, np.float32)
             for parts in zip(*(stem.blocks() for stem in stems), strict=True):
-                yield [np.sum([fader.process(part) for fader, part in zip(faders, parts, strict=True)], axis=0), *parts]
-
-    def _ports_of(self, block: Audio) -> list[Audio]:
-        return np.hsplit(block, block.shape[1] // self.stream.channels)
+                yield [np.sum([factor * part for factor, part in zip(factors, parts, strict=True)], axis=0), *parts]

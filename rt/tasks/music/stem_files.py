@@ -6,29 +6,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from sordino.rt.base.atomic import refuse_overwriting, refuse_replacing, writing
+from sordino.rt.base.remarks import remark
 from sordino.rt.base.stamp import STEM, is_stem, stamp
 from sordino.rt.io.audiofile.formats import AudioFormat, Writer
 from sordino.rt.tasks.files import open_result
 
 
-def stem_paths(folder: Path, stems: Sequence[str], inputs: Sequence[Path]) -> list[Path]:
-    """Return the file of each stem, or raise `UsageError` if one of them is an input."""
-    paths = [folder / f"{stem}.wav" for stem in stems]
-    for path in paths:
-        refuse_overwriting(path, inputs)
-    return paths
+def stem_names(stems: Iterable[str]) -> list[str]:
+    return [f"{stem}.wav" for stem in stems]
 
 
 @contextmanager
-def replacing_stems(folder: Path, paths: Sequence[Path], inputs: Sequence[Path]) -> Iterator[list[str]]:
-    """Let the `with` block write `paths`, and then remove the other stems of earlier runs. Yield remarks on that."""
+def replacing_stems(folder: Path, paths: Sequence[Path], inputs: Sequence[Path]) -> Iterator[None]:
+    """Let the `with` block write `paths`, and then remove the other stems of earlier runs."""
     for path in paths:
         refuse_replacing(path)
-    others, remarks = [path for path in sorted(folder.glob("*.wav")) if path not in paths], list[str]()
+    others = [path for path in sorted(folder.glob("*.wav")) if path not in paths]
     for path in filter(is_stem, others):
         refuse_overwriting(path, inputs)
     with leaving_no_empty(folder):
-        yield remarks
+        yield
     written = list(filter(Path.is_file, paths))
     for path in written:
         stamp(path, STEM)
@@ -36,7 +33,7 @@ def replacing_stems(folder: Path, paths: Sequence[Path], inputs: Sequence[Path])
         if not any(map(path.samefile, written)):  # Some disks ignore the letter case of names.
             with writing(path):
                 path.unlink()
-            remarks.append(f"{path}: was a stem of an earlier run, and has been removed")
+            remark(f"{path}: was a stem of an earlier run, and has been removed")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from sordino.kernels.units import amplitude_of
 from sordino.rt.base.errors import UsageError
 from sordino.rt.engine.stream import as_float32
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import Audio, AudioFormat
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.io.midi.note_book import NoteRun, score_of
 from sordino.rt.music.note_network import PIANO, hop_s_at
@@ -44,16 +44,14 @@ class Transcriber:
         self.plugin, self._is_offline = Transcribe(method=method, piano=piano, gate_db=gate_db), offline
         self.piano = self.plugin.starting_piano
 
-    def require_length(self, frames: int, rate_hz: float) -> None:
-        """Refuse at once what `hear` would refuse only on reaching the limit."""
-        if self._is_offline and self.plugin.starting_piano:
-            require_offline_length(frames, rate_hz)
-
-    def hear(self, blocks: Iterable[Audio], format: AudioFormat) -> Score:
+    def hear(self, reader: Reader) -> Score:
+        format = reader.format
         if self._is_offline:
-            return self._hear_whole(blocks, format)
+            if self.plugin.starting_piano:  # At once, and not only on reaching the limit.
+                require_offline_length(reader.frames or 0, format.rate_hz)
+            return self._hear_whole(reader.blocks(), format)
         run = NoteRun(Chain(self.plugin), format.rate_hz, format.channels)
-        score = run.score(blocks)
+        score = run.score(reader.blocks())
         self.piano = run.stream.state_of(Transcribe).learned_piano()
         return score
 
@@ -101,13 +99,11 @@ def transcribe(
     frames = samples[:, None] if samples.ndim == 1 else samples
     blocks = np.split(frames, range(ARRAY_BLOCK_FRAMES, len(frames), ARRAY_BLOCK_FRAMES))
     transcriber = Transcriber(offline=offline, method=method, piano=piano, gate_db=gate_db)
-    transcriber.require_length(len(frames), rate_hz)
-    return transcriber.hear(blocks, AudioFormat(rate_hz, frames.shape[1], "FLOAT"))
+    return transcriber.hear(Reader(AudioFormat(rate_hz, frames.shape[1], "FLOAT"), len(frames), blocks.__iter__))
 
 
-def write_performance(score: Score, instrument: Piano, rate_hz: int, path: Path) -> list[str]:
-    """Play `score` into a mono audio file, and return remarks for the user."""
+def write_performance(score: Score, instrument: Piano, rate_hz: int, path: Path) -> None:
+    """Play `score` into a mono audio file."""
     format = AudioFormat(rate_hz, 1, "FLOAT")
     with open_writer(path, format) as writer:
-        notes = write_all((block[:, None] for block in resynthesise(score, instrument, rate_hz)), writer, format, path)
-    return notes + writer.notes
+        write_all((block[:, None] for block in resynthesise(score, instrument, rate_hz)), writer, format, path)

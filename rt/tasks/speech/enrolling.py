@@ -1,9 +1,9 @@
 """A voice profile from the user's speech."""
 
-import logging
 from collections.abc import Iterable, Sequence
 
 from sordino.kernels.jit import Floats
+from sordino.rt.base.remarks import log
 from sordino.rt.tasks.speech.model import WordModel
 from sordino.rt.tasks.speech.passages import passages_in
 from sordino.rt.tasks.speech.profile import WORDS, Profile
@@ -12,7 +12,6 @@ from sordino.rt.tasks.speech.sources import RATE_HZ, Recording, files_of, mono_b
 from sordino.rt.tasks.speech.stored import words_part
 
 LONGEST_S = 300
-log = logging.getLogger(__name__)
 
 
 def enroll(speech: Recording | list[Recording], rate_hz: float | None = None, *, words: WordModel) -> Profile:

@@ -1,6 +1,5 @@
 """A word model from the user's clips."""
 
-import logging
 import os
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,7 @@ import numpy as np
 
 from sordino.kernels.jit import Floats
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.remarks import log
 from sordino.rt.tasks.files import audio_files_in
 from sordino.rt.tasks.speech.model import WordModel, train_words
 from sordino.rt.tasks.speech.sources import RATE_HZ, Recording, mono_blocks, path_of, start_of
@@ -19,7 +19,6 @@ FEWEST_CLIPS, MOST_CLIPS = 2, 20_000  # Of a word, and in all.
 SHORTEST_CLIP_S, LONGEST_CLIP_S = 0.05, 15
 SILENT_SPAN = 1e-4  # From the lowest sample to the highest: dither of 16 bits stays within it.
 ARCHIVE_LITTER = "__MACOSX"  # What a zip file from a Mac unpacks beside the folders.
-log = logging.getLogger(__name__)
 
 
 def learn_words(

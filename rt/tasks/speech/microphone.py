@@ -1,12 +1,9 @@
 """A live run's input as one unbroken channel, for an ordinary thread."""
 
-import logging
-
 from sordino.kernels.jit import Floats
+from sordino.rt.base.remarks import log
 from sordino.rt.live.live import Live
 from sordino.rt.tasks.speech.sources import Mixdown
-
-log = logging.getLogger(__name__)
 
 
 class Microphone:

@@ -1,6 +1,5 @@
 """Speech from files and arrays, as one channel at the rate that a model wants."""
 
-import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,14 +17,13 @@ from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Audio, check_limits
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.plugins.mono import Mono
-from sordino.rt.tasks.files import audio_files_in
+from sordino.rt.tasks.files import audio_files_in, remark_on_input
 
 Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or samples.
 RATE_HZ = 16_000  # At which words and voices are learned.
 LOUDEST = 1e6  # Far above any float recording, and low enough for a power spectrum to stay finite.
 HELD_S = 0.04  # Longer than the resampler rings, and whole frames at the usual rates.
 ARRAY_BLOCK_FRAMES = 1 << 16
-log = logging.getLogger(__name__)
 
 
 class Mixdown:
@@ -78,8 +76,6 @@ def mono_blocks(recording: Recording, rate_hz: float | None, to_hz: float) -> It
     if path := path_of(recording):
         with open_reader(path) as reader:
             yield from _mixed_down(reader.blocks(), Mixdown(reader.format.rate_hz, reader.format.channels, to_hz), path)
-        for note in reader.notes:
-            log.warning(note)
         return
     if rate_hz is None:
         raise UsageError("samples do not state their rate; give it as rate_hz")
@@ -111,5 +107,4 @@ def _mixed_down(blocks: Iterable[Audio], mixdown: Mixdown, name: object) -> Iter
         bad_samples += block.size - int(is_finite.sum())
         yield mixdown.process(np.where(is_finite, block, np.float32(0)))
     yield mixdown.finish()
-    if bad_samples:
-        log.warning(f"{name}: {bad_samples} NaN or infinite samples were taken as zero")
+    remark_on_input(bad_samples, name)

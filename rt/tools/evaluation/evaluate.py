@@ -1,7 +1,6 @@
 """Runs every tracker in every noise at every SNR."""
 
 import functools
-import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ import numpy as np
 from sordino.kernels.jit import Floats, Matrix
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.base.errors import UsageError
+from sordino.rt.base.remarks import log
 from sordino.rt.tools.evaluation.candidates import Candidate, Choices, candidates_of
 from sordino.rt.tools.evaluation.material import Source, Sources, load_noises, load_speech
 from sordino.rt.tools.evaluation.measures import errors_of, reference_of
@@ -22,7 +22,6 @@ from sordino.rt.tools.evaluation.quality import QUALITY_SNRS_DB, Excerpt, can_sc
 from sordino.rt.tools.evaluation.report import MEASURES, Evaluation, Result, Summary, Trace, mean_of
 from sordino.rt.tools.evaluation.speed import Steps, cost_of
 
-log = logging.getLogger("sordino")
 SNRS_DB = (-5.0, 0.0, 5.0, 10.0, 15.0, 20.0)
 LEAST_SPEECH_S, MAX_SAMPLES, MAX_SNRS, MAX_SNR_DB = 3.0, 10_000_000, 32, 100
 TRACE_HZ, TRACE_S, TRACE_SNR_DB = 1000.0, 15.0, 5.0

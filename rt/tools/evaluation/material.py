@@ -1,6 +1,5 @@
 """The speech and the noises of an evaluation, as mono audio at its rate."""
 
-import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,10 +9,10 @@ import numpy as np
 
 from sordino.kernels.jit import Floats
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.tasks.files import audio_files_in
 
-log = logging.getLogger("sordino")
 Source: TypeAlias = str | os.PathLike[str] | np.ndarray  # A file, a folder, or mono audio at the evaluation's rate.
 Sources: TypeAlias = Source | Iterable[Source]
 
@@ -114,8 +113,6 @@ def _read(path: Path, rate_hz: int, most_frames: int) -> Floats:
             if frames >= most_frames:
                 break
         pieces.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-        for note in reader.notes:
-            log.warning(note)
         if reader.format.rate_hz < rate_hz:
-            log.warning(f"{path}: holds nothing above {reader.format.rate_hz // 2} Hz, yet the bins there are scored")
+            remark(f"{path}: holds nothing above {reader.format.rate_hz // 2} Hz, yet the bins there are scored")
     return np.concatenate(pieces)

@@ -2,22 +2,28 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from sordino.rt.base.atomic import PIPE, refuse_overwriting, refuse_replacing
+import numpy as np
+
+from sordino.rt.base.atomic import PIPE, refuse_overwriting, refuse_replacing, whole_or_nothing
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.remarks import held_remarks, remark
 from sordino.rt.base.stamp import RESULT, stamp
-from sordino.rt.tasks.files import audio_files_in, names_a_folder, namesake
-from sordino.rt.ui.messages import tell
+from sordino.rt.engine.callback import LARGEST_SAMPLE
+from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat, Reader
+from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.tasks.files import Watcher, audio_files_in, names_a_folder, namesake, remark_on_input
 from sordino.rt.ui.progress import ProgressBar
 
 T = TypeVar("T")
 Advance = Callable[[int, int | None], None]  # Takes the frames done, and in all. It raises if the run is stopped.
-Write = Callable[[Path, Path, Advance], list[str]]  # Takes a source and its target, and returns remarks.
+PICTURE, MIDI_FILE = (".png",), (".mid", ".midi")
 RESULT_SUFFIXES = ".csv", ".mid", ".midi", ".npz", ".png"  # Like audio's, they tell a file's name from a new folder's.
 
 
@@ -27,6 +33,8 @@ class Files(NamedTuple):
     sources: Sequence[Path]
     target: Path
     has_slash: bool = False  # Which makes the target a folder, even for one file.
+    raw: AudioFormat | None = None
+    plot: Path | None = None
 
     @property
     def are_several(self) -> bool:
@@ -37,56 +45,117 @@ class Files(NamedTuple):
         return self.are_several or self.has_slash or _is_folder(self.target)
 
 
+class Job(NamedTuple):
+    """One file's part of a run."""
+
+    source: Path
+    target: Path
+    raw: AudioFormat | None
+    picture: Path | None  # To draw in, if one is wanted.
+    inputs: Sequence[Path]  # All that the run reads.
+    advance: Advance
+
+    @contextmanager
+    def reading(self, watch: Watcher | None = None) -> Iterator[Reader]:
+        """Yield the source with finite blocks, which move the progress bar. For a picture, `watch` sees them."""
+
+        def blocks() -> Iterator[Audio]:
+            frames = bad_samples = 0
+            for block in reader.blocks():
+                is_finite = np.abs(block) <= LARGEST_SAMPLE
+                samples = block if is_finite.all() else np.where(is_finite, block, np.float32(0))
+                bad_samples += block.size - int(np.count_nonzero(is_finite))
+                self.advance(frames := frames + len(block), reader.frames)
+                if watch and self.picture:
+                    watch(reader, samples)
+                yield samples
+            remark_on_input(bad_samples, self.source)
+
+        with open_reader(self.source, raw=self.raw) as reader:
+            yield replace(reader, blocks=blocks)
+
+
 def write_each(
     files: Files,
-    write: Write,
+    write: Callable[[Job], None],
     *,
     suffix: str | None = None,
     inputs: Iterable[Path] = (),
+    members: Sequence[str] = (),
 ) -> None:
     """Call `write` for each audio file. In a folder, a result has its source's name, with any `suffix`.
 
+    With `members`, each result is itself a folder, of files with these names.
     No result may replace a source or one of the other `inputs`, nor in a folder a file that is no earlier result.
     """
-    in_folder = files.go_to_folder
-    targets = _namesakes(files, suffix) if in_folder else {files.sources[0]: files.target}
-    _refuse_inputs(targets.values(), [*targets, *inputs])
+    in_folder = files.are_several if members else files.go_to_folder
+    targets = _namesakes(files, "" if members else suffix) if in_folder else {files.sources[0]: files.target}
+    inputs = [*targets, *inputs]
+    _refuse_inputs((target / name for target in targets.values() for name in members or [""]), inputs)
 
-    def work(source: Path, advance: Advance) -> list[str]:
-        if in_folder:
-            refuse_replacing(targets[source])
-        remarks = write(source, targets[source], advance)
-        if targets[source] != PIPE and targets[source].is_file():
-            stamp(targets[source], RESULT if in_folder else None)
-        return remarks
+    def work(source: Path, advance: Advance) -> None:
+        target = targets[source]
+        if in_folder and not members:
+            refuse_replacing(target)
+        with reserved(files.plot, PICTURE, inputs) if files.plot else nullcontext() as picture:
+            write(Job(source, target, files.raw, picture, inputs, advance))
+        if target != PIPE and target.is_file():
+            stamp(target, RESULT if in_folder else None)
 
     # The next program in a pipe may be drawing on the terminal.
-    run_each(list(targets), work, lambda source, remarks: tell(*remarks), shows_bar=files.target != PIPE)
+    run_each(list(targets), work, lambda source, result: None, shows_bar=files.target != PIPE)
+
+
+@contextmanager
+def reserved(path: Path, suffixes: tuple[str, ...], inputs: Iterable[Path]) -> Iterator[Path]:
+    """Refuse a bad name for a picture or the like before the work, and yield the file that gets it on success."""
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"{path}: only {suffixes[0]} can be written here; end its name so")
+    refuse_overwriting(path, inputs)
+    with whole_or_nothing(path) as partial:
+        yield partial
+
+
+def reserved_model(path: Path, inputs: Iterable[Path]) -> AbstractContextManager[Path]:
+    """Like `reserved`, for a file of arrays, which may have any name that is not a recording's."""
+    refuse_overwriting(path, inputs)
+    if path == PIPE or path.suffix.lower() in AUDIO_SUFFIXES:
+        raise UsageError(f"{path}: what is learned is a file, and no audio; name it like mine.words or me.voice")
+    return whole_or_nothing(path)
 
 
 def run_each(
     sources: Sequence[Path], work: Callable[[Path, Advance], T], report: Callable[[Path, T], None], *, shows_bar: bool
 ) -> None:
-    """Call `work` on all cores, and `report` its results in order. A bad file is told of, and stops no other."""
+    """Call `work` on all cores, and `report` its results and remarks in order. A bad file stops no other."""
+
+    def quietly(source: Path, advance: Advance) -> tuple[T, list[str]]:
+        with held_remarks() as remarks:
+            return work(source, advance), remarks
+
+    def finish(source: Path, result: T, remarks: list[str]) -> None:
+        remark(*remarks)
+        report(source, result)
+
     if len(sources) == 1:  # On this thread, where a signal ends even a wait for a pipe.
         with ProgressBar(sources[0].name, is_shown=shows_bar) as bar:
-            result = work(sources[0], bar.advance_to)
-        report(sources[0], result)
+            outcome = quietly(sources[0], bar.advance_to)
+        finish(sources[0], *outcome)
         return
     failures: list[str] = []
     with ProgressBar(f"{len(sources)} files", is_shown=shows_bar) as bar:
         progress = _Progress(sources, bar)
         threads = ThreadPoolExecutor(os.cpu_count())  # Threads suffice: compiled code runs without the GIL.
         try:
-            jobs = [threads.submit(progress.run, work, source) for source in sources]
+            jobs = [threads.submit(progress.run, quietly, source) for source in sources]
             for source, job in zip(sources, jobs, strict=True):
                 try:
-                    report(source, job.result())
+                    finish(source, *job.result())
                 except SordinoError as error:
                     if failures[-1:] == [str(error)]:  # It names no file, so it would be the same for all.
                         raise SordinoError(f"that stops all {len(sources)} files") from None
                     failures.append(str(error))
-                    tell(str(error))
+                    remark(str(error))
         finally:
             progress.is_abandoned = True
             threads.shutdown(cancel_futures=True)
@@ -135,7 +204,7 @@ def _namesakes(files: Files, suffix: str | None) -> dict[Path, Path]:
         own_name = Path(os.path.abspath(named)).name if len(files.sources) > 1 else ""  # noqa: PTH100 - Links keep theirs.
         for source in audio_files_in(named) if named.is_dir() else [named]:
             name = Path(source.name) if source == named else own_name / source.relative_to(named)
-            target = folder / (name.with_suffix(suffix) if suffix else namesake(name))
+            target = folder / (namesake(name) if suffix is None else name.with_suffix(suffix))
             # Some disks ignore letter case. One that holds both sources side by side does not.
             other = takers.setdefault(str(target).casefold(), source)
             if other != source and (target == targets[other] or other.parent != source.parent):

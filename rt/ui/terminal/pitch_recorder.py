@@ -2,6 +2,7 @@
 
 import math
 
+from sordino.rt.base.remarks import remark
 from sordino.rt.live.live import Live
 from sordino.rt.plugins.pitch import Pitch
 from sordino.rt.tasks.music.pitch_table import PitchTable
@@ -24,10 +25,11 @@ class PitchRecorder(KeyboardPanel):
             self._left_s -= self._grid.rows / ROWS_PER_S
             self._follow(state)
 
-    def finish(self) -> list[str]:
-        """Write the last rows, and return remarks for the user."""
+    def finish(self) -> None:
+        """Write the last rows."""
         self.check()
-        return ["the pitches could not be written in time, so some rows are empty"] * self._has_lost_rows
+        if self._has_lost_rows:
+            remark("the pitches could not be written in time, so some rows are empty")
 
     def _follow(self, state: Pitch) -> None:
         self._history = History(state)
