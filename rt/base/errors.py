@@ -12,3 +12,7 @@ class UsageError(SordinoError, ValueError):
 def check_positive(name: str, value: float) -> None:
     if not 0 < value < float("inf"):
         raise UsageError(f"{name} must be positive and finite, not {value}")
+
+
+class MisfitError(SordinoError):
+    """A plugin has found that this audio is not what it was set up for, such as a score's performance."""

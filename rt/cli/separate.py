@@ -6,13 +6,13 @@ import os
 import sys
 
 from sordino.rt.base.atomic import refuse_overwriting
-from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, refuse, show_until_stopped
 from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, parse_parts
-from sordino.rt.plugins.score_fit import MisfitError, OctaveError
+from sordino.rt.plugins.score_fit import Advice
 from sordino.rt.plugins.score_player import STARTS
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.tasks.files import names_a_folder
@@ -56,24 +56,7 @@ def run(options: argparse.Namespace) -> None:
     _check_combination(options)
     if options.latency is not None:
         Separate.parameters["latency_ms"].encode("--latency", options.latency)
-    try:
-        (_run_files if options.sources else _run_live)(options)
-    except OctaveError:
-        if options.midi is None:
-            raise SordinoError("the port's notes are an octave above the audio; send them an octave lower") from None
-        lower = (options.transpose or 0) - 12
-        raise SordinoError(
-            f"{options.midi}: its notes are an octave above the audio; use --transpose {lower}"
-        ) from None
-    except MisfitError:
-        if options.midi is None:
-            raise SordinoError(
-                "the port's notes do not fit the audio; check --parts, or give the score with --midi FILE --follow"
-            ) from None
-        raise SordinoError(
-            f"{options.midi}: its notes do not fit the audio; add --follow if the players keep their own tempo, "
-            "or move it with --midi-offset or --transpose"
-        ) from None
+    (_run_files if options.sources else _run_live)(options)
 
 
 def _check_combination(options: argparse.Namespace) -> None:
@@ -150,7 +133,10 @@ def _separation_of(options: argparse.Namespace) -> Separation:
         offset_s=options.midi_offset or 0.0, from_bar=options.from_bar, transpose=options.transpose or 0
     )
     names = (*score.parts, *score.track_names) if score else tuple(parse_parts(options.parts) if options.parts else ())
+    fit = "add --follow if the players keep their own tempo, or move it with --midi-offset or --transpose"
     return Separation(
+        advice=options.midi
+        and Advice(f"{options.midi}: its notes", f"use --transpose {(options.transpose or 0) - 12}", fit),
         **{name: getattr(options, name) for name in ("voices", "parts", "solo", "mute")},
         score=score,
         follow=bool(options.follow),

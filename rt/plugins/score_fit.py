@@ -1,30 +1,26 @@
 """What a separator finds out about its notes, as errors and remarks for the user."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sordino.kernels.harmonic.separator import Separator
-from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.errors import MisfitError
 from sordino.rt.base.remarks import remark
 
 
-class MisfitError(SordinoError):
-    """The notes plainly are not what the audio plays."""
+class Advice(NamedTuple):
+    """The two errors of `require_fit`, in the terms of whoever gave the notes."""
+
+    notes: str = "the notes"
+    to_lower: str = "move them with Score.fitted(transpose=-12)"
+    to_fit: str = "pass follow=True, or move them with Score.fitted"
 
 
-class OctaveError(MisfitError):
-    """All parts are played an octave below their notes."""
-
-
-def require_fit(
-    separator: Separator,
-    lower: str = "move them with Score.fitted(transpose=-12)",
-    fit: str = "pass follow=True, or move them with Score.fitted",
-) -> None:
-    """`lower` and `fit` are the remedies for the two errors."""
+def require_fit(separator: Separator, advice: Advice) -> None:
     if separator.judge.are_all_octave_high():
-        raise OctaveError(f"the notes are an octave above the audio; {lower}")
+        raise MisfitError(f"{advice.notes} are an octave above the audio; {advice.to_lower}")
     if separator.judge.misfits():
-        raise MisfitError(f"the notes do not fit the audio; {fit}")
+        raise MisfitError(f"{advice.notes} do not fit the audio; {advice.to_fit}")
 
 
 def remark_on_fit(separator: Separator, parts: Sequence[str], is_followed: bool) -> None:

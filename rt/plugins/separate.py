@@ -23,7 +23,7 @@ from sordino.rt.music.score import Score
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, MidiNotes, parse_parts
 from sordino.rt.plugins.remix import RESIDUAL, Mixing
-from sordino.rt.plugins.score_fit import remark_on_dropped, remark_on_fit, require_fit
+from sordino.rt.plugins.score_fit import Advice, remark_on_dropped, remark_on_fit, require_fit
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 
 REMIX = "*"  # The port's name, which no part can have.
@@ -102,6 +102,7 @@ class Separate(Mixing, Judging):
             raise UsageError(f"parts need distinct names, other than {RESIDUAL!r}")
         self.fitted_score = score and self._fitted(score)
         self.source, self._sender = self._source_of_notes()
+        self.advice = self._advice()
         self.follows_transport = self.settings["start"] == "transport"
         if self._sender:
             ctypes.memmove(self.sender().address, self._sender.address, self._sender.header_bytes)
@@ -135,14 +136,21 @@ class Separate(Mixing, Judging):
     def files(self) -> list[Path]:
         return [Path(self.score)] if self.score and isinstance(self.score, str) else []
 
-    def verify(self, state: Self) -> None:
+    def _advice(self) -> Advice:
         if self.source == PORT:
-            require_fit(state.separator, "send them an octave lower", "check the parts' channels, or follow a score")
-        elif self.source == PLAYER and self.files:
-            fit = "add follow=on if the players keep their own tempo, or move them with offset or transpose"
-            require_fit(state.separator, f"use transpose={self.transpose - 12:g}", fit)
-        elif self.source == PLAYER:
-            require_fit(state.separator)
+            return Advice(
+                "the port's notes", "send them an octave lower", "check the parts' channels, or follow a score"
+            )
+        fit = "add follow=on if the players keep their own tempo, or move it with offset or transpose"
+        return (
+            Advice(f"{self.score}: its notes", f"use transpose={self.transpose - 12:g}", fit)
+            if self.files
+            else Advice()
+        )
+
+    def verify(self, state: Self) -> None:
+        if self.source in (PLAYER, PORT):
+            require_fit(state.separator, self.advice)
 
     def conclude(self, state: Self, seconds: float) -> None:
         if self.source == EVENTS:  # Whoever sends the notes knows what they are worth.

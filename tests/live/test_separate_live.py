@@ -7,6 +7,7 @@ import subprocess
 
 import numpy as np
 import pytest
+import scipy.signal
 import soundfile
 from helpers import RATE, SORDINO, level_db, wait_until
 from live_runs import jack_lsp, peer, running
@@ -154,3 +155,15 @@ def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
             wait_until(lambda: shows("never"))
     assert process.returncode == 0
     assert np.abs(np.diff(read("remix.wav"))).max() < 1e-3
+
+
+def test_in_a_live_chain_the_score_waits_for_the_first_sound(tmp_path):
+    audio, violin = MIXTURE[: 3 * RATE], PARTS["violin"][: 3 * RATE]
+    with running("run", "separate score=in.mid solo=violin", "--no-connect", "-o", "solo.wav") as process:
+        process.stderr.readline()  # By now a score that started at once would be well ahead.
+        with peer(tmp_path, audio, "--patch", "sordino") as heard:
+            heard()
+        stop(process)
+    solo = read("solo.wav")
+    start = np.argmax(scipy.signal.correlate(solo, violin, "valid"))
+    assert level_db(violin) - level_db(violin - solo[start:][: len(violin)]) > 5

@@ -154,6 +154,18 @@ def test_several_recordings_each_get_their_stems_or_remix_and_a_bad_one_stops_no
         np.testing.assert_allclose(read(f"mixes/{name}"), audio - stems["horn"], atol=1e-4)
 
 
+def test_among_several_recordings_a_misfit_or_a_remark_names_its_own(caplog):
+    slow = retimed(lambda times_s: 2 * times_s)
+    write_score(slow, "in.mid")
+    for name, semitones in (("a.wav", 1), ("b.wav", 1), ("c.wav", 0)):
+        soundfile.write(name, sum(perform(slow.fitted(transpose=semitones), RATE).values()), RATE)
+    soundfile.write("d.wav", np.zeros(6 * RATE), RATE)
+    with pytest.raises(SordinoError, match="2 of 4 files failed"):
+        into_stems("a.wav", "b.wav", "c.wav", "d.wav", "--midi", "in.mid")
+    assert [line[:5] for line in caplog.messages if "compiling" not in line] == ["a.wav", "b.wav", "d.wav"]
+    assert sorted(path.name for path in Path("stems").iterdir()) == ["c", "d"]
+
+
 def test_a_remix_goes_through_pipes():
     result = sordino(
         "separate", "-", "--midi", "in.mid", "--gain", "horn=0", "-o", "-", input=Path("in.wav").read_bytes()

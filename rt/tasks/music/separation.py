@@ -25,7 +25,7 @@ from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.mono import Mono
 from sordino.rt.plugins.pitch import Pitch, require_rate
 from sordino.rt.plugins.remix import Remix
-from sordino.rt.plugins.score_fit import remark_on_dropped, remark_on_fit, require_fit
+from sordino.rt.plugins.score_fit import Advice, remark_on_dropped, remark_on_fit, require_fit
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.tasks.music.length_limit import require_offline_length, within_offline_limit
 from sordino.rt.tasks.music.offline import separate_offline
@@ -55,6 +55,7 @@ class Separation:
         solo: Iterable[str] = (),
         mute: Iterable[str] = (),
         gains_db: Iterable[tuple[str, float]] = (),
+        advice: Advice | None = None,
         **settings: Any,
     ) -> None:
         self.score: Score | None = settings.get("score")
@@ -82,6 +83,7 @@ class Separation:
             ports = graph.add(
                 plugin, graph.input, events=graph.add(MidiNotes(range(voices)), graph.input, events=heard)
             )
+        self.advice = plugin.advice = advice or plugin.advice
         stems = [
             graph.add_chain(self.effects.get(name, Chain()), ports[name], prefix=f"{name}.") for name in self.stems
         ]
@@ -202,7 +204,7 @@ class Separator:
             for number, state in enumerate(separate_offline(audio, rate_hz, self.played(), stems, on_progress)):
                 if self._score and number == 0:  # This pass hears the recording as the live method does.
                     if not self._separation.is_followed:
-                        require_fit(state.separator)
+                        require_fit(state.separator, self._separation.advice)
                     remark_on_fit(state.separator, self._stems[:-1], self._separation.is_followed)
             remark_on_dropped(state.separator)
             for name, stem in zip(self._stems, stems, strict=True):

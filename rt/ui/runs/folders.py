@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from sordino.rt.base.atomic import PIPE, refuse_overwriting, refuse_replacing, whole_or_nothing
-from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.errors import MisfitError, SordinoError, UsageError
 from sordino.rt.base.remarks import held_remarks, remark
 from sordino.rt.base.stamp import RESULT, stamp
 from sordino.rt.engine.callback import LARGEST_SAMPLE
@@ -97,13 +97,27 @@ def write_each(
         target = targets[source]
         if in_folder and not members:
             refuse_replacing(target)
-        with reserved(files.plot, PICTURE, inputs) if files.plot else nullcontext() as picture:
+        with (
+            _naming(source, target) if len(targets) > 1 else nullcontext(),
+            reserved(files.plot, PICTURE, inputs) if files.plot else nullcontext() as picture,
+        ):
             write(Job(source, target, files.raw, picture, inputs, advance))
         if target != PIPE and target.is_file():
             stamp(target, RESULT if in_folder else None)
 
     # The next program in a pipe may be drawing on the terminal.
     run_each(list(targets), work, lambda source, result: None, shows_bar=files.target != PIPE)
+
+
+@contextmanager
+def _naming(source: Path, target: Path) -> Iterator[None]:
+    """Say which of several files a plugin speaks of, since it knows no file."""
+    try:
+        with held_remarks() as lines:
+            yield
+    except MisfitError as error:
+        raise MisfitError(f"{source}: {error}") from error
+    remark(*(line if line.startswith((str(source), str(target))) else f"{source}: {line}" for line in lines))
 
 
 @contextmanager
