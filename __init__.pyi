@@ -55,11 +55,11 @@ from .rt.tasks.music.separation import separate as separate
 from .rt.tasks.music.transcription import transcribe as transcribe
 from .rt.tasks.noise.analysis import track_noise as track_noise
 from .rt.tasks.noise.tracker import NoiseTracker as NoiseTracker
-from .rt.tasks.speech.enrolling import enroll as enroll
+from .rt.tasks.speech.learning import enroll as enroll
 from .rt.tasks.speech.learning import learn_words as learn_words
 from .rt.tasks.speech.listener import Listener as Listener
-from .rt.tasks.speech.profile import Profile as Profile
 from .rt.tasks.speech.recognition import recognize as recognize
+from .rt.tasks.speech.stored import Profile as Profile
 from .rt.tasks.speech.stored import load_words as load_words
 from .rt.tasks.speech.stored import save_words as save_words
 from .rt.tools.evaluation.evaluate import evaluate_trackers as evaluate_trackers

@@ -75,11 +75,10 @@ def _write_notes(chain: Chain, files: Files, check: Check) -> None:
 
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     from sordino.rt.live.reloader import Reloader, plugin_files
-    from sordino.rt.ui.terminal.chain_panel import ChainPanel
+    from sordino.rt.ui.terminal.chain_panel import ChainPanel, SpectrumPanel
     from sordino.rt.ui.terminal.editor import Editor
     from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
     from sordino.rt.ui.terminal.parameter_list import ParameterList
-    from sordino.rt.ui.terminal.spectrum_panel import SpectrumPanel
     from sordino.rt.ui.terminal.view import Panel
 
     is_watched = getattr(options, "watch", None)

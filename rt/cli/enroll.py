@@ -11,7 +11,7 @@ from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refus
 from sordino.rt.cli.options import add_microphone_options, path_argument
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.tasks.files import blaming
-from sordino.rt.tasks.speech.enrolling import LONGEST_S, enroll
+from sordino.rt.tasks.speech.learning import LONGEST_ENROLMENT_S, enroll
 from sordino.rt.tasks.speech.sources import RATE_HZ, files_of
 from sordino.rt.tasks.speech.stored import load_words
 from sordino.rt.ui.messages import tell
@@ -43,12 +43,12 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _spoken(options: argparse.Namespace) -> Floats:
-    from sordino.rt.tasks.speech.microphone import Microphone
+    from sordino.rt.tasks.speech.listener import Microphone
     from sordino.rt.ui.terminal.words_panel import WordsPanel
 
     options.seconds = USUAL_S if options.seconds is None else options.seconds
-    if options.seconds > LONGEST_S:
-        raise UsageError(f"a voice is learned from at most {LONGEST_S} s, and {USUAL_S} s are enough")
+    if options.seconds > LONGEST_ENROLMENT_S:
+        raise UsageError(f"a voice is learned from at most {LONGEST_ENROLMENT_S} s, and {USUAL_S} s are enough")
     request = "say the model's words, in any order"
     with make_live(Chain(), options) as live:
         microphone, blocks = Microphone(live, RATE_HZ), []

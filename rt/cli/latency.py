@@ -40,8 +40,7 @@ def run(options: argparse.Namespace) -> None:
     from sordino.rt.presets.naming import open_chain
     from sordino.rt.tools.latency.measure import measure_latency
     from sordino.rt.ui.pictures.latency import draw_latency
-    from sordino.rt.ui.reports.latency_json import report_json
-    from sordino.rt.ui.reports.latency_text import report_text
+    from sordino.rt.ui.reports.latency import report_json, report_text
     from sordino.rt.ui.runs.folders import PICTURE, reserved
 
     for option, limit in (("--max-ms", options.max_ms), ("--max-load", options.max_load)):

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.cli.audio import show_until_stopped
-from sordino.rt.tasks.speech.profile import Profile
 from sordino.rt.tasks.speech.recogniser import HeardWord
 from sordino.rt.tasks.speech.recognition import CONFIDENCE
-from sordino.rt.tasks.speech.stored import load_words
+from sordino.rt.tasks.speech.stored import Profile, load_words
 from sordino.rt.ui.messages import one_line
 
 if TYPE_CHECKING:

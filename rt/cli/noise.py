@@ -15,8 +15,7 @@ from sordino.rt.cli.audio import LIVE_OPTIONS, named_files
 from sordino.rt.cli.options import add_output_option, path_argument
 from sordino.rt.io.audiofile.formats import RAW_FORMATS, Audio, Reader
 from sordino.rt.tasks.files import blaming
-from sordino.rt.tasks.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker
-from sordino.rt.tasks.noise.archive import write_archive
+from sordino.rt.tasks.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker, write_archive
 from sordino.rt.tasks.noise.tracker import tracker_name
 from sordino.rt.ui.pictures.noise import NoisePicture
 from sordino.rt.ui.runs.folders import Job, reserved, write_each

@@ -8,8 +8,7 @@ from collections.abc import Container
 from pathlib import Path
 from typing import NoReturn
 
-from sordino.rt.base.errors import UsageError
-from sordino.rt.contract.removed import refuse_removed
+from sordino.rt.base.errors import UsageError, refuse_removed
 
 WRONG_CALL = 2
 ABOUT = "A real-time audio plugin host that cleans speech and splits music into its parts."

@@ -13,12 +13,11 @@ from sordino.rt.cli.listening import listening, text_of
 from sordino.rt.cli.options import add_microphone_options, add_midi_out_option, add_word_options, path_argument
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.tasks.speech.enrolling import first_minutes, utterances_of
-from sordino.rt.tasks.speech.profile import Profile
+from sordino.rt.tasks.speech.learning import first_minutes, utterances_of
 from sordino.rt.tasks.speech.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
 from sordino.rt.tasks.speech.recognition import Decoder
 from sordino.rt.tasks.speech.sources import files_of
-from sordino.rt.tasks.speech.stored import load_words
+from sordino.rt.tasks.speech.stored import Profile, load_words
 from sordino.rt.ui.messages import one_line
 from sordino.rt.ui.runs.folders import Advance, run_each
 

@@ -3,8 +3,7 @@
 import argparse
 
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.tools.validation.findings import ROWS, Verdict
-from sordino.rt.tools.validation.validate import validate
+from sordino.rt.tools.validation.validate import ROWS, Verdict, validate
 from sordino.rt.ui.messages import printable
 
 

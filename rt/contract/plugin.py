@@ -9,13 +9,12 @@ from typing import Any, ClassVar, Self
 from sordino.kernels.jit import Arena, Floats, Ints, Struct
 from sordino.kernels.jit.primitives import floats_at
 from sordino.kernels.jit.struct import unspecialised
-from sordino.rt.base.errors import UsageError
+from sordino.rt.base.errors import UsageError, refuse_removed
 from sordino.rt.contract.events import Event, EventLog, EventReader
 from sordino.rt.contract.jobs import Job
 from sordino.rt.contract.midi import MidiTranslator
 from sordino.rt.contract.parameters import Parameter, PythonOnly, look_up
 from sordino.rt.contract.plugin_checks import check_class, is_users_class, names_used_by
-from sordino.rt.contract.removed import refuse_removed
 
 NAMED_UNITS = "db", "hz", "ms", "s"  # Any other must also be the parameter's own unit.
 

@@ -21,7 +21,7 @@ from sordino.kernels.units import PITCHES
 from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.score import Score
-from sordino.rt.plugins.mono_hop import MonoHop
+from sordino.rt.plugins.mono import MonoHop
 
 PAUSE_S = 1.0  # For so long the chord may go unheard before the players count as stopped.
 LINGER_S = 0.04  # Players do not move quite together, so a note ends this long after the next chord starts.

@@ -18,7 +18,7 @@ from sordino.rt.contract.parameters import choice, look_up, number
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.note_network import ENSEMBLE, load_weights
 from sordino.rt.music.peak_model import load_tables
-from sordino.rt.plugins.mono_hop import MonoHop
+from sordino.rt.plugins.mono import MonoHop
 
 NETWORK, DUAN_ZHANG, DUAN_ZHANG_2007 = METHODS = "network", "duan-zhang", "duan-zhang-2007"
 LOWEST_RATE_HZ = 8000

@@ -18,7 +18,7 @@ from sordino.rt.contract.parameters import choice, look_up, number, python_only
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.note_network import PIANO, load_weights
 from sordino.rt.music.piano import Piano
-from sordino.rt.plugins.mono_hop import MonoHop
+from sordino.rt.plugins.mono import MonoHop
 
 NETWORK, LEARNING = METHODS = "network", "berg-kirkpatrick"
 GATE_DB = -200  # Open, so that the level changes no note.

@@ -4,9 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from sordino.rt.base.errors import UsageError
+from sordino.rt.base.errors import UsageError, refuse_removed
 from sordino.rt.contract.parameters import look_up
-from sordino.rt.contract.removed import refuse_removed
 from sordino.rt.foreign.formats import is_foreign
 from sordino.rt.graphs.chain import Chain, Item
 from sordino.rt.graphs.wiring import Group, host_setting

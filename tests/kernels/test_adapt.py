@@ -8,9 +8,8 @@ from sordino import adapt
 from sordino.bench.spoken_digits import word_errors
 from sordino.kernels.adapt.features import band_powers, deltas
 from sordino.rt.base.errors import SordinoError, UsageError
-from sordino.rt.tasks.speech.model import train_words
+from sordino.rt.tasks.speech.model import align, train_words
 from sordino.rt.tasks.speech.recogniser import enrol, recognise
-from sordino.rt.tasks.speech.search import align
 
 SIZE, STREAMS, RATE_HZ = 4, 2, 8000
 MISMATCH = adapt.Mismatch(adapt.cosine_transform(SIZE, 7))

@@ -20,7 +20,7 @@ from sordino.kernels.jit.primitives import copy
 from sordino.rt.contract.parameters import number
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.io.jack import client as jack_client
-from sordino.rt.io.jack import patchbay as jack_patchbay
+from sordino.rt.io.jack import client as jack_patchbay
 from sordino.rt.io.jack.callbacks import load_callbacks
 from sordino.rt.live import live as run
 from sordino.rt.live import recovery as watch

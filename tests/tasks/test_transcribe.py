@@ -23,8 +23,7 @@ from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.tasks.music.length_limit import within_offline_limit
-from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
-from sordino.rt.ui.pictures.stems import pitch_spectrogram
+from sordino.rt.ui.pictures.notes import draw_piano_roll, pitch_spectrogram
 
 RATE = 16_000
 PLAYED = [(0.2, 0.6, 0, 55, 90), (0.7, 1.1, 0, 64, 90), (1.2, 1.6, 0, 72, 90)]

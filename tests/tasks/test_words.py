@@ -27,8 +27,7 @@ from sordino import (
 from sordino.rt.base.archives import ArchiveFormat
 from sordino.rt.cli.parser import parse
 from sordino.rt.tasks.speech.commands import Commands
-from sordino.rt.tasks.speech.endpoints import LONGEST_S, Endpointer, Utterance
-from sordino.rt.tasks.speech.passages import passages_in
+from sordino.rt.tasks.speech.endpoints import LONGEST_S, Endpointer, Utterance, passages_in
 from sordino.rt.tasks.speech.recognition import CONFIDENCE, Decoder
 from sordino.rt.tasks.speech.sources import mono_blocks
 

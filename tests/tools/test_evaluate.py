@@ -13,10 +13,8 @@ import soundfile
 from helpers import messages, noise, noisy_speech, sordino
 
 from sordino import SordinoError, UsageError, evaluate_trackers
-from sordino.rt.tools.evaluation.material import LEVEL, load_noises, load_speech, white_noise
-from sordino.rt.tools.evaluation.measures import errors_of, reference_of
-from sordino.rt.tools.evaluation.mixture import Setup
-from sordino.rt.tools.evaluation.quality import enhancer_gains
+from sordino.rt.tools.evaluation.material import LEVEL, Setup, load_noises, load_speech, white_noise
+from sordino.rt.tools.evaluation.measures import enhancer_gains, errors_of, reference_of
 
 RATE = 8000
 SPEECH = noisy_speech(RATE, 6)

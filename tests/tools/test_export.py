@@ -21,7 +21,7 @@ from sordino.rt.contract.plugin import Plugin
 from sordino.rt.foreign import ladspa
 from sordino.rt.foreign.catalog import find_foreign
 from sordino.rt.graphs.chain import Insert, Parallel
-from sordino.rt.tools.export.controls import ControlPort
+from sordino.rt.tools.export.stages import ControlPort
 
 pytestmark = needs_linux
 HOP = 64

@@ -25,14 +25,13 @@ from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.tools.latency import jack_server, probes
 from sordino.rt.tools.latency import timing as timing_module
-from sordino.rt.tools.latency.advice import advice_on, recommendation, recommended_block
 from sordino.rt.tools.latency.algorithmic import measure_delay, measure_reactions
-from sordino.rt.tools.latency.loads import LOADS
+from sordino.rt.tools.latency.live_delays import find_lag, measure_round_trip
+from sordino.rt.tools.latency.measure import advice_on, recommendation, recommended_block
 from sordino.rt.tools.latency.report import Callbacks, RoundTrip, Timing
-from sordino.rt.tools.latency.round_trip import find_lag, measure_round_trip
 from sordino.rt.tools.latency.testbed import Wiring, open_testbed
-from sordino.rt.tools.latency.timing import fed, time_callbacks
-from sordino.rt.ui.reports.latency_text import report_text
+from sordino.rt.tools.latency.timing import LOADS, fed, time_callbacks
+from sordino.rt.ui.reports.latency import report_text
 
 BLOCK = 256
 BRIEF = ["--seconds", "0.05"]

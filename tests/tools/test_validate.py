@@ -9,8 +9,7 @@ from helpers import BUILT_INS, messages, sordino
 from sordino import Doubles, Plugin, copy, number
 from sordino.kernels.jit.primitives import address_of, doubles_at
 from sordino.rt.tools.validation.checks import CHECKS, Failure
-from sordino.rt.tools.validation.findings import Verdict
-from sordino.rt.tools.validation.validate import validate
+from sordino.rt.tools.validation.validate import Verdict, validate
 
 FILE = """\
 import os

@@ -1,4 +1,4 @@
-"""Print the weights of `rt/tasks/speech/verification.py`: a logistic regression of taught words against others."""
+"""Print the weights of `rt/tasks/speech/recognition.py`: a logistic regression of taught words against others."""
 
 import argparse
 from collections.abc import Iterator
@@ -12,9 +12,8 @@ from sordino.kernels.jit import Doubles, Floats
 from sordino.rt.tasks.files import audio_files_in
 from sordino.rt.tasks.speech.endpoints import Endpointer
 from sordino.rt.tasks.speech.learning import clips_in, learn_words
-from sordino.rt.tasks.speech.recognition import CONFIDENCE, Decoder
+from sordino.rt.tasks.speech.recognition import CONFIDENCE, Decoder, evidence_for
 from sordino.rt.tasks.speech.sources import RATE_HZ, mono_blocks
-from sordino.rt.tasks.speech.verification import evidence_for
 
 ROUNDS, TAUGHT_WORDS, TAUGHT_CLIPS, TRIED_CLIPS = 12, 5, 15, 15
 SLOT_FRAMES, ONSET_FRAMES, STEP_FRAMES = 40_000, 16_000, 160

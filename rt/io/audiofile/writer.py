@@ -21,8 +21,7 @@ from sordino.rt.base.atomic import (
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import pcm, wav
-from sordino.rt.io.audiofile.adapter import adapted
-from sordino.rt.io.audiofile.codec import choose
+from sordino.rt.io.audiofile.codec import adapted, choose
 from sordino.rt.io.audiofile.formats import (
     AUDIO_SUFFIXES,
     FLOAT_SUBTYPES,

@@ -9,9 +9,8 @@ from sordino.rt.engine.callback import Engine
 from sordino.rt.io.audio_thread import AudioThread
 from sordino.rt.io.device import JACK_MIDI, Listing, Request, one_port
 from sordino.rt.io.jack.callbacks import Context
-from sordino.rt.io.jack.client import MIDI_OUT_NAME, MIDI_PORT_NAME, JackClient, Link, client_of, lock
+from sordino.rt.io.jack.client import MIDI_OUT_NAME, MIDI_PORT_NAME, JackClient, Link, Patchbay, client_of, lock
 from sordino.rt.io.jack.libjack import IS_INPUT, IS_OUTPUT, IS_PHYSICAL, MIDI_TYPE
-from sordino.rt.io.jack.patchbay import Patchbay
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.music.part_names import safe_part_names
 

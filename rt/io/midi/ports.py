@@ -7,10 +7,10 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from sordino.rt.base.c_stderr import silenced
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.poller import Poller
 from sordino.rt.contract.events import EVENTS_LOST
-from sordino.rt.io.audiofile.c_stderr import silenced
 from sordino.rt.io.device import Unavailable, one_port
 from sordino.rt.io.jack import backend as jack
 from sordino.rt.io.jack.libjack import IS_INPUT, IS_OUTPUT

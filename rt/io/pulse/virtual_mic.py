@@ -9,9 +9,8 @@ from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.device import Request
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.pulse.cable import OUR_SOURCES, Cable
-from sordino.rt.io.pulse.capture import Capture
+from sordino.rt.io.pulse.capture import Capture, Pump
 from sordino.rt.io.pulse.pactl import default_source, server_name, sources
-from sordino.rt.io.pulse.pump import Pump
 
 RATE_HZ = 48_000
 BLOCK_S = 0.01

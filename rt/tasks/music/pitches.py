@@ -13,8 +13,7 @@ from sordino.rt.engine.stream import Audio, Stream
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_pitches
-from sordino.rt.plugins.centred import Centred
-from sordino.rt.plugins.mono import Mono
+from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, Pitch, require_rate
 
 ROWS_PER_S = 100

@@ -19,10 +19,9 @@ from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.note_network import hop_s_at
 from sordino.rt.music.score import Score
-from sordino.rt.plugins.centred import Centred
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
-from sordino.rt.plugins.mono import Mono
+from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.pitch import Pitch, require_rate
 from sordino.rt.plugins.remix import Remix
 from sordino.rt.plugins.score_fit import Advice, remark_on_dropped, remark_on_fit, require_fit

@@ -21,9 +21,8 @@ from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_learning import transcribe_piano
 from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.music.score import Score
-from sordino.rt.plugins.centred import Centred
 from sordino.rt.plugins.limited_writing import write_all
-from sordino.rt.plugins.mono import Mono
+from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
 from sordino.rt.tasks.music.length_limit import require_offline_length, within_offline_limit
 

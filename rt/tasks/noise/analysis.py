@@ -1,6 +1,10 @@
-"""Noise trackers on audio: whole, or block by block."""
+"""Noise trackers on audio: whole or block by block, and an estimate of any length as an .npz file."""
 
+import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from shutil import copyfileobj
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +28,7 @@ from sordino.rt.tasks.noise.tracker import (
 DEFAULT_TRACKER, WINDOW_MS = "spp", 32.0
 WINDOW_FRAMES = 2 * (LEAST_BINS - 1), 2 * (MOST_BINS - 1)
 PIECE_VALUES = 2**16  # So much is transformed at once: it stays in the cache, and memory stays flat.
+VERSION = 1
 
 
 class NoiseEstimate(NamedTuple):
@@ -167,3 +172,22 @@ def _as_audio(audio: ArrayLike) -> Reals:
     if samples.ndim != 2 or not 1 <= samples.shape[1] <= MAX_CHANNELS:
         raise UsageError(f"expected audio shaped (frames,) or (frames, 1 to {MAX_CHANNELS}), not {samples.shape}")
     return samples if np.isfinite(samples).all() else np.nan_to_num(samples, posinf=0, neginf=0)
+
+
+def write_archive(estimates: Iterable[Reals], analysis: Analysis, tracker: str, path: Path) -> None:
+    """Write `psd`, `times_s`, `freqs_hz`, `tracker` and `version`."""
+    # An array's header comes first and states its length, which a pipe tells only at its end.
+    with tempfile.TemporaryFile(dir=path.parent) as rows:
+        count = 0
+        for part in estimates:
+            rows.write(np.asarray(part, "<f4").tobytes())
+            count += len(part)
+        with path.open("wb") as file:
+            np.savez(
+                file, times_s=analysis.times_s(count), freqs_hz=analysis.freqs_hz, tracker=tracker, version=VERSION
+            )
+        with zipfile.ZipFile(path, "a") as archive, archive.open("psd.npy", "w", force_zip64=True) as member:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (count, len(analysis.freqs_hz))}
+            np.lib.format.write_array_header_1_0(member, header)
+            rows.seek(0)
+            copyfileobj(rows, member)

@@ -1,8 +1,8 @@
-"""A word model from the user's clips."""
+"""A word model from the user's clips, and a voice profile from their speech."""
 
 import os
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +11,17 @@ from sordino.kernels.jit import Floats
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import log
 from sordino.rt.tasks.files import audio_files_in
+from sordino.rt.tasks.speech.endpoints import passages_in
 from sordino.rt.tasks.speech.model import WordModel, train_words
-from sordino.rt.tasks.speech.sources import RATE_HZ, Recording, mono_blocks, path_of, start_of
-from sordino.rt.tasks.speech.stored import MOST_WORDS
+from sordino.rt.tasks.speech.recogniser import SPEAKER_SCHEMES, enrol
+from sordino.rt.tasks.speech.sources import RATE_HZ, Recording, files_of, mono_blocks, path_of, start_of
+from sordino.rt.tasks.speech.stored import MOST_WORDS, WORDS, Profile, words_part
 
 FEWEST_CLIPS, MOST_CLIPS = 2, 20_000  # Of a word, and in all.
 SHORTEST_CLIP_S, LONGEST_CLIP_S = 0.05, 15
 SILENT_SPAN = 1e-4  # From the lowest sample to the highest: dither of 16 bits stays within it.
 ARCHIVE_LITTER = "__MACOSX"  # What a zip file from a Mac unpacks beside the folders.
+LONGEST_ENROLMENT_S = 300
 
 
 def learn_words(
@@ -71,3 +74,31 @@ def _clip(recording: Recording, rate_hz: float | None, name: object) -> Floats:
     if np.ptp(samples) < SILENT_SPAN:
         raise SordinoError(f"{name}: is silent; record it again")
     return samples
+
+
+def enroll(speech: Recording | list[Recording], rate_hz: float | None = None, *, words: WordModel) -> Profile:
+    """Learn a voice for the model `words` from unlabelled speech: a file, a folder, samples, or a list of those.
+
+    The speech must consist of the model's words. It may be noisy.
+    """
+    utterances = utterances_of(first_minutes(speech if isinstance(speech, list) else [speech], rate_hz), words)
+    return Profile({WORDS: words_part(words, (enrol(words, utterances, scheme) for scheme in SPEAKER_SCHEMES))})
+
+
+def first_minutes(recordings: Iterable[Recording], rate_hz: float | None = None) -> list[Floats]:
+    """Return the recordings at `RATE_HZ`, as far as `LONGEST_ENROLMENT_S` in all."""
+    takes, room_frames = [], LONGEST_ENROLMENT_S * RATE_HZ
+    for recording in recordings:
+        for each in files_of(path) if (path := path_of(recording)) else [recording]:
+            samples = start_of(mono_blocks(each, rate_hz, RATE_HZ), room_frames)
+            takes.append(samples[:room_frames])
+            room_frames -= len(samples)
+            if room_frames < 0:
+                log.warning(f"the voice is learned from the first {LONGEST_ENROLMENT_S // 60} minutes, which is plenty")
+                return takes
+    return takes
+
+
+def utterances_of(takes: Sequence[Floats], words: WordModel) -> list[Floats]:
+    streams = (mono_blocks(take, RATE_HZ, words.rate_hz) for take in takes)
+    return [each.samples for blocks in streams for each in passages_in(blocks, words.rate_hz)]

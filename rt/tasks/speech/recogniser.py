@@ -18,8 +18,7 @@ from sordino.kernels.adapt.speaker import (
 )
 from sordino.rt.base.errors import UsageError
 from sordino.rt.tasks.speech.hearing import utterance_frames
-from sordino.rt.tasks.speech.model import WordModel
-from sordino.rt.tasks.speech.search import decode
+from sordino.rt.tasks.speech.model import WordModel, decode
 
 SPEAKER_SCHEMES = ("mllr", "vts-mllr", "joint")
 SCHEMES = ("none", "vts", *SPEAKER_SCHEMES)

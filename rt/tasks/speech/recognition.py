@@ -3,22 +3,36 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
+from sordino.kernels.adapt.features import CEPSTRA, STREAMS
+from sordino.kernels.adapt.speaker import identity_transform
+from sordino.kernels.jit import Doubles, Floats
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.parameters import look_up
-from sordino.rt.tasks.speech.endpoints import MARGINS_S, Utterance
+from sordino.rt.tasks.speech.endpoints import MARGINS_S, Utterance, passages_in
+from sordino.rt.tasks.speech.hearing import utterance_frames
 from sordino.rt.tasks.speech.model import WordModel
-from sordino.rt.tasks.speech.passages import passages_in
-from sordino.rt.tasks.speech.profile import Profile
-from sordino.rt.tasks.speech.recogniser import SCHEMES, SPEAKER_SCHEMES, WORD_COST, HeardWord, recognise
+from sordino.rt.tasks.speech.recogniser import (
+    SCHEMES,
+    SPEAKER_SCHEMES,
+    WORD_COST,
+    Alignment,
+    HeardWord,
+    SpeakerTransform,
+    recognise,
+)
 from sordino.rt.tasks.speech.sources import Recording, mono_blocks
-from sordino.rt.tasks.speech.stored import speaker_in
-from sordino.rt.tasks.speech.verification import certainty_of
+from sordino.rt.tasks.speech.stored import Profile, speaker_in
 
 CONFIDENCE = 0.5
 RECORDED_WORD_COST = 120.0  # Keeps clatter out of a transcript. Live, such a stray word rightly vetoes a command.
 FAINTEST_DB = -45  # In dBFS. The recogniser ignores level, and would obey a voice from across the room.
 SLOWEST = 2.5  # A command may take so many times as long as the longest word did in training.
 SLACK_S = 0.3  # Of other sound around a command, such as a breath or the room's echo.
+# Of `evidence_for`, fitted to Picovoice's wake words (Apache-2.0) in noise. train/words has the method and the credits.
+WEIGHTS = np.array([0.24, -0.42, -0.04, -1.69])
+EVEN_SUPPORT, STEEPNESS = 0.95, 1.5  # Stricter than the fit, since a wrong command is worse than a missed one.
 
 
 class Decoder:
@@ -86,3 +100,18 @@ def recognize(
     and applies only to words that `is_judged`: not in loud noise, nor with "none" or "mllr".
     """
     return Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz)
+
+
+def certainty_of(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> float:
+    """Return from 0 to 1 how like the taught word an utterance of one word is."""
+    if (evidence := evidence_for(model, samples, speaker)) is None:
+        return 0.0
+    return float(0.5 + 0.5 * np.tanh(STEEPNESS * (WEIGHTS @ evidence - EVEN_SUPPORT)))
+
+
+def evidence_for(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> Doubles | None:
+    """Return `Alignment.evidence` for the word, or None if there is no word."""
+    speaker = speaker or SpeakerTransform("vts", identity_transform(STREAMS, CEPSTRA))
+    heard = Alignment(model, utterance_frames(samples, model.rate_hz), speaker)
+    times = np.flatnonzero(heard.path)
+    return heard.evidence(heard.path, times) if len(times) else None

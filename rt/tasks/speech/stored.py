@@ -1,35 +1,93 @@
-"""A word model in its file, and its part of a voice profile."""
+"""The files of a word model and of a voice profile, which has a part for each model that uses it."""
 
+import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from sordino.kernels.adapt.features import CEPSTRA, FEATURES, STREAMS
-from sordino.rt.base.archives import ArchiveFormat
+from sordino.rt.base.archives import Archive, ArchiveFormat
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.limits import MAX_RATE_HZ
 from sordino.rt.tasks.speech.hearing import LEAST_RATE_HZ
 from sordino.rt.tasks.speech.model import MOST_STATES, WordModel
-from sordino.rt.tasks.speech.profile import Part, Profile, digest_of
 from sordino.rt.tasks.speech.recogniser import SpeakerTransform
 
-FORMAT = ArchiveFormat("word model", version=1, most_bytes=16 << 20)
+PROFILE_FORMAT = ArchiveFormat("voice profile", version=1, most_bytes=16 << 20)
+WORDS = "words"
+REMEDY = "make it again with `sordino enroll --words MODEL`"
+MODEL_FORMAT = ArchiveFormat("word model", version=1, most_bytes=16 << 20)
 MOST_WORDS, MOST_MIXTURES = 200, 8
 LARGEST = 1e4  # No mean, and no weight of a transform, comes near it.
+
+
+class Part(NamedTuple):
+    model_digest: str  # From `digest_of`.
+    arrays: dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """A speaker, as `sordino enroll` learns one. It holds nothing of the noise in which that was done."""
+
+    parts: Mapping[str, Part]
+    path: Path | None = None  # Where it was read from.
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Profile":
+        archive = PROFILE_FORMAT.read(Path(path))
+        names, digests = archive.texts("parts"), archive.texts("model_digests")
+        if len(names) != len(digests):
+            raise archive.damaged("a part does not say what it was made for")
+        parts = {name: Part(digest, {}) for name, digest in zip(names, digests, strict=True)}
+        for key, values in archive.arrays.items():
+            name, _, array_name = key.partition(".")
+            if name in parts:
+                parts[name].arrays[array_name] = values
+        return cls(parts, archive.path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        arrays = {f"{name}.{key}": values for name, part in self.parts.items() for key, values in part.arrays.items()}
+        digests = [part.model_digest for part in self.parts.values()]
+        PROFILE_FORMAT.write(
+            Path(path), {"parts": np.array([*self.parts], str), "model_digests": np.array(digests, str), **arrays}
+        )
+
+    def part_for(self, model_digest: str) -> Archive:
+        """Return the arrays for a word model, to be checked as they are taken, or raise if it has none for this one."""
+        path = self.path or Path("the profile")
+        if WORDS not in self.parts:
+            raise SordinoError(f"{path}: was made with no word model; {REMEDY}")
+        if self.parts[WORDS].model_digest != model_digest:
+            raise SordinoError(f"{path}: was made for another word model; {REMEDY}")
+        return Archive(path, PROFILE_FORMAT.kind, PROFILE_FORMAT.version, self.parts[WORDS].arrays)
+
+
+def digest_of(*arrays: ArrayLike) -> str:
+    """Return the identity of a model with these numbers. Taken at 32 bits, it survives a trip through a file."""
+    digest = hashlib.sha256()
+    for values in arrays:
+        numbers = np.asarray(values, "<f4")
+        digest.update(repr(numbers.shape).encode() + numbers.tobytes())
+    return digest.hexdigest()
 
 
 def save_words(model: WordModel, path: str | os.PathLike[str]) -> None:
     """Write a word model to this very name."""
     numbers = {name: np.float32(getattr(model, name)) for name in ("means", "variances", "weights", "stay")}
-    FORMAT.write(
+    MODEL_FORMAT.write(
         Path(path), {"words": model.words, "rate_hz": [model.rate_hz], "state_counts": model.state_counts, **numbers}
     )
 
 
 def load_words(path: str | os.PathLike[str]) -> WordModel:
     """Read a word model, or raise `SordinoError` with the cause."""
-    archive = FORMAT.read(Path(path))
+    archive = MODEL_FORMAT.read(Path(path))
     words, rate_hz = archive.texts("words"), int(archive.numbers("rate_hz", 1)[0])
     counts = archive.numbers("state_counts", len(words))
     if not 0 < len(words) <= MOST_WORDS or counts.min() < 1 or counts.max() > MOST_STATES or (counts % 1).any():

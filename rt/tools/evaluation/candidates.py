@@ -14,8 +14,7 @@ from sordino.kernels.noise.trackers.tracker import Tracker
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.contract.plugin_file import classes_in_source, read_source
 from sordino.rt.tasks.noise.tracker import NoiseTracker, tracker_class, tracker_name
-from sordino.rt.tools.evaluation.material import unused_name
-from sordino.rt.tools.evaluation.mixture import Mixture, Setup
+from sordino.rt.tools.evaluation.material import Mixture, Setup, unused_name
 
 Function: TypeAlias = Callable[[Matrix], ArrayLike]  # From a periodogram, shaped (frames, bins), to its noise.
 Choice: TypeAlias = str | os.PathLike[str] | type[Tracker] | Function

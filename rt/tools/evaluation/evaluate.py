@@ -15,10 +15,8 @@ from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import log
 from sordino.rt.tools.evaluation.candidates import Candidate, Choices, candidates_of
-from sordino.rt.tools.evaluation.material import Source, Sources, load_noises, load_speech
-from sordino.rt.tools.evaluation.measures import errors_of, reference_of
-from sordino.rt.tools.evaluation.mixture import Mixture, Setup, Signal
-from sordino.rt.tools.evaluation.quality import QUALITY_SNRS_DB, Excerpt, can_score_quality
+from sordino.rt.tools.evaluation.material import Mixture, Setup, Signal, Source, Sources, load_noises, load_speech
+from sordino.rt.tools.evaluation.measures import QUALITY_SNRS_DB, Excerpt, can_score_quality, errors_of, reference_of
 from sordino.rt.tools.evaluation.report import MEASURES, Evaluation, Result, Summary, Trace, mean_of
 from sordino.rt.tools.evaluation.speed import Steps, cost_of
 

@@ -1,17 +1,22 @@
-"""The speech and the noises of an evaluation, as mono audio at its rate."""
+"""The speech and the noises of an evaluation as mono audio at its rate, their framing, and their mixtures."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sordino.kernels.jit import Floats
+from sordino.kernels.jit import Floats, Matrix
+from sordino.kernels.units import amplitude_of
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import remark
+from sordino.rt.base.short_time import Spectra
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.tasks.files import audio_files_in
+from sordino.rt.tasks.noise.analysis import WINDOW_MS, Analysis
+from sordino.rt.tasks.noise.tracker import check_count
 
 Source: TypeAlias = str | os.PathLike[str] | np.ndarray  # A file, a folder, or mono audio at the evaluation's rate.
 Sources: TypeAlias = Source | Iterable[Source]
@@ -20,6 +25,8 @@ WHITE, MODULATED = "white", "modulated"
 MODULATION_HZ, MODULATION_DEPTH = 0.5, 0.5
 LEVEL = 0.01  # The RMS that speech and noises are brought to, before the SNR scales the speech.
 MAX_NOISES = 64
+RATES_HZ, FRAMES_MS = (4000, 192_000), (8, 100)  # The least and the most. With these, 3 s always hold a tile.
+SKIPPED_S = 2.0
 
 
 def white_noise(frames: int) -> Floats:
@@ -116,3 +123,46 @@ def _read(path: Path, rate_hz: int, most_frames: int) -> Floats:
         if reader.format.rate_hz < rate_hz:
             remark(f"{path}: holds nothing above {reader.format.rate_hz // 2} Hz, yet the bins there are scored")
     return np.concatenate(pieces)
+
+
+class Setup(Analysis):
+    """Half-overlapping frames."""
+
+    def __init__(self, rate_hz: int, frame_size: int | None = None) -> None:
+        check_count("the rate in Hz", rate_hz, *RATES_HZ)
+        size = 2 * round(WINDOW_MS * rate_hz / 2000) if frame_size is None else frame_size
+        check_count(f"the frame size at {rate_hz} Hz", size, *(ms * rate_hz // 1000 for ms in FRAMES_MS))
+        if size % 2:
+            raise UsageError(f"the frame size must be even, for half overlap, not {size}")
+        super().__init__(rate_hz, size)
+        self.hop_s = self.hop_frames / rate_hz
+        self.skipped_hops = math.ceil(SKIPPED_S / self.hop_s)
+
+    def audio_of(self, spectra: Spectra) -> Floats:
+        """Return the audio from the middle of the first frame to that of the last, where two frames overlap."""
+        frames = np.fft.irfft(spectra) * (self.window * self.hop_frames)
+        return np.ravel(frames[:-1, self.hop_frames :] + frames[1:, : self.hop_frames]).astype(np.float32)
+
+
+class Signal(NamedTuple):
+    audio: Floats
+    spectra: Spectra  # Shaped (frames, bins).
+
+    @classmethod
+    def of(cls, audio: Floats, setup: Setup) -> "Signal":
+        return cls(audio, setup.spectra(audio)[:, 0])
+
+
+class Mixture:
+    """Speech and noise of one level, with the speech scaled by the SNR: so one reference serves all SNRs."""
+
+    def __init__(self, speech: Signal, noise: Signal, snr_db: float) -> None:
+        self.speech, self._noise, self._gain = speech, noise, amplitude_of(snr_db)
+        self.powers: Matrix = np.square(np.abs(self.spectra(slice(None))))
+
+    def audio(self) -> Floats:
+        return self._gain * self.speech.audio + self._noise.audio
+
+    def spectra(self, hops: slice) -> Spectra:
+        """The transform is linear, so a mixture needs none of its own."""
+        return self._gain * self.speech.spectra[hops] + self._noise.spectra[hops]

@@ -16,8 +16,7 @@ from sordino.rt.compiled.native import load_methods
 from sordino.rt.tasks.noise.analysis import Analysis
 from sordino.rt.tasks.noise.tracker import NoiseTracker, tracker_class
 from sordino.rt.tools.evaluation.candidates import Candidate
-from sordino.rt.tools.evaluation.material import LEVEL, white_noise
-from sordino.rt.tools.evaluation.mixture import Mixture, Setup, Signal
+from sordino.rt.tools.evaluation.material import LEVEL, Mixture, Setup, Signal, white_noise
 
 STEP_DB, WITHIN_DB, HOLD_S, REPEATS = 10.0, 2.0, 8.0, 3
 COST_FRAMES, COST_RUNS = 500, 5

@@ -16,11 +16,18 @@ from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
 from sordino.rt.engine.node import compiled_methods
 from sordino.rt.foreign.ladspa import AUDIO, CONTROL, INPUT, OUTPUT
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.tools.export.controls import ControlPort, Hint, control_ports
-from sordino.rt.tools.export.entry_points import ENTRY_POINTS, Descriptor
 from sordino.rt.tools.export.image import Image, Word
 from sordino.rt.tools.export.recipe import ExportedControl, Patch, Recipe, StageRecipe
-from sordino.rt.tools.export.stages import TRIED_RATES_HZ, PlannedStage, Stages, loaded_by
+from sordino.rt.tools.export.runtime import ENTRY_POINTS, Descriptor
+from sordino.rt.tools.export.stages import (
+    TRIED_RATES_HZ,
+    ControlPort,
+    Hint,
+    PlannedStage,
+    Stages,
+    control_ports,
+    loaded_by,
+)
 from sordino.rt.tools.export.toolchain import ENTRY_NAME, Toolchain
 
 LAYOUTS = {"mono": ("",), "stereo": ("_left", "_right")}

@@ -1,4 +1,4 @@
-"""A graph as a row of stages that holds at any rate, and what its plugins load."""
+"""A graph as a row of stages that holds at any rate, what its plugins load, and its control ports."""
 
 import ctypes
 import functools
@@ -10,16 +10,21 @@ from sordino.kernels.jit.struct import WORD_BYTES, ArrayField, NestedField
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_RATE_HZ
 from sordino.rt.compiled.native import laid_out
+from sordino.rt.contract.parameters import Number, Switch
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.node import Hosted, Instance, load_plugin
+from sordino.rt.foreign.ladspa import DEFAULT_SHARES, DEFAULT_VALUES, HAS_HIGH, HAS_LOW, TOGGLED
 from sordino.rt.graphs.graph import Graph, Port
-from sordino.rt.graphs.wiring import Blend, Delay, Sum
-from sordino.rt.tools.export.runtime import LOWEST_RATE_HZ
+from sordino.rt.graphs.wiring import HOST_PREFIX, Blend, Delay, Sum
+from sordino.rt.tools.export.runtime import LOWEST_RATE_HZ, Stage
 
 TRIED_RATES_HZ = (
     LOWEST_RATE_HZ, 11_025, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 88_200, 96_000, 176_400, 192_000, 384_000,
     MAX_RATE_HZ,
 )  # fmt: skip
+BOUNDED = HAS_LOW | HAS_HIGH
+FIXED_DEFAULTS = {value: code for code, value in DEFAULT_VALUES.items()}
+DEFAULTS_BY_SHARE = {share: code for code, share in DEFAULT_SHARES.items()}
 
 
 class PlannedStage(NamedTuple):
@@ -129,3 +134,47 @@ def _contents(struct: Struct, base: int) -> Iterator[Loaded]:
             yield Loaded(address - base, array.ndim, array.size, array.tobytes())
         else:
             yield Loaded(address - base, 0, 1, ctypes.string_at(address, WORD_BYTES))
+
+
+class Hint(NamedTuple):
+    flags: int
+    low: float
+    high: float
+
+
+class ControlPort(NamedTuple):
+    name: str
+    stage: int
+    offset: int
+    exported: float
+    low: float
+    high: float
+    is_switch: bool
+
+    @property
+    def hint(self) -> Hint:
+        """LADSPA can name only nine defaults. For any other, the range is widened as little as makes it one of them."""
+        value, low, high = self.exported, self.low, self.high
+        if value in FIXED_DEFAULTS:
+            return Hint((TOGGLED if self.is_switch else BOUNDED) | FIXED_DEFAULTS[value], low, high)
+        if value in (low, high):
+            return Hint(BOUNDED | DEFAULTS_BY_SHARE[float(value == high)], low, high)
+        span, share = min((max((value - low) / at, (high - value) / (1 - at)), at) for at in (0.25, 0.5, 0.75))
+        return Hint(BOUNDED | DEFAULTS_BY_SHARE[share], value - share * span, value + (1 - share) * span)
+
+
+def control_ports(stages: Sequence[PlannedStage]) -> Iterator[ControlPort]:
+    for index, stage in enumerate(stages):
+        if stage.name:
+            yield from _ports_of(stage.plugin, f"{stage.name}.", index, Stage.header_bytes)
+        if stage.blend:
+            prefix = HOST_PREFIX if stage.plugin.parameters.keys() & Blend.parameters else ""
+            yield from _ports_of(stage.blend, f"{stage.name}.{prefix}", index, Stage.fields["blend"].offset)
+
+
+def _ports_of(plugin: Plugin, prefix: str, stage: int, offset: int) -> Iterator[ControlPort]:
+    for name, parameter in plugin.parameters.items():
+        if parameter.live and isinstance(parameter, Number | Switch):
+            low, high = (parameter.low, parameter.high) if isinstance(parameter, Number) else (0, 1)
+            value, is_switch = float(getattr(plugin, name)), isinstance(parameter, Switch)
+            yield ControlPort(prefix + name, stage, offset + parameter.offset, value, low, high, is_switch)

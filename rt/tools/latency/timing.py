@@ -1,24 +1,77 @@
-"""How long callbacks take and how punctually they come, for a graph and for an empty one."""
+"""How long callbacks take and how punctually they come, for a graph and for an empty one, idle and under load."""
 
+import contextlib
+import gc
 import math
-from collections.abc import Iterable, Iterator
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from sordino.kernels.jit import Floats, Ints
+from sordino.kernels.jit.primitives import address_of, load_acquire
+from sordino.rt.compiled.native import load_functions
+from sordino.rt.contract.jobs import StopFlag
 from sordino.rt.demo.clip import CLIP, read_whole
 from sordino.rt.engine.schedule import Plan
 from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
 from sordino.rt.graphs.graph import Graph, Port, Step
-from sordino.rt.tools.latency.loads import under_load
 from sordino.rt.tools.latency.probes import CHORD, Player
 from sordino.rt.tools.latency.report import SAFE_LOAD_PERCENT, Callbacks, Timing
 from sordino.rt.tools.latency.testbed import Testbed, TracedRun
 
+Chore = Callable[[StopFlag], None]
 FEED = "_feed"
 REPEATS = 2  # A case with a single upset is timed again for this many times as long.
 TURN_S, WARM_UP_S, POLL_S = 0.25, 0.1, 0.005
+
+
+def spin(stop: StopFlag) -> None:
+    while not load_acquire(address_of(stop, "is_raised")):
+        pass
+
+
+def _busy_cores() -> list[Chore]:
+    compiled = load_functions(spin).functions["spin"]
+    return [lambda stop: compiled(stop.address)] * (os.cpu_count() or 1)
+
+
+def _hold_the_gil(stop: StopFlag) -> None:
+    while not stop.is_raised:
+        sum(range(1_000_000))  # One call into C, which keeps the GIL for many blocks.
+
+
+def _collect_garbage(stop: StopFlag) -> None:
+    while not stop.is_raised:
+        cycle: list[object] = []
+        cycle += ([cycle] for _ in range(50_000))
+        del cycle
+        gc.collect()
+
+
+LOADS: dict[str, Callable[[], list[Chore]]] = {
+    "idle": list,
+    "busy cores": _busy_cores,
+    "held GIL": lambda: [_hold_the_gil],
+    "garbage collection": lambda: [_collect_garbage],
+}
+
+
+@contextlib.contextmanager
+def under_load(name: str) -> Iterator[None]:
+    """Chores run on threads, not in processes, so that none can outlive us."""
+    stop = StopFlag()
+    threads = [threading.Thread(target=chore, args=[stop], daemon=True) for chore in LOADS[name]()]
+    try:
+        for thread in threads:
+            thread.start()
+        yield
+    finally:
+        stop.is_raised = 1
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join()
 
 
 class Turn(NamedTuple):

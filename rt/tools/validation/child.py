@@ -13,8 +13,8 @@ from sordino.rt.engine.node import Hosted
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.tools.validation.checks import CHECKS, SAFE_CODE, TIME, Failure, NotApplicable
-from sordino.rt.tools.validation.findings import INDICES, LOADS, Verdict, limit_of
 from sordino.rt.tools.validation.trial import RATE_HZ
+from sordino.rt.tools.validation.validate import INDICES, LOADS, Verdict, limit_of
 
 
 class Examiner:

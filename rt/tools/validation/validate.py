@@ -1,17 +1,42 @@
-"""Validation as its caller sees it: no plugin's code runs in this process."""
+"""Validation as its caller sees it, from what a child process reports: no plugin's code runs in this one."""
 
+import enum
 import json
 import subprocess
 import sys
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from sordino.rt.base.child_process import TIMED_OUT, crash_of
 from sordino.rt.base.errors import SordinoError, UsageError
-from sordino.rt.tools.validation.findings import INDICES, ROWS, Finding, Verdict, limit_of
+from sordino.rt.tools.validation.checks import CHECKS, EXTREMES, SAFE_CODE, TIME
+
+LOADS, INDICES = "loads", "indices"
+ROWS = (LOADS, *(check for check in CHECKS if check != TIME), INDICES, TIME)
+COMPILING_FACTOR = 10
+LONGEST_LIMIT_S = 86_400
+
+
+class Verdict(enum.StrEnum):
+    PASS = "pass"
+    FAIL = "FAIL"
+    NOT_APPLICABLE = "n/a"
+    NOT_RUN = "not run"
+    BEGUN = "begun"
+    WRONG_CALL = "wrong call"
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    detail: str
+
 
 Report: TypeAlias = dict[str, Finding]  # By check.
-LONGEST_LIMIT_S = 86_400
+
+
+def limit_of(check: str, limit_s: float) -> float:
+    """Return the seconds that a check may take: more if it has to compile the plugin, or a choice of it."""
+    return limit_s * (COMPILING_FACTOR if check in (LOADS, SAFE_CODE, EXTREMES, TIME) else 1)
 
 
 def validate(plugins: Iterable[str], limit_s: float) -> dict[str, Report]:
@@ -32,12 +57,7 @@ def validate(plugins: Iterable[str], limit_s: float) -> dict[str, Report]:
 def _examine(reports: dict[str, Report], waiting: list[str], limit_s: float, *, is_timing: bool) -> None:
     """Fill in `reports`, with a new child for the rest whenever a plugin has ended one."""
     while waiting:
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "sordino.rt.tools.validation.child",
-        ]  # -P: import nothing from this folder.
+        command = [sys.executable, "-P", "-m", "sordino.rt.tools.validation.child"]  # -P: no imports from here.
         orders = json.dumps([waiting, is_timing, limit_s])
         child = subprocess.run(command, input=orders, capture_output=True, text=True, errors="replace", check=False)
         last_words = "".join(child.stderr.strip().splitlines()[-1:])

@@ -8,7 +8,7 @@ import numpy as np
 from sordino.kernels.jit import Doubles
 from sordino.rt.tools.latency.report import LatencyReport, Timing
 from sordino.rt.ui.pictures.spectrogram import save_png, titled_figure
-from sordino.rt.ui.reports.latency_text import heading
+from sordino.rt.ui.reports.latency import heading
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,8 +13,7 @@ from sordino.rt.tasks.files import blaming
 from sordino.rt.tasks.music.pitch_notes import score_of_rows
 from sordino.rt.tasks.music.pitch_table import TABLE_SUFFIX, open_pitch_table
 from sordino.rt.tasks.music.pitches import PitchTracker
-from sordino.rt.ui.pictures.piano_roll import draw_piano_roll
-from sordino.rt.ui.pictures.stems import pitch_spectrogram
+from sordino.rt.ui.pictures.notes import draw_piano_roll, pitch_spectrogram
 from sordino.rt.ui.runs.folders import Files, Job, write_each
 
 

@@ -16,7 +16,7 @@ from sordino.rt.tasks.music.length_limit import require_offline_length
 from sordino.rt.tasks.music.separation import Separation, Separator
 from sordino.rt.tasks.music.spool import require_room
 from sordino.rt.tasks.music.stem_files import open_stems, replacing_stems, stem_names
-from sordino.rt.ui.pictures.stems import draw_stems, pitch_spectrogram
+from sordino.rt.ui.pictures.notes import draw_stems, pitch_spectrogram
 from sordino.rt.ui.runs.folders import MIDI_FILE, Files, Job, reserved, write_each
 
 

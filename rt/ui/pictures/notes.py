@@ -1,4 +1,4 @@
-"""The picture of a separation: each stem's spectrogram, with its notes on top."""
+"""Notes over spectrograms: the pictures of a separation and of a transcription."""
 
 import math
 from pathlib import Path
@@ -74,3 +74,12 @@ def _boxes(notes: NDArray[np.void], semitones: float) -> NDArray[np.float64]:
     pitches = np.where(notes["is_drum"], LOWEST_PITCH + 2, notes["pitch"])
     times_s = np.stack([notes["start_s"], notes["end_s"], notes["end_s"], notes["start_s"]], axis=1)
     return np.stack([times_s, pitches[:, None] + semitones * np.array([-0.5, -0.5, 0.5, 0.5])], axis=2)
+
+
+def draw_piano_roll(spectrogram: Spectrogram, score: Score, title: str, path: Path) -> None:
+    """Save every note of `score` over a `pitch_spectrogram`, as a PNG."""
+    figure = titled_figure(title, 14, 8)
+    panel = figure.add_subplot(xlabel="seconds")
+    image = draw_notes_over(panel, spectrogram, score.notes, spectrogram.levels_db().max(), semitones=1)
+    figure.colorbar(image, label="dB", pad=0.01, aspect=40)
+    save_png(figure, path)
