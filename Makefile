@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test quick oldest-numba lint bench
 
 demo: .venv/installed
 	$(BIN)/sordino demo
@@ -10,6 +10,16 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/python -m compileall -q kernels rt
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+quick: .venv/installed-test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+# The compiler builds on numba's internals. The cache is a new one, since its names leave out numba's version.
+OLDEST_NUMBA = $(shell sed -n 's/.*"numba>=\([0-9.]*\),.*/\1/p' pyproject.toml)
+oldest-numba: .venv/installed-test
+	$(BIN)/pip install --quiet --disable-pip-version-check --upgrade --target .venv/oldest "numba==$(OLDEST_NUMBA)"
+	env -u SORDINO_CACHE PYTHONPATH="$(CURDIR)/.venv/oldest" $(BIN)/pytest tests/kernels/test_dialect.py \
+		tests/kernels/test_spectral.py tests/compiled/test_refusal.py tests/contract/test_plugin_mistakes.py tests/engine
 
 # mypy finds a package by its folder's name, so it gets a link called sordino. It also finds calls that a system lacks.
 mypy = "$(CURDIR)/$(BIN)/mypy" --config-file sordino/pyproject.toml --platform $(1) --cache-dir "$(CURDIR)/.mypy_cache/$(1)" \

@@ -32,6 +32,11 @@ def _private_environment(tmp_path_factory, worker_id):
         yield
 
 
+def pytest_itemcollected(item):
+    if "jack_alone" in item.fixturenames:
+        item.add_marker("slow")
+
+
 def pytest_addoption(parser):
     parser.addoption("--check-indices", action="store_true", help="compile with bounds checks; a bad index aborts")
 

@@ -1,4 +1,4 @@
-"""The weights and tables that ship in the package. Users' files go through `arrays.py`, which trusts nothing."""
+"""The weights and tables that ship in the package. Users' files go through `archives.py`, which trusts none."""
 
 import functools
 from operator import attrgetter

@@ -18,6 +18,8 @@ from sordino import host
 from sordino.rt.cli.signals import STOP_SIGNALS
 from sordino.rt.io.audiofile.reader import open_reader
 
+pytestmark = pytest.mark.slow
+
 RATE = 16_000
 SPEECH = spaced([say(vowels, 0) for vowels in WORDS.values()], 0.45)
 TAKE = "words/yes/-É 1%s$x$.WAV"

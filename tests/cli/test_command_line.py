@@ -14,6 +14,8 @@ from sordino import Chain, Denoise, UsageError
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.presets.chain_text import parse_chain
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):

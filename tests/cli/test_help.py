@@ -19,6 +19,8 @@ from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.ui.reports.listings import plugins_text
 
+pytestmark = pytest.mark.slow
+
 # These take seconds or need a device, and have tests of their own.
 ONLY_PARSED = {"demo", "evaluate", "validate", "export", "latency", "devices"}
 TAB_IN_BASH = """source sordino.bash
@@ -34,8 +36,8 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 def test_the_examples_work():
-    for name in ("noisy.wav", "me.wav"):
-        soundfile.write(name, noisy_speech(16_000, 7), 16_000)
+    soundfile.write("noisy.wav", noisy_speech(16_000, 7), 16_000)
+    soundfile.write("me.wav", spaced([say(vowels, 7) for vowels in WORDS.values()], 0.5), 16_000)
     for name in ("band.wav", "piano.wav"):
         soundfile.write(name, sum(perform(quartet(), 16_000).values())[:16_000], 16_000)
     write_score(quartet(), "band.mid")

@@ -11,6 +11,8 @@ from helpers import RATE, messages, noise, sordino
 
 from sordino.rt.ui.runs.folders import run_each
 
+pytestmark = pytest.mark.slow
+
 VERBS = {"run gain": ".wav", "denoise": ".wav", "pitch": ".csv", "transcribe": ".mid", "noise": ".npz"}
 
 

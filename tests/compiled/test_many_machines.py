@@ -21,6 +21,8 @@ from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.presets.trust import remember_state
 from sordino.rt.tasks.music.separation import Separation
 
+pytestmark = pytest.mark.slow
+
 LEVEL = """from sordino import Plugin, number
 class Level(Plugin):
     factor = number(1, 0, 9)

@@ -13,7 +13,7 @@ from sordino import Chain, Gain, Graph, Live, SordinoError, UsageError, load_pre
 from sordino.rt.foreign.catalog import find_foreign, installed
 from sordino.rt.presets.chain_text import parse_chain
 
-pytestmark = needs_posix  # The probe is built with cc and pthreads.
+pytestmark = [needs_posix, pytest.mark.slow]  # The probe is built with cc and pthreads.
 
 
 @pytest.fixture(scope="module")

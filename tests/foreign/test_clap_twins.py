@@ -9,6 +9,8 @@ from helpers import RATE, noise, require
 from sordino import Chain
 from sordino.rt.foreign.catalog import find_foreign
 
+pytestmark = pytest.mark.slow
+
 # Without the two convolvers, ZamHeadX2 and ZamVerb: they start threads, so two runs of one build can differ.
 NAMES = """ZaMaximX2 ZaMultiComp ZaMultiCompX2 ZamAutoSat ZamComp ZamCompX2 ZamDelay ZamDynamicEQ ZamEQ2 ZamGEQ31
 ZamGate ZamGateX2 ZamGrains ZamPhono ZamTube"""

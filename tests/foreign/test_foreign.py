@@ -29,10 +29,11 @@ from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
 BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo", "eg-midigate")]
-pytestmark = pytest.mark.skipif(
+needs_packages = pytest.mark.skipif(
     not (all(map(shutil.which, ("cc", "ffmpeg", "applyplugin", "lv2apply"))) and all(map(Path.exists, BUNDLES))),
     reason="the packages that .ci/run names are not installed",
 )
+pytestmark = [needs_packages, pytest.mark.slow]
 PREFIXES = """
 @prefix lv2: <http://lv2plug.in/ns/lv2core#> . @prefix state: <http://lv2plug.in/ns/ext/state#> .
 @prefix xsd: <http://www.w3.org/2001/XMLSchema#> . @prefix doap: <http://usefulinc.com/ns/doap#> .
@@ -288,7 +289,7 @@ def test_a_crash_after_a_take_is_finished_leaves_it_in_place(tmp_path):
     script = """
 import ctypes, os, pathlib, types
 from sordino.rt.cli.crashes import guarding
-from sordino.rt.graphs.chain_text import parse_chain
+from sordino.rt.presets.chain_text import parse_chain
 with guarding(parse_chain("ladspa:wayward")) as has_begun:
     has_begun(types.SimpleNamespace(close=lambda: os._exit(1)), take := pathlib.Path("take.wav"))
     take.write_text("the take")

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, in_blocks, noise
+from helpers import RATE, floats, in_blocks, noise
 from hypothesis import given
 from hypothesis import strategies as st
 from toy_plugins import Clicker, Splitter
@@ -20,7 +20,7 @@ from sordino.rt.presets import chain_text
 from sordino.rt.presets.chain_text import parse_chain
 
 leaves = st.one_of(
-    st.builds(Gain, db=st.floats(-12, 3)),
+    st.builds(Gain, db=floats(-12, 3)),
     st.builds(Delay, frames=st.integers(1, 1500)),
     st.builds(Clicker, hop=st.integers(0, 300)),
 )
@@ -29,7 +29,7 @@ items = st.recursive(
     lambda inner: st.one_of(
         st.lists(inner, max_size=3).map(lambda row: Chain(*row)),
         st.lists(inner, min_size=1, max_size=3).map(lambda branches: Parallel(*branches)),
-        st.builds(Insert, inner, mix=st.floats(0, 1), bypass=st.booleans()),
+        st.builds(Insert, inner, mix=floats(0, 1), bypass=st.booleans()),
     ),
     max_leaves=8,
 )

@@ -10,7 +10,7 @@ from sordino import Chain, Gain
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES
 from sordino.rt.tasks.files import render_file
 
-pytestmark = needs_ffmpeg
+pytestmark = [needs_ffmpeg, pytest.mark.slow]
 LAYOUTS = {
     "3.0": "FL FR FC",
     "quad": "FL FR BL BR",

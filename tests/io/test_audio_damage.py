@@ -18,6 +18,8 @@ from sordino.rt.tasks.files import audio_files_in
 from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
+pytestmark = pytest.mark.slow
+
 FMT = wav.chunk(b"fmt ", struct.pack("<HHIIHH", 1, 2, 48000, 192_000, 4, 16))
 SAMPLES = np.rint(sweep() * 2**15).astype("<i2")
 

@@ -16,7 +16,7 @@ from sordino import Chain
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.tasks.files import render_file
 
-pytestmark = needs_ffmpeg
+pytestmark = [needs_ffmpeg, pytest.mark.slow]
 PICTURE = ("-f", "lavfi", "-i", "testsrc=size=64x48:rate=25:duration=1.5")
 
 

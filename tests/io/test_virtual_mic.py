@@ -25,6 +25,8 @@ from sordino import Chain, Gain, Live, SordinoError
 from sordino.rt.io.pulse.cable import Cable
 from sordino.rt.io.pulse.virtual_mic import choose_source
 
+pytestmark = pytest.mark.slow
+
 DOCUMENTED = examples("text")["virtual-mic.md"][0].splitlines()
 TONE = 0.5 * np.sin(2 * np.pi * 500 * np.arange(60 * RATE) / RATE)
 

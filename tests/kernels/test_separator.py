@@ -19,6 +19,8 @@ from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.tasks.music.offline import backwards
 
+pytestmark = pytest.mark.slow
+
 RATE = 22_050
 ENSEMBLES = ROOT.parent / "shared/data/music/ensemble"
 # Octaves, fifths and twelfths throughout, so that most partials collide.

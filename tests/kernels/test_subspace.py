@@ -7,6 +7,8 @@ from sordino import NoiseTracker, UsageError, track_noise
 from sordino.rt.base.short_time import short_time_spectra
 from sordino.rt.tasks.noise.analysis import Analysis
 
+pytestmark = pytest.mark.slow
+
 
 def db(power):
     return 10 * np.log10(power)
@@ -92,7 +94,8 @@ def test_signals_of_low_rank_leave_it_finite_and_able_to_recover(level):
     odd = [np.ones(4000), np.sin(frames * np.pi / 4), frames % 1000 == 0, np.zeros(4000), white(8000, 10)[:, 0]]
     psd = track_noise(level * np.concatenate(odd), 8000, "subspace").psd
     assert np.all(np.isfinite(psd) & (psd > 0))
-    assert db(psd[-30:].mean() / (0.01 * level) ** 2) == pytest.approx(-0.8, abs=1)
+    undisturbed = track_noise(level * odd[-1], 8000, "subspace").psd
+    assert db(psd[-30:].mean() / undisturbed[-30:].mean()) == pytest.approx(0, abs=0.5)
 
 
 def test_refuses_powers_and_a_hop_that_it_cannot_whiten():

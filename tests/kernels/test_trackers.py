@@ -10,6 +10,8 @@ from reference_trackers import REFERENCES, Setting, track
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.tasks.noise.tracker import NoiseTracker
 
+pytestmark = pytest.mark.slow
+
 every_tracker = pytest.mark.parametrize("name", TRACKERS)
 
 
@@ -69,6 +71,15 @@ def test_follows_a_rise_under_speech(name):
     assert abs(estimates_db[analysis.steps(8) :].mean(axis=1)).max() < 2
 
 
+def spp_bias_db(snr=10**1.5):
+    """Where its update stands still, for exponential powers of mean 1: it takes the largest of them for speech."""
+    powers, estimate = -np.log(np.linspace(0, 1, 2001)[1:] - 1 / 4000), 1.0
+    for _ in range(50):
+        absence = 1 / (1 + np.exp(powers / estimate * snr / (1 + snr)) / (1 + snr))
+        estimate = np.average(powers, weights=absence)
+    return db(estimate)
+
+
 @pytest.mark.parametrize(
     "framing",
     [
@@ -83,7 +94,7 @@ def test_follows_a_rise_under_speech(name):
 def test_reads_the_level_of_white_noise(name, framing):
     analysis = Analysis(*framing)
     estimates = analysis.tracker(name).follow(analysis.spectra(noise(5 * analysis.rate, level=1)))
-    bias_db = {"spp": -1.2, "subspace": -0.8}.get(name, 0)  # Each belongs to its method, and is documented.
+    bias_db = {"spp": spp_bias_db(), "subspace": -0.8}.get(name, 0)  # The second is what its documentation promises.
     assert db(estimates[analysis.steps(3) :, 1:-1].mean()) == pytest.approx(bias_db, abs=0.7)
 
 

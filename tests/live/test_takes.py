@@ -21,6 +21,8 @@ from sordino.rt.io.take_file import open_take
 from sordino.rt.live.midi_out import Journal
 from sordino.rt.tasks.music.pitch_table import open_pitch_table
 
+pytestmark = pytest.mark.slow
+
 AUDIO = tones(2, 4) + np.random.default_rng(0).normal(0, 0.003, (192_000, 2)).astype(np.float32)
 SUFFIXES = sorted(AUDIO_SUFFIXES)
 

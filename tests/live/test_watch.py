@@ -8,6 +8,8 @@ from helpers import messages, sordino, wait_until
 from sordino import Chain, Gain, Live, find_plugin
 from sordino.rt.live.reloader import Reloader
 
+pytestmark = pytest.mark.slow
+
 STEADY = """\
 from sordino import Plugin, number
 

@@ -18,6 +18,8 @@ from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
+pytestmark = pytest.mark.slow
+
 MUSIC = ROOT.parent / "shared/data/music/piano"
 RULES, PRIORS = ["wiener", "stsa", "lsa", "om-lsa"], ["decision-directed", "cepstral"]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.signal
-from helpers import RATE, level_db, noise
+from helpers import RATE, floats, level_db, noise
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,7 +39,7 @@ def test_a_change_makes_no_click(plugin, key, value):
     assert np.abs(np.diff(output[4800:], 2)).max() < 0.002  # The tone's own is 0.0004, and a jump's 0.3.
 
 
-@given(st.integers(0, 999), st.floats(-40, 0), st.floats(1, 500), st.floats(0.1, 10))
+@given(st.integers(0, 999), floats(-40, 0), floats(1, 500), floats(0.1, 10))
 def test_limiter_never_passes_its_ceiling(seed, ceiling_db, release_ms, lookahead_ms):
     audio = np.random.default_rng(seed).standard_cauchy((6000, 2)) * 0.01
     limiter = Limiter(ceiling_db=ceiling_db, release_ms=release_ms, lookahead_ms=lookahead_ms)

@@ -22,6 +22,8 @@ from sordino.rt.io.midi.writer import write_score
 from sordino.rt.live.reloader import Reloader
 from sordino.rt.tools.validation.checks import CHECKS, NotApplicable
 
+pytestmark = pytest.mark.slow
+
 PLUGIN_FILES = dict(re.findall(r"```python\n# (\w+\.py)\n(.*?)```", PAGES["plugins.md"], re.S))
 
 

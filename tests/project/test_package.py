@@ -4,7 +4,10 @@ import sys
 import tomllib
 import zipfile
 
+import pytest
 from helpers import ROOT
+
+pytestmark = pytest.mark.slow
 
 SOURCE = [ROOT / "__init__.py", ROOT / "host.py", *ROOT.glob("kernels/**/*.py"), *ROOT.glob("rt/**/*.py")]
 

@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import hypothesis.strategies
 import numpy as np
 import pytest
 import scipy.signal
@@ -79,3 +80,8 @@ def harmonic_tone(pitch, start_s, rate=16_000, seconds=1.5, decay_per_s=0.0):
     hz = 440 * 2 ** ((pitch - 69) / 12)
     partials = sum(np.sin(2 * np.pi * h * hz * times) / h**1.3 for h in range(1, int(3700 / hz) + 1))
     return (0.1 * partials * np.exp(-decay_per_s * times)).astype(np.float32)
+
+
+def floats(low, high):
+    """Some foreign plugins turn subnormals off for the process that loads them, which Hypothesis would refuse."""
+    return hypothesis.strategies.floats(low, high, allow_subnormal=False)

@@ -23,6 +23,8 @@ from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.plugins.midi_notes import parse_parts
 
+pytestmark = pytest.mark.slow
+
 RATE = 22_050
 SCORE = quartet()
 PARTS = perform(SCORE, RATE)

@@ -25,6 +25,8 @@ from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.tasks.music.length_limit import within_offline_limit
 from sordino.rt.ui.pictures.notes import draw_piano_roll, pitch_spectrogram
 
+pytestmark = pytest.mark.slow
+
 RATE = 16_000
 PLAYED = [(0.2, 0.6, 0, 55, 90), (0.7, 1.1, 0, 64, 90), (1.2, 1.6, 0, 72, 90)]
 AUDIO = np.concatenate(list(resynthesise(score_of(PLAYED), Piano.starting(), RATE)))

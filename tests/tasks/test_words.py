@@ -31,6 +31,8 @@ from sordino.rt.tasks.speech.endpoints import LONGEST_S, Endpointer, Utterance, 
 from sordino.rt.tasks.speech.recognition import CONFIDENCE, Decoder
 from sordino.rt.tasks.speech.sources import mono_blocks
 
+pytestmark = pytest.mark.slow
+
 FROZEN_MODEL, FROZEN_VOICE = DATA / "frozen_words_1.npz", DATA / "frozen_words_voice_1.npz"
 SAID = ["次", "café", "next song", "café", "次", "next song"]
 

@@ -57,7 +57,9 @@ def test_white_noise_gives_the_known_errors():
 
     evaluation = evaluate([truth, wrong_where_unscored, "spp", smoothed], np.tile(SPEECH, 5), snrs_db=[-100])
     constant, unscored, spp, reference = evaluation.select(noise="white")
-    assert constant.mean_db == pytest.approx(0.87, abs=0.03)  # The reference itself fluctuates.
+    # The reference fluctuates: it smooths exponential powers, and those of neighbouring frames correlate by 1 / pi**2.
+    spread_db = 10 / math.log(10) * math.sqrt((1 - 0.9) / (1 + 0.9) * (1 + 2 * 0.9 / math.pi**2))
+    assert constant.mean_db == pytest.approx(spread_db * math.sqrt(2 / math.pi), abs=0.03)
     assert unscored.mean_db == constant.mean_db
     assert spp.mean_db == pytest.approx(1.26, abs=0.05)
     assert spp.under_db > 5 * spp.over_db

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import RATE, needs_linux, noise, noisy_speech, require
-from hypothesis import given, strategies
+from helpers import RATE, floats, needs_linux, noise, noisy_speech, require
+from hypothesis import given
 from toy_plugins import Clicker
 
 from sordino import Chain, Denoise, Gain, Graph, Limiter, SordinoError, UsageError, export_ladspa
@@ -165,7 +165,7 @@ def test_a_rate_that_a_plugin_refuses_gives_no_instance(library):
         assert not handle
 
 
-@given(strategies.floats(-120, 60))
+@given(floats(-120, 60))
 def test_a_default_is_the_exported_setting(value):
     hint = ControlPort("db", 0, 0, value, -120, 60, False).hint
     assert ladspa._control(0, "db", ladspa.Hint(*hint)).default == pytest.approx(value, abs=1e-6 * 180)

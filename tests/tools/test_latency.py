@@ -33,6 +33,8 @@ from sordino.rt.tools.latency.testbed import Wiring, open_testbed
 from sordino.rt.tools.latency.timing import LOADS, fed, time_callbacks
 from sordino.rt.ui.reports.latency import report_text
 
+pytestmark = pytest.mark.slow
+
 BLOCK = 256
 BRIEF = ["--seconds", "0.05"]
 

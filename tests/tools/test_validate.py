@@ -11,6 +11,8 @@ from sordino.kernels.jit.primitives import address_of, doubles_at
 from sordino.rt.tools.validation.checks import CHECKS, Failure
 from sordino.rt.tools.validation.validate import Verdict, validate
 
+pytestmark = pytest.mark.slow
+
 FILE = """\
 import os
 import numpy as np
