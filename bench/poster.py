@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from sordino.bench.duan_zhang import estimate
 from sordino.kernels.jit import Doubles, Floats, Matrix
 from sordino.kernels.pitch.duan_zhang.search import MOST_NOTES
 from sordino.kernels.pitch.features import HOP_SAMPLES
 from sordino.kernels.pitch.peaks import WINDOW_SAMPLES
-from sordino.rt.music.peak_model import estimate
 from sordino.train.notes.bank import OVERSAMPLING, RATE_HZ, Tone
 from sordino.train.pitch.chords import wind_and_bowed
 

@@ -41,7 +41,7 @@ def _is_midi(target: Path) -> bool:
 
 
 def _run_files(method: str, options: argparse.Namespace) -> None:
-    from sordino.rt.tasks.music.pitch_notes import hear_notes
+    from sordino.rt.tasks.music.pitches import hear_notes
     from sordino.rt.ui.runs.notes import write_notes, write_tables
 
     files, offline = named_files(options), bool(options.offline)

@@ -5,8 +5,7 @@ import soundfile
 import sordino
 from sordino.kernels.pitch.voices import MOST_PITCHES
 from sordino.rt.cli.parser import parse
-from sordino.rt.tasks.music.separation import Separation
-from sordino.rt.tasks.music.voices import score_of_voices
+from sordino.rt.tasks.music.separation import Separation, score_of_voices
 
 RATE = 16_000
 

@@ -22,7 +22,7 @@ from sordino.rt.io.midi.note_book import score_of
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_synthesis import resynthesise
-from sordino.rt.tasks.music.length_limit import within_offline_limit
+from sordino.rt.tasks.music.spool import within_offline_limit
 from sordino.rt.ui.pictures.notes import draw_piano_roll, pitch_spectrogram
 
 pytestmark = pytest.mark.slow

@@ -7,6 +7,7 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
+import reference_trackers
 import scipy.signal
 import scipy.special
 import soundfile
@@ -55,13 +56,18 @@ def test_white_noise_gives_the_known_errors():
         estimates[:125] = estimates[:, 0] = estimates[:, -1] = 1
         return estimates
 
-    evaluation = evaluate([truth, wrong_where_unscored, "spp", smoothed], np.tile(SPEECH, 5), snrs_db=[-100])
-    constant, unscored, spp, reference = evaluation.select(noise="white")
+    def spp_in_numpy(powers):
+        return reference_trackers.track("spp", powers, reference_trackers.Setting(RATE, Setup(RATE).window, 128))
+
+    evaluation = evaluate(
+        [truth, wrong_where_unscored, "spp", spp_in_numpy, smoothed], np.tile(SPEECH, 5), snrs_db=[-100]
+    )
+    constant, unscored, spp, equations, reference = evaluation.select(noise="white")
     # The reference fluctuates: it smooths exponential powers, and those of neighbouring frames correlate by 1 / pi**2.
     spread_db = 10 / math.log(10) * math.sqrt((1 - 0.9) / (1 + 0.9) * (1 + 2 * 0.9 / math.pi**2))
     assert constant.mean_db == pytest.approx(spread_db * math.sqrt(2 / math.pi), abs=0.03)
     assert unscored.mean_db == constant.mean_db
-    assert spp.mean_db == pytest.approx(1.26, abs=0.05)
+    assert spp.mean_db == pytest.approx(equations.mean_db, abs=0.01)
     assert spp.under_db > 5 * spp.over_db
     assert reference.mean_db < 0.001
 

@@ -7,7 +7,7 @@ from sordino.kernels.jit import Floats, Ints, Matrix, Pointer, Struct
 from sordino.kernels.jit.primitives import address_of, call, ints_at
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.foreign.base import Rack
-from sordino.rt.foreign.lv2.calls import Queue
+from sordino.rt.foreign.lv2.features import Queue
 from sordino.rt.io.midi.inbox import midi_bytes
 
 LOW_HALF = 0xFFFF_FFFF

@@ -14,8 +14,7 @@ from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import log
 from sordino.rt.engine.callback import Engine
 from sordino.rt.io.jack import libjack
-from sordino.rt.io.jack.callbacks import CAPTURE_LATENCY, PLAYBACK_LATENCY, Context, load_callbacks
-from sordino.rt.io.jack.events import POSITION_WORDS
+from sordino.rt.io.jack.callbacks import CAPTURE_LATENCY, PLAYBACK_LATENCY, POSITION_WORDS, Context, load_callbacks
 from sordino.rt.io.jack.libjack import AUDIO_TYPE, IS_INPUT, IS_OUTPUT, MIDI_TYPE, address, pointer
 from sordino.rt.io.midi.inbox import Inbox
 

@@ -15,7 +15,7 @@ from sordino.rt.compiled.native import Library, load_functions
 from sordino.rt.engine.callback import Engine
 from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.io.audio_thread import AudioThread
-from sordino.rt.io.jack.events import LOW_HALF
+from sordino.rt.io.jack.callbacks import LOW_HALF
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.pulse.libraries import give_addresses, libpulse
 from sordino.rt.io.pulse.pactl import PATIENCE_S

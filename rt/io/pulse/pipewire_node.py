@@ -16,7 +16,7 @@ from sordino.rt.base.errors import SordinoError
 from sordino.rt.compiled.native import load_functions
 from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.io.audio_thread import AudioThread, request_realtime
-from sordino.rt.io.jack.events import LOW_HALF
+from sordino.rt.io.jack.callbacks import LOW_HALF
 from sordino.rt.io.pulse.libraries import give_addresses, libpipewire
 from sordino.rt.io.pulse.pipe import Pipe
 

@@ -11,13 +11,17 @@ from sordino.kernels.pitch.voices import MOST_PITCHES
 from sordino.rt.engine.callback import acquired
 from sordino.rt.engine.stream import Audio, Stream
 from sordino.rt.graphs.chain import Chain
+from sordino.rt.io.audiofile.formats import Reader
+from sordino.rt.io.midi.note_book import NoteRun, score_of
 from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
 from sordino.rt.music.note_picking import late_outputs, pick_pitches
+from sordino.rt.music.score import Score
 from sordino.rt.plugins.mono import Centred, Mono
-from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, Pitch, require_rate
+from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, VELOCITY, Pitch, require_rate
 
 ROWS_PER_S = 100
 PIECE_S = 2  # Well within both the plugin's history and its log of events.
+SHORTEST_ROWS = 5
 
 
 def track_pitches(
@@ -125,3 +129,22 @@ class PitchTracker:
         for piece in in_pieces(blocks, self.stream.rate_hz):
             self.frames += np.shape(piece)[0]
             yield piece
+
+
+def hear_notes(reader: Reader, method: str, offline: bool) -> Score:
+    """Return the notes that the plugin sends, or `offline` those that last in the table."""
+    rate_hz, channels = reader.format.rate_hz, reader.format.channels
+    if offline:
+        rows = PitchTracker(method, offline, rate_hz, channels).follow(reader.blocks())
+        return score_of_rows(np.concatenate(list(rows)), SHORTEST_ROWS)
+    return NoteRun(Chain(Pitch(method=method)), rate_hz, channels).score(reader.blocks())
+
+
+def score_of_rows(rows: Matrix, shortest_rows: int = 1) -> Score:
+    """Make a note of each run of rows, 10 ms apart, in which a key is nearest to some pitch."""
+    keys, notes = np.rint(rows).astype(np.uint8), []
+    for key in np.unique(keys[keys > 0]).tolist():
+        runs = np.flatnonzero(np.diff((keys == key).any(axis=1), prepend=False, append=False)).reshape(-1, 2)
+        lasting_s = runs[runs[:, 1] - runs[:, 0] >= shortest_rows] / ROWS_PER_S
+        notes += [(start_s, end_s, 0, key, VELOCITY) for start_s, end_s in lasting_s.tolist()]
+    return score_of(notes)

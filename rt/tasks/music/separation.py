@@ -1,5 +1,7 @@
 """Music split into its parts along a score, or by ear: the graph that does it, and its run over a recording."""
 
+import itertools
+import numbers
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -10,27 +12,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Matrix
+from sordino.kernels.pitch.voices import MOST_VOICES, VoiceRun
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import remark
+from sordino.rt.compiled.native import new_run
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.engine.stream import Audio
 from sordino.rt.graphs.chain import Chain, Item
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.note_network import hop_s_at
-from sordino.rt.music.score import Score
+from sordino.rt.music.score import BEND, NOTE, Score
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.mono import Centred, Mono
-from sordino.rt.plugins.pitch import Pitch, require_rate
+from sordino.rt.plugins.pitch import LEAST_BEND_SEMITONES, VELOCITY, Pitch, require_rate
 from sordino.rt.plugins.remix import Remix
 from sordino.rt.plugins.score_fit import Advice, remark_on_dropped, remark_on_fit, require_fit
 from sordino.rt.plugins.separate import Separate
-from sordino.rt.tasks.music.length_limit import require_offline_length, within_offline_limit
 from sordino.rt.tasks.music.offline import separate_offline
 from sordino.rt.tasks.music.pitches import History, hear_late, in_pieces
-from sordino.rt.tasks.music.spool import open_spool
-from sordino.rt.tasks.music.voices import score_of_voices, voice_names
+from sordino.rt.tasks.music.spool import open_spool, require_offline_length, within_offline_limit
 
 LATENCY_MS = float(Separate.parameters["latency_ms"].default)
 VOICES_LATENCY_MS = 72.0  # Lets the pitches arrive in time.
@@ -60,14 +62,14 @@ class Separation:
         self.score: Score | None = settings.get("score")
         self.is_offline, self.is_followed = offline, bool(settings.get("follow"))
         parts = Separate.class_for(settings).stems[:-1] if voices is None else voice_names(voices)
-        desk, tracks = Remix.for_parts(parts), self.score.track_names if self.score else ()
-        levels: dict[str, Any] = desk.switched_on("solo", solo, tracks) | desk.switched_on("mute", mute, tracks)
+        mixer, tracks = Remix.for_parts(parts), self.score.track_names if self.score else ()
+        levels: dict[str, Any] = mixer.switched_on("solo", solo, tracks) | mixer.switched_on("mute", mute, tracks)
         for name, gain_db in gains_db:
-            key = f"{desk.keys[desk.stem_named(name, tracks)]}_db"
-            levels[key] = desk.parameters[key].encode(desk.parameters[key].about, gain_db)
-        self.stems, self.remix, self.effects = desk.stems, desk(**levels), dict[str, Chain]()
+            key = f"{mixer.keys[mixer.stem_named(name, tracks)]}_db"
+            levels[key] = mixer.parameters[key].encode(mixer.parameters[key].about, gain_db)
+        self.stems, self.remix, self.effects = mixer.stems, mixer(**levels), dict[str, Chain]()
         for name, effect in on:
-            stem = desk.stem_named(name, tracks)
+            stem = mixer.stem_named(name, tracks)
             self.effects[stem] = Chain(*self.effects.get(stem, Chain()).items, effect)
 
         self.graph = graph = Graph()
@@ -87,7 +89,7 @@ class Separation:
             graph.add_chain(self.effects.get(name, Chain()), ports[name], prefix=f"{name}.") for name in self.stems
         ]
         graph.output(ports if has_remix else graph.add(self.remix, *stems), *stems)
-        self.desk_name = plugin.name if has_remix else Remix.name  # Of the plugin that makes the remix.
+        self.remix_name = plugin.name if has_remix else Remix.name  # Of the plugin that makes the remix.
 
     @property
     def factors(self) -> list[float]:
@@ -212,3 +214,29 @@ class Separator:
             factors = np.array(self._separation.factors, np.float32)
             for parts in zip(*(stem.blocks() for stem in stems), strict=True):
                 yield [np.sum([factor * part for factor, part in zip(factors, parts, strict=True)], axis=0), *parts]
+
+
+def voice_names(count: int) -> tuple[str, ...]:
+    if not (isinstance(count, numbers.Integral) and 1 <= count <= MOST_VOICES):
+        raise UsageError(f"the number of voices must be from 1 to {MOST_VOICES}, not {count}")
+    return tuple(f"voice{number}" for number in range(1, count + 1))
+
+
+def score_of_voices(rows: Matrix, hop_s: float, count: int) -> Score:
+    """Deal out a row of pitches a hop, as the `pitch` plugin does."""
+    run, library = new_run(VoiceRun, count)
+    run.heard = rows
+    run.keys, run.pitches = np.zeros((2, len(rows), count), np.float32)
+    library.functions["run"](run.address)
+    notes, bends = [], []
+    for voice, (keys, pitches) in enumerate(zip(run.keys.T.astype(int), run.pitches.T, strict=True)):
+        changes = np.flatnonzero(np.diff(keys, prepend=0, append=0)).tolist()
+        for start, end in itertools.pairwise(changes):
+            if key := keys[start]:
+                notes.append((start * hop_s, end * hop_s, voice, key, VELOCITY, False))
+                sent = 0.0
+                for hop, pitch in enumerate(pitches[start:end].tolist(), start):
+                    if abs(pitch - sent) >= LEAST_BEND_SEMITONES:
+                        bends.append((hop * hop_s, voice, key, round(100 * (pitch - key))))
+                        sent = pitch
+    return Score(voice_names(count), np.sort(np.array(notes, NOTE)), np.sort(np.array(bends, BEND)))

@@ -1,4 +1,4 @@
-"""Audio that is gone over several times, forwards and backwards, without being held in memory."""
+"""Audio that offline methods go over several times without holding it in memory, and how long it may be."""
 
 import io
 import shutil
@@ -11,7 +11,8 @@ from typing import IO
 import numpy as np
 
 from sordino.rt.base.atomic import writing
-from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.limits import MAX_OFFLINE_HOURS
 from sordino.rt.engine.array_call import FLOAT32
 from sordino.rt.engine.stream import Audio
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES
@@ -67,3 +68,18 @@ def require_room(folder: Path, samples: int) -> None:
             f"{folder}: has {free_gb:.2f} GB free, and --offline needs {needed_gb:.2f} GB there; "
             "free some space or write somewhere else"
         )
+
+
+def require_offline_length(frames: int, rate_hz: float) -> None:
+    if frames > MAX_OFFLINE_HOURS * 3600 * rate_hz:
+        raise UsageError(
+            f"this offline method takes up to {MAX_OFFLINE_HOURS} hours; cut the recording, or use the live one"
+        )
+
+
+def within_offline_limit(blocks: Iterable[Audio], rate_hz: float) -> Iterator[Audio]:
+    """For a pipe, which does not tell its length, and a file that understates it."""
+    frames = 0
+    for block in blocks:
+        require_offline_length(frames := frames + len(block), rate_hz)
+        yield block

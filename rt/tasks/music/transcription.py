@@ -24,7 +24,7 @@ from sordino.rt.music.score import Score
 from sordino.rt.plugins.limited_writing import write_all
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
-from sordino.rt.tasks.music.length_limit import require_offline_length, within_offline_limit
+from sordino.rt.tasks.music.spool import require_offline_length, within_offline_limit
 
 ARRAY_BLOCK_FRAMES = 1 << 16
 

@@ -17,7 +17,7 @@ from sordino.rt.contract.jobs import StopFlag
 from sordino.rt.demo.clip import CLIP, read_whole
 from sordino.rt.engine.schedule import Plan
 from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
-from sordino.rt.graphs.graph import Graph, Port, Step
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.tools.latency.probes import CHORD, Player
 from sordino.rt.tools.latency.report import SAFE_LOAD_PERCENT, Callbacks, Timing
 from sordino.rt.tools.latency.testbed import Testbed, TracedRun
@@ -118,17 +118,7 @@ def time_callbacks(
 def fed(graph: Graph, audio: Floats) -> Graph:
     """Return `graph` with `audio` looped in place of its input. All of it runs, but only the first output is kept."""
     result = Graph()
-    twins: dict[Step | None, Step | None] = {None: result.add(Player(audio, passes=1e9), name=FEED).step}
-
-    def moved(ports: Iterable[Port]) -> list[Port]:
-        return [Port(twins[port.step], port.index) for port in ports]
-
-    for step in graph.steps.values():
-        events = moved([step.events])[0] if step.events.step else result.input
-        inputs = map(moved, step.inputs)
-        twin = result.add(step.plugin, *inputs, events=events, name=step.name, mix=step.mix, bypass=step.bypass)
-        twins[step] = twin.step
-    result.output(moved(graph.outputs[0]))
+    result.output(result.add_chain(graph, result.add(Player(audio, passes=1e9), name=FEED)))
     return result
 
 

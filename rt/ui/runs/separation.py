@@ -12,9 +12,8 @@ from sordino.rt.io.audiofile.formats import Audio
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.plugins.limited_writing import write_all
 from sordino.rt.tasks.files import blaming, open_result, remark_on_samples
-from sordino.rt.tasks.music.length_limit import require_offline_length
 from sordino.rt.tasks.music.separation import Separation, Separator
-from sordino.rt.tasks.music.spool import require_room
+from sordino.rt.tasks.music.spool import require_offline_length, require_room
 from sordino.rt.tasks.music.stem_files import open_stems, replacing_stems, stem_names
 from sordino.rt.ui.pictures.notes import draw_stems, pitch_spectrogram
 from sordino.rt.ui.runs.folders import MIDI_FILE, Files, Job, reserved, write_each

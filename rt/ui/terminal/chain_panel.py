@@ -7,7 +7,7 @@ from sordino.rt.live.tap import Tap
 from sordino.rt.plugins.denoise import Denoise
 from sordino.rt.ui.spectra import Powers, periodograms, window_size
 from sordino.rt.ui.terminal.editor import Editor
-from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
+from sordino.rt.ui.terminal.view import Panel
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -18,7 +18,7 @@ SPECTRUM_LINES = 8  # While the editor is open.
 FEWEST_LISTED = 10  # With less room for the list, the spectrum gives way.
 
 
-class SpectrumPanel:
+class SpectrumPanel(Panel):
     """It holds no values, since the editor and MIDI controllers change them too."""
 
     def __init__(self, live: Live) -> None:
@@ -64,10 +64,10 @@ def _power(tap: Tap) -> Powers:
     return power
 
 
-class ChainPanel:
-    """A `Panel`. The editor has the first go at each key."""
+class ChainPanel(Panel):
+    """The editor has the first go at each key."""
 
-    def __init__(self, spectrum: SpectrumPanel | KeyboardPanel, editor: Editor) -> None:
+    def __init__(self, spectrum: Panel, editor: Editor) -> None:
         self._spectrum, self._editor = spectrum, editor
 
     @property
@@ -93,4 +93,4 @@ class ChainPanel:
         return ({} if is_editing else self._spectrum.key_hints()) | self._editor.key_hints()
 
     def plain_fields(self) -> list[str]:
-        return self._spectrum.plain_fields() if isinstance(self._spectrum, KeyboardPanel) else []
+        return self._spectrum.plain_fields()

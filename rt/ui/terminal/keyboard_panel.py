@@ -7,6 +7,7 @@ from sordino.kernels.jit import Ints
 from sordino.kernels.units import PITCHES
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.live.live import Live
+from sordino.rt.ui.terminal.view import Panel
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -22,21 +23,10 @@ def note_name(pitch: int) -> str:
     return f"{NAMES[pitch % 12]}{pitch // 12 - 1}"
 
 
-class KeyboardPanel:
-    is_typing = False
-
+class KeyboardPanel(Panel):
     def __init__(self, live: Live) -> None:
         self._live = live
         self._roll: deque[Ints] = deque(maxlen=MOST_ROLL_LINES)
-
-    def check(self) -> None:
-        """Nothing here can fail."""
-
-    def obey(self, key: str) -> None:
-        """It has no keys of its own."""
-
-    def key_hints(self) -> dict[str, str]:
-        return {}
 
     def plain_fields(self) -> list[str]:
         return [f"notes {_names(self._velocities()) or 'none'}"]

@@ -9,7 +9,7 @@ from sordino.rt.plugins.remix import Mixing
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.tasks.music.separation import Separation
 from sordino.rt.ui.spectra import level_text
-from sordino.rt.ui.terminal.view import LINE_EVERY_S, peak_db
+from sordino.rt.ui.terminal.view import LINE_EVERY_S, Panel, peak_db
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -21,10 +21,8 @@ WAITS_FOR = {"sound": "the first sound", "key": "Enter", "transport": "JACK's tr
 MOST_NAME_CELLS = 20
 
 
-class PartsPanel:
+class PartsPanel(Panel):
     """The `Panel` of a running `Separation`."""
-
-    is_typing = False
 
     def __init__(self, live: Live, separation: Separation) -> None:
         self._live, self._separation, self._stems = live, separation, separation.stems
@@ -35,10 +33,7 @@ class PartsPanel:
         return dict(zip(self._stems, self._live.output_taps[1:], strict=True))
 
     def _path(self, index: int, setting: str) -> str:
-        return f"{self._separation.desk_name}.{self._separation.remix.keys[self._stems[index]]}_{setting}"
-
-    def check(self) -> None:
-        """Nothing here can fail."""
+        return f"{self._separation.remix_name}.{self._separation.remix.keys[self._stems[index]]}_{setting}"
 
     def obey(self, key: str) -> None:
         live, count = self._live, len(self._stems)
@@ -77,7 +72,7 @@ class PartsPanel:
 
         from sordino.rt.ui.terminal.meters import level_bar
 
-        stem, faders = self._stems[index], self._live.state_of(Mixing, self._separation.desk_name).faders
+        stem, faders = self._stems[index], self._live.state_of(Mixing, self._separation.remix_name).faders
         gain_db, is_muted, is_soloed = (self._live.get(self._path(index, key)) for key in ("db", "mute", "solo"))
         name = set_cell_size(stem, min(max(map(cell_len, self._stems)), MOST_NAME_CELLS))
         label = Text.assemble(

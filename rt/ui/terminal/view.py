@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from sordino.rt.live.live import Live
 from sordino.rt.live.tap import Tap
@@ -20,26 +20,31 @@ OWN_LINES = 3  # Two meters, and one to spare so that the terminal never scrolls
 SMALL_LINES = 16  # Under this, the status and the keys get one line each.
 
 
-class Panel(Protocol):
+class Panel:
     """What a verb adds to the view. Only `rows` may import rich, which a run without a terminal never loads."""
 
     @property
     def is_typing(self) -> bool:
         """Whether every key is text for it."""
+        return False
 
     def check(self) -> None:
         """Raise what should stop the run."""
 
-    def obey(self, key: str) -> None: ...
+    def obey(self, key: str) -> None:
+        """Take a key that the view has no use for."""
 
     def rows(self, width: int, height: int) -> list["Text"]:
         """Draw in about `height` lines."""
+        return []
 
     def key_hints(self) -> dict[str, str]:
         """Return what each key does."""
+        return {}
 
     def plain_fields(self) -> list[str]:
         """Return what stands for the rows where there is no terminal."""
+        return []
 
 
 class LiveView:

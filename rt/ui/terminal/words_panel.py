@@ -9,34 +9,32 @@ if TYPE_CHECKING:
     from rich.text import Text
 
 
-class WordsPanel:
-    """A `Panel`: another one, if any, over a line that `report` gives. `check` is called at each turn of the view."""
+class WordsPanel(Panel):
+    """Another panel, if any, over a line that `report` gives. `check` is called at each turn of the view."""
 
     def __init__(self, check: Callable[[], None], report: Callable[[], str], above: Panel | None = None) -> None:
-        self._check, self._report, self._above = check, report, above
+        self._check, self._report, self._above = check, report, above or Panel()
 
     @property
     def is_typing(self) -> bool:
-        return self._above is not None and self._above.is_typing
+        return self._above.is_typing
 
     def check(self) -> None:
         self._check()
-        if self._above:
-            self._above.check()
+        self._above.check()
 
     def obey(self, key: str) -> None:
-        if self._above:
-            self._above.obey(key)
+        self._above.obey(key)
 
     def rows(self, width: int, height: int) -> list["Text"]:
         from rich.text import Text
 
         line = Text(self._report(), "bold")
         line.truncate(width, overflow="ellipsis")
-        return [*(self._above.rows(width, height - 1) if self._above else []), line]
+        return [*self._above.rows(width, height - 1), line]
 
     def key_hints(self) -> dict[str, str]:
-        return self._above.key_hints() if self._above else {}
+        return self._above.key_hints()
 
     def plain_fields(self) -> list[str]:
-        return [*(self._above.plain_fields() if self._above else []), self._report()]
+        return [*self._above.plain_fields(), self._report()]
