@@ -7,6 +7,8 @@ from sordino.kernels.pitch.voices import MOST_PITCHES
 from sordino.rt.cli.parser import parse
 from sordino.rt.tasks.music.separation import Separation, score_of_voices
 
+pytestmark = pytest.mark.slow
+
 RATE = 16_000
 
 

@@ -222,6 +222,7 @@ def test_devices_lists_midi_ports(keyboard):
 
 
 @needs_jackd
+@pytest.mark.slow
 def test_a_score_skips_the_cycles_that_went_by_without_us():
     script = """
 import os, subprocess, midi_files, sordino

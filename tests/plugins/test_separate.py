@@ -14,6 +14,8 @@ from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.presets.naming import open_chain
 
+pytestmark = pytest.mark.slow
+
 RATE = 22_050
 SCORE = quartet()
 MIXTURE = sum(perform(SCORE, RATE).values())[: 3 * RATE]
