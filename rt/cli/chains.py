@@ -7,14 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from sordino.rt.base.errors import UsageError
-from sordino.rt.cli.audio import (
-    LIVE_OPTIONS,
-    ONLY_LIVE,
-    make_live,
-    named_files,
-    refuse,
-    show_until_stopped,
-)
+from sordino.rt.cli.audio import LIVE_OPTIONS, ONLY_LIVE, make_live, named_files, refuse, show_until_stopped
 from sordino.rt.cli.crashes import guarding
 from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
 from sordino.rt.foreign.stdout import reserve_stdout

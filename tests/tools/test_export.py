@@ -21,7 +21,7 @@ from sordino.rt.contract.plugin import Plugin
 from sordino.rt.foreign import ladspa
 from sordino.rt.foreign.catalog import find_foreign
 from sordino.rt.graphs.chain import Insert, Parallel
-from sordino.rt.tools.export.stages import ControlPort
+from sordino.rt.tools.export.stages import ExportedPort
 
 pytestmark = needs_linux
 HOP = 64
@@ -167,7 +167,7 @@ def test_a_rate_that_a_plugin_refuses_gives_no_instance(library):
 
 @given(floats(-120, 60))
 def test_a_default_is_the_exported_setting(value):
-    hint = ControlPort("db", 0, 0, value, -120, 60, False).hint
+    hint = ExportedPort("db", 0, 0, value, -120, 60, False).hint
     assert ladspa._control(0, "db", ladspa.Hint(*hint)).default == pytest.approx(value, abs=1e-6 * 180)
     assert hint.low <= -120 + 1e-9
     assert hint.high >= 60 - 1e-9

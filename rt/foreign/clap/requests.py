@@ -21,7 +21,7 @@ class RequestServer:
     def __init__(
         self, rack: ClapRack, status: Status, instances: list[ClapInstance], controls: list[Control], rate_hz: float
     ) -> None:
-        self._conduct, self._instances, self._controls, self._rate_hz = status, instances, controls, rate_hz
+        self._status, self._instances, self._controls, self._rate_hz = status, instances, controls, rate_hz
         # Not the rack itself, whose end is what closes the plugin.
         self._requests, self._in_events, self._out_events = rack.requests, rack.in_events, rack.out_events
         self._latency_frames = rack.latency_frames
@@ -29,7 +29,7 @@ class RequestServer:
     def serve(self) -> bool:
         """Return whether the stream was waiting. [main-thread]"""
         is_waiting = bool(acquired(self._requests, "is_waiting"))
-        if self._conduct.may_wait and not is_waiting:
+        if self._status.may_wait and not is_waiting:
             return False
         for instance in self._instances:
             instance.call_back()

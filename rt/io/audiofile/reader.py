@@ -15,8 +15,6 @@ from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import pcm, wav
 from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Reader, UnrecognisedError, check_limits, cut_short
 
-__all__ = ["Reader", "open_reader"]
-
 PIPE_BLOCKS_PER_S = 100
 
 

@@ -34,8 +34,6 @@ from sordino.rt.io.audiofile.formats import (
 )
 from sordino.rt.io.take_file import open_take
 
-__all__ = ["Writer", "open_recording", "open_writer"]
-
 _ANY_WAV = Path("stream.wav")
 
 

@@ -18,7 +18,7 @@ MESSAGE_WORDS = 5  # The kind, the channel, two values and the part.
 DRUM_S = 0.1  # A hit has no end of its own.
 
 
-class Playthrough(Struct):
+class InterpreterRun(Struct):
     interpreter: Interpreter
     times_s: Doubles  # Of each message, and then of the end of the file.
     messages: Ints
@@ -47,7 +47,7 @@ class Playthrough(Struct):
         return count
 
 
-def play_through(messages: NDArray[np.int64], times_s: NDArray[np.float64]) -> tuple[NDArray[np.void], ...]:
+def pair_notes(messages: NDArray[np.int64], times_s: NDArray[np.float64]) -> tuple[NDArray[np.void], ...]:
     """Return the notes and bends of `messages`, a row each. `times_s` has one more entry: the file's end."""
     events = _interpret(messages, times_s)
     hits, events = events[events["status"] == DRUM_HIT], events[events["status"] != DRUM_HIT]
@@ -71,11 +71,11 @@ def play_through(messages: NDArray[np.int64], times_s: NDArray[np.float64]) -> t
 
 
 def _interpret(messages: NDArray[np.int64], times_s: NDArray[np.float64]) -> NDArray[np.void]:
-    functions = load_methods(Playthrough, ["layout", "run"]).functions
-    playthrough = laid_out(Playthrough(), functions["layout"])
+    functions = load_methods(InterpreterRun, ["layout", "run"]).functions
+    run = laid_out(InterpreterRun(), functions["layout"])
     events = np.empty(MAX_NOTE_EVENTS + MOST_RESULTS, EVENT)  # Only the pages that get filled take memory.
-    playthrough.times_s, playthrough.messages, playthrough.events = times_s, messages.ravel(), events.view(np.int64)
-    count = functions["run"](playthrough.address)
+    run.times_s, run.messages, run.events = times_s, messages.ravel(), events.view(np.int64)
+    count = functions["run"](run.address)
     if count > MAX_NOTE_EVENTS:
         raise Malformed(f"has more than {MAX_NOTE_EVENTS} starts, ends and bends of notes")
     return events[:count]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.limits import MAX_BARS, MAX_MIDI_BYTES, MAX_PARTS, MAX_SCORE_S
-from sordino.rt.io.midi.note_pairing import play_through
+from sordino.rt.io.midi.note_pairing import pair_notes
 from sordino.rt.io.midi.smf import Malformed, MidiFile, Track, parse
 from sordino.rt.music.midi_interpreter import NO_PART
 from sordino.rt.music.part_names import safe_part_names
@@ -52,7 +52,7 @@ def _score_of(file: MidiFile) -> Score:
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     tempo_map = TempoMap(file)
     times_s = tempo_map.seconds(np.append(rows[:, 0], max(track.end_tick for track in file.tracks)))
-    notes, bends = play_through(rows[:, 1:], times_s)
+    notes, bends = pair_notes(rows[:, 1:], times_s)
     end_s = notes["end_s"].max(initial=0)
     if not len(notes):
         raise Malformed("has no notes within MIDI's range")

@@ -21,7 +21,7 @@ from sordino.rt.tools.export.recipe import ExportedControl, Patch, Recipe, Stage
 from sordino.rt.tools.export.runtime import ENTRY_POINTS, Descriptor
 from sordino.rt.tools.export.stages import (
     TRIED_RATES_HZ,
-    ControlPort,
+    ExportedPort,
     Hint,
     PlannedStage,
     Stages,
@@ -42,7 +42,7 @@ class Exported:
     """What a host needs to know of a library."""
 
     labels: tuple[str, ...]
-    controls: tuple[ControlPort, ...]
+    controls: tuple[ExportedPort, ...]
 
 
 def export_ladspa(graph: Graph, path: str | os.PathLike[str], *, cpu: str = "portable") -> Exported:
@@ -123,7 +123,7 @@ class _Writer:
             **{name: image.function(name) for name in ("calloc", "free", "memcpy", "memset")},
         )
 
-    def _control(self, port: ControlPort) -> Word:
+    def _control(self, port: ExportedPort) -> Word:
         values = {name: getattr(port, name) for name in ExportedControl.fields}
         return self.image.struct(ExportedControl, **values | {"is_switch": int(port.is_switch)})
 

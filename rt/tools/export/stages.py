@@ -142,7 +142,7 @@ class Hint(NamedTuple):
     high: float
 
 
-class ControlPort(NamedTuple):
+class ExportedPort(NamedTuple):
     name: str
     stage: int
     offset: int
@@ -163,7 +163,7 @@ class ControlPort(NamedTuple):
         return Hint(BOUNDED | DEFAULTS_BY_SHARE[share], value - share * span, value + (1 - share) * span)
 
 
-def control_ports(stages: Sequence[PlannedStage]) -> Iterator[ControlPort]:
+def control_ports(stages: Sequence[PlannedStage]) -> Iterator[ExportedPort]:
     for index, stage in enumerate(stages):
         if stage.name:
             yield from _ports_of(stage.plugin, f"{stage.name}.", index, Stage.header_bytes)
@@ -172,9 +172,9 @@ def control_ports(stages: Sequence[PlannedStage]) -> Iterator[ControlPort]:
             yield from _ports_of(stage.blend, f"{stage.name}.{prefix}", index, Stage.fields["blend"].offset)
 
 
-def _ports_of(plugin: Plugin, prefix: str, stage: int, offset: int) -> Iterator[ControlPort]:
+def _ports_of(plugin: Plugin, prefix: str, stage: int, offset: int) -> Iterator[ExportedPort]:
     for name, parameter in plugin.parameters.items():
         if parameter.live and isinstance(parameter, Number | Switch):
             low, high = (parameter.low, parameter.high) if isinstance(parameter, Number) else (0, 1)
             value, is_switch = float(getattr(plugin, name)), isinstance(parameter, Switch)
-            yield ControlPort(prefix + name, stage, offset + parameter.offset, value, low, high, is_switch)
+            yield ExportedPort(prefix + name, stage, offset + parameter.offset, value, low, high, is_switch)
