@@ -84,7 +84,7 @@ def test_playlist_is_not_followed(tmp_path):
 def test_truncated_file_is_reported(tmp_path, capfd, suffix):
     ffmpeg("-i", write(tmp_path / "a.wav", sweep(300_000)), "-movflags", "faststart", path := tmp_path / f"a{suffix}")
     os.truncate(path, path.stat().st_size // 2)
-    assert "cut short" in read(path)[1].notes[0]
+    assert "cut short" in read(path)[1].remarks[0]
     assert capfd.readouterr().err == ""
 
 
