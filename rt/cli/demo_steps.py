@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.demo.clip import CLIP, read_whole
+from sordino.rt.demo.clip import CLIP
 from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Audio, AudioFormat
+from sordino.rt.io.audiofile.reader import read_audio
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.midi.writer import write_score
@@ -39,7 +40,7 @@ def _denoise(folder: Path) -> str:
     before, after, picture = folder / "noisy.wav", folder / "denoised.wav", folder / "denoise.png"
     render_file(Chain(), CLIP, before)
     process_files(chain, Files([before], after, plot=picture))
-    noisy, rate_hz = read_whole(CLIP)
+    noisy, rate_hz = read_audio(CLIP)
     stream, started_s = chain.open(rate_hz), time.perf_counter()
     clean = stream.render(noisy)
     speed = len(noisy) / rate_hz / (time.perf_counter() - started_s)
@@ -68,7 +69,7 @@ def _separate(folder: Path) -> str:
         f"Separated {len(mixture) / QUARTET_RATE_HZ:.1f} s of a synthesised quartet, with {LATENCY_MS:g} ms of delay."
     ]
     for name, part in parts.items():
-        stem = read_whole(stems / f"{name}.wav")[0][:, 0]
+        stem = read_audio(stems / f"{name}.wav")[0][:, 0]
         lines.append(f"  {name:9} SDR {_sdr_db(part, mixture):5.1f} -> {_sdr_db(part, stem):4.1f} dB")
     lines.append(f"Listen to {source}, {stems}/ and {play_along} (no violin),\nand look at {picture}.")
     return "\n".join(lines)

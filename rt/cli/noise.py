@@ -5,15 +5,13 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import remark
 from sordino.rt.cli.audio import LIVE_OPTIONS, named_files
 from sordino.rt.cli.options import add_output_option, path_argument
-from sordino.rt.io.audiofile.formats import RAW_FORMATS, Audio, Reader
+from sordino.rt.io.audiofile.formats import RAW_FORMATS, Audio, Reader, gathered
 from sordino.rt.tasks.files import blaming
 from sordino.rt.tasks.noise.analysis import DEFAULT_TRACKER, WINDOW_MS, Analysis, AudioTracker, write_archive
 from sordino.rt.tasks.noise.tracker import tracker_name
@@ -21,7 +19,6 @@ from sordino.rt.ui.pictures.noise import NoisePicture
 from sordino.rt.ui.runs.folders import Job, reserved, write_each
 
 SUFFIXES = ".npz", ".png"
-LEAST_BLOCK_SAMPLES = 2**16
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +60,7 @@ def _write(options: argparse.Namespace, tracker: str, job: Job) -> None:
 def _checked_blocks(reader: Reader, source: Path, analysis: Analysis) -> Iterator[Audio]:
     """At the end, refuse an input that gave no frame."""
     frames, is_silent = 0, True
-    for block in _gathered(reader.blocks()):
+    for block in gathered(reader.blocks()):
         frames, is_silent = frames + len(block), is_silent and not block.any()
         yield block
     if not analysis.count(frames):
@@ -73,16 +70,3 @@ def _checked_blocks(reader: Reader, source: Path, analysis: Analysis) -> Iterato
         )
     if is_silent:
         remark(f"{source}: is digital silence, so its noise is zero")
-
-
-def _gathered(blocks: Iterator[Audio]) -> Iterator[Audio]:
-    """Join a pipe's short blocks, since each call into NumPy costs more than the work on one."""
-    waiting, samples = [], 0
-    for block in blocks:
-        waiting.append(block.copy())
-        samples += block.size
-        if samples >= LEAST_BLOCK_SAMPLES:
-            yield np.concatenate(waiting)
-            waiting, samples = [], 0
-    if waiting:
-        yield np.concatenate(waiting)

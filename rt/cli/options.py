@@ -36,12 +36,17 @@ def help_of(parameter: Parameter) -> str:
 def add_audio_options(
     parser: argparse.ArgumentParser,
     *,
-    source: str = "files, folders, or - for a pipe",
     target: str = "a file, a folder, or - for a pipe",
     plot: str = "draw a file before and after",
 ) -> None:
     add = parser.add_argument
-    add("sources", nargs="*", type=path_argument, metavar="INPUT", help=f"{source}; without it, run live")
+    add(
+        "sources",
+        nargs="*",
+        type=path_argument,
+        metavar="INPUT",
+        help="files, folders, or - for a pipe; without it, run live",
+    )
     add_output_option(parser, f"{target}; live, a recording")
     add("--plot", type=path_argument, metavar="FILE.png", help=plot)
     add("--raw", choices=RAW_FORMATS, help="the input, or a live recording, is headerless PCM")

@@ -1,6 +1,7 @@
 """Slow work that a plugin hands to another thread, and whose result takes effect at a fixed frame."""
 
 import threading
+from collections.abc import Callable
 
 from sordino.kernels.jit import Struct, i32
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, SLEEP_CALLS
@@ -78,15 +79,20 @@ def serve_job(job: Job, stop: StopFlag) -> None:
 
 
 class Worker:
-    """A thread that serves one plugin's jobs in compiled code, so that a held GIL cannot make them late."""
+    """A thread that runs `work` until its flag is raised. Compiled code can read that without the GIL."""
 
-    def __init__(self, job: Job) -> None:
-        serve = load_functions(serve_job, allowed=(CALL_BY_ADDRESS, *SLEEP_CALLS)).functions["serve_job"]
-        job.has_worker = True
-        self._stop = stop = StopFlag()
-        self._thread = threading.Thread(target=lambda: serve(job.address, stop.address), daemon=True)
+    def __init__(self, work: Callable[[StopFlag], object]) -> None:
+        self._stop = StopFlag()
+        self._thread = threading.Thread(target=work, args=[self._stop], daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._stop.is_raised = 1
         self._thread.join()
+
+
+def worker_for(job: Job) -> Worker:
+    """Serve one plugin's jobs in compiled code, so that a held GIL cannot make them late."""
+    serve = load_functions(serve_job, allowed=(CALL_BY_ADDRESS, *SLEEP_CALLS)).functions["serve_job"]
+    job.has_worker = True
+    return Worker(lambda stop: serve(job.address, stop.address))

@@ -19,6 +19,8 @@ SWITCH_WORDS = dict.fromkeys(("on", "true", "yes", "1"), 1.0) | dict.fromkeys(("
 class Parameter(Field):
     """A setting. Only one that is `live` can change while audio runs: the others size the state."""
 
+    is_file = False  # If it is, a preset holds its text as a path from the preset's folder.
+
     def __init__(self, annotation: type, default: float | str, about: str, *, live: bool) -> None:
         if not isinstance(about, str):
             raise TypeError(f"{about!r} stands where the description goes; a switch takes no default, and starts off")
@@ -114,11 +116,11 @@ class Switch(Parameter):
 class PythonOnly(Parameter):
     """A setting that is no number, such as a file. The plugin keeps what `accept` makes of it; its state reads None."""
 
-    is_file = False  # If it is, a preset holds its text as a path from the preset's folder.
-
-    def __init__(self, default: str, accept: Callable[[str, Any], Any], range_text: str, about: str) -> None:
+    def __init__(
+        self, default: str, accept: Callable[[str, Any], Any], range_text: str, about: str, is_file: bool
+    ) -> None:
         super().__init__(int, default, about, live=False)
-        self._accept, self._range_text = accept, range_text
+        self._accept, self._range_text, self.is_file = accept, range_text, is_file
 
     @property
     def range_text(self) -> str:
@@ -155,9 +157,7 @@ def python_only(
     default: str, accept: Callable[[str, Any], Any], range_text: str, about: str = "", *, is_file: bool = False
 ) -> Any:
     """Declare a setting for Python only. `accept` takes a label and the value, and may raise `UsageError`."""
-    setting = PythonOnly(default, accept, range_text, about)
-    setting.is_file = is_file
-    return setting
+    return PythonOnly(default, accept, range_text, about, is_file)
 
 
 def look_up(kind: str, name: str, known: Iterable[str]) -> str:

@@ -13,7 +13,7 @@ from sordino.rt.base.errors import UsageError, refuse_removed
 from sordino.rt.contract.events import Event, EventLog, EventReader
 from sordino.rt.contract.jobs import Job
 from sordino.rt.contract.midi import MidiTranslator
-from sordino.rt.contract.parameters import Parameter, PythonOnly, look_up
+from sordino.rt.contract.parameters import Parameter, look_up
 from sordino.rt.contract.plugin_checks import check_class, is_users_class, names_used_by
 
 NAMED_UNITS = "db", "hz", "ms", "s"  # Any other must also be the parameter's own unit.
@@ -145,12 +145,7 @@ class Plugin(Struct):
     def __reduce__(self) -> tuple[Any, ...]:
         settings = self.settings
         for name, parameter in self.parameters.items():  # A worker may have another working folder.
-            if (
-                isinstance(parameter, PythonOnly)
-                and parameter.is_file
-                and isinstance(settings[name], str)
-                and settings[name]
-            ):
+            if parameter.is_file and isinstance(settings[name], str) and settings[name]:
                 settings[name] = str(Path(settings[name]).absolute())
         if "source_file" in vars(unspecialised(type(self))) and self.source_file:
             from sordino.rt.contract.plugin_file import remake

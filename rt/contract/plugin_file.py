@@ -6,7 +6,7 @@ import hashlib
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
@@ -54,7 +54,7 @@ def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
     own = classes_in_source(path, source, Plugin)
     for cls in own:
         for name in vars(cls).keys() & PYTHON_METHODS:
-            setattr(cls, name, _blamed(path, vars(cls)[name]))
+            setattr(cls, name, _blaming(path, passing=SordinoError)(vars(cls)[name]))
     plugins = [cls for cls in own if not any(cls in other.__bases__ for other in own)]
     if len(plugins) != 1:
         found = " and ".join(cls.__name__ for cls in plugins) or "none"
@@ -67,10 +67,6 @@ def plugin_in_source(path: Path, source: bytes) -> type[Plugin]:
 def remake(path: Path, source: bytes, settings: dict[str, Any]) -> Plugin:
     """What a pickle calls. The file may have changed since, or be on another machine."""
     return plugin_in_source(path, source)(**settings)
-
-
-def _blamed(path: Path, method: Callable[..., Any]) -> Callable[..., Any]:
-    return _blaming(path, passing=SordinoError)(method)
 
 
 @contextlib.contextmanager

@@ -131,6 +131,12 @@ def _pointers_in(cls: type[Struct]) -> Iterator[str]:
             yield from (f"{name}.{inner}" for inner in _pointers_in(field.annotation))
 
 
+def header_for(plugin: Plugin, rate_hz: float, channels: int) -> Plugin:
+    header = plugin.grown(plugin.header_bytes)
+    header.rate_hz, header.channels = rate_hz, channels
+    return header
+
+
 class Instance:
     """A plugin made ready for one stream, with its own parameters or those of the state `set_like`. [main-thread]
 
@@ -141,8 +147,7 @@ class Instance:
         self, plugin: Plugin, rate_hz: float, channels: int, *, set_like: Plugin | None = None, taken_bytes: int = 0
     ) -> None:
         self.plugin = plugin
-        header = plugin.grown(plugin.header_bytes)
-        header.rate_hz, header.channels = rate_hz, channels
+        header = header_for(plugin, rate_hz, channels)
         if set_like is not None:
             for parameter in plugin.parameters.values():
                 Field.__set__(parameter, header, Field.read(parameter, set_like, set_like.address + parameter.offset))

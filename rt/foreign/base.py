@@ -49,6 +49,7 @@ class Rack(Struct):
 
     def begin(self, block: Block) -> None:
         """[audio-thread]"""
+        self.controls.refresh()
         self.routing.gather(block)
         self.status.is_running = True
 
@@ -212,7 +213,7 @@ def plugin_class(format: type[Foreign], description: Description, reference: str
         aliases = {spelling: key for key, spelling in spellings.items() if counts[spelling] == 1} | aliases
     fields: dict[str, Any] = dict(ports)
     if description.has_state:
-        fields[STATE] = PythonOnly("", _accept_state, "text", "what the plugin holds besides its controls")
+        fields[STATE] = PythonOnly("", _accept_state, "text", "what the plugin holds besides its controls", False)
     namespace = {
         "__annotations__": {key: field.annotation for key, field in fields.items()},
         "__doc__": description.title,
@@ -224,7 +225,6 @@ def plugin_class(format: type[Foreign], description: Description, reference: str
         "aliases": aliases,
         "audio_inputs": ("in", "sidechain") if reference.endswith(SIDE_CHAIN) else ("in",),
         "sends_events": description.sends_midi,
-        "has_worker": description.has_worker,
     }
     return type(name, (format,), namespace | fields)
 

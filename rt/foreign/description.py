@@ -1,7 +1,7 @@
 """What a scan learns about a plugin, in terms that all formats share and that JSON can hold."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 UNBOUNDED = 1e6  # Stands in for a bound that a plugin leaves open.
 
@@ -51,11 +51,6 @@ class Description:
     has_state: bool = False
     has_worker: bool = False
     details: dict[str, Any] = field(default_factory=dict)  # For the format alone.
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        controls: dict[str, Any] = {"controls": [Control(**control) for control in fields["controls"]]}
-        return cls(**fields | controls)
 
 
 def decoded(name: bytes | None) -> str:

@@ -74,7 +74,6 @@ class LadspaState(Plugin):
 
 def process(plugin: LadspaState, block: Block) -> None:
     rack = plugin.rack
-    rack.controls.refresh()
     rack.begin(block)
     for handle in rack.handles:
         call(rack.run, handle, block.frames)

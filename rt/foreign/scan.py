@@ -15,7 +15,7 @@ from sordino.rt.base.child_process import TIMED_OUT, crash_of
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.compiled.code_cache import cache_folder
 from sordino.rt.foreign.base import FormatUnavailable
-from sordino.rt.foreign.description import Description, Entry
+from sordino.rt.foreign.description import Control, Description, Entry
 
 VERSION = 3  # Of the cache. Raise it whenever a scan would answer differently.
 LIMIT_S = 30  # For one file or bundle.
@@ -48,7 +48,8 @@ def describe(format: str, entry: Entry) -> Description:
     answer = _read(path)
     if answer.get("stamp") != stamp:
         _write(path, answer := {"result": ask(format, "describe", entry.source, entry.key), "stamp": stamp})
-    return Description.from_json(answer["result"])
+    fields = answer["result"]
+    return Description(**fields | {"controls": [Control(**control) for control in fields["controls"]]})
 
 
 def ask(format: str, method: str, source: str, key: str, *more: str) -> Any:

@@ -80,17 +80,14 @@ def find_parameter(name: str, graph: "Graph") -> tuple[str, Parameter]:
     """Return a parameter, with its path as `graph` spells it."""
     place, dot, key = name.rpartition(".")
     if key.lower() == WHOLE_BYPASS and not dot:
-        path, parameter = WHOLE_BYPASS, Blend.parameters["bypass"]
-    elif not dot:
+        return WHOLE_BYPASS, Blend.parameters["bypass"]
+    if not dot:
         raise UsageError(f"name a parameter as plugin.parameter, such as gain.db, not {name!r}")
-    else:
-        step = graph.steps[look_up("plugin", place, graph.steps)]
-        if host_key := host_setting(type(step.plugin), key, Blend.parameters):
-            path, parameter = f"{step.name}.{host_key_in(step.plugin, host_key)}", Blend.parameters[host_key]
-        else:
-            key = step.plugin.parameter_name(key)
-            path, parameter = f"{step.name}.{key}", step.plugin.parameters[key]
-    return path, parameter
+    step = graph.steps[look_up("plugin", place, graph.steps)]
+    if host_key := host_setting(type(step.plugin), key, Blend.parameters):
+        return f"{step.name}.{host_key_in(step.plugin, host_key)}", Blend.parameters[host_key]
+    key = step.plugin.parameter_name(key)
+    return f"{step.name}.{key}", step.plugin.parameters[key]
 
 
 def _parsed(mapping: str) -> Mapping:

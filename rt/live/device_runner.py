@@ -21,7 +21,7 @@ from sordino.rt.io.device import Device, MidiSender, Server
 from sordino.rt.io.midi.inbox import new_inbox
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.live.memory import MemoryLock
-from sordino.rt.live.recording import BUFFER_S, TappedOutput
+from sordino.rt.live.recording import BUFFER_S
 from sordino.rt.live.tap import SteadyTap, Tap
 from sordino.rt.live.workers import Workers
 
@@ -36,8 +36,7 @@ class LiveWiring:
     """
 
     def __init__(self, record_paths: Sequence[Path | None]) -> None:
-        self._paths = record_paths
-        self._steady_taps: list[SteadyTap] = []
+        self.steady_taps: list[SteadyTap] = []
         self._bypass, self._input_tap, self._outbox = Group(), Tap(seconds=METER_S), Outbox()
         self.output_taps = {
             f"_output{number if number > 1 else ''}": Tap(seconds=METER_S if path is None else BUFFER_S)
@@ -62,15 +61,14 @@ class LiveWiring:
         """Return how late each output's tap is: by its own branch's delay, not by the longest."""
         return [plan.lag_of(Port(plan.graph.steps[name])) for name in self.output_taps]
 
-    def tap(self, controller: Controller) -> list[TappedOutput]:
-        """Return the running taps of a new engine, which `follow` keeps in step from then on."""
-        taps = self._steady_taps = []
+    def tap(self, controller: Controller) -> None:
+        """Take the running taps of a new engine, which `follow` keeps in step from then on."""
+        taps = self.steady_taps = []
         for name, lag_frames in zip(self.output_taps, self.lags_in(controller.plan), strict=True):
             taps.append(SteadyTap(controller.state_of(Tap, name), lag_frames, taps))
-        return [TappedOutput(tap, tap.first_lag_frames, path) for tap, path in zip(taps, self._paths, strict=True)]
 
     def follow(self, fade: Fade, start_frame: int) -> None:
-        for name, tap, lag_frames in zip(self.output_taps, self._steady_taps, self.lags_in(fade.new), strict=True):
+        for name, tap, lag_frames in zip(self.output_taps, self.steady_taps, self.lags_in(fade.new), strict=True):
             tap.change_lag(lag_frames, start_frame + fade.midpoint_at(name))
 
 
@@ -80,13 +78,13 @@ class DeviceRunner:
     def __init__(
         self, graph: Graph, wiring: LiveWiring, device: Device, channels: int, changing: AbstractContextManager[object]
     ) -> None:
-        self._wiring, self._device, self._channels = wiring, device, channels
+        self.wiring, self._device, self._channels = wiring, device, channels
         self._graph = wiring.added_to(graph, device.outputs)
         self._changing = changing
         self._workers = Workers()
         self._earlier: list[Statistics] = []  # Of the engines for earlier rates.
         self.controller = Controller(self._graph, device.rate_hz, channels, is_live=True)
-        self.tapped_outputs = wiring.tap(self.controller)
+        wiring.tap(self.controller)
         self.inbox, self.memory = new_inbox(), MemoryLock()
 
     @property
@@ -105,12 +103,12 @@ class DeviceRunner:
 
     def replace(self, graph: Graph) -> None:
         with self._changing:
-            graph = self._wiring.added_to(graph, self._device.outputs)
+            graph = self.wiring.added_to(graph, self._device.outputs)
             controller = self.controller
             fade = controller.fade_for(graph)
             self._workers.serve(*controller.plans, fade.new)
             self._graph = graph
-            self._wiring.follow(fade, controller.engine.counters.frames)
+            self.wiring.follow(fade, controller.engine.counters.frames)
             controller.begin(fade)
             if controller.settle():  # If not, the device has stalled, and the recovery will see to it.
                 self.take_up_plan()
@@ -129,7 +127,7 @@ class DeviceRunner:
                 self._graph, self._device.rate_hz, self._channels, is_live=False, earlier=old.plan
             )
             self.controller.knobs.take_over(old.knobs)
-            self.tapped_outputs = self._wiring.tap(self.controller)
+            self.wiring.tap(self.controller)
             self._earlier.append(statistics)
             self._workers.serve(self.controller.plan)
 
@@ -150,7 +148,7 @@ class DeviceRunner:
                 time.sleep(0.001)
 
     def close(self) -> None:
-        self._workers.close()
+        self._workers.serve()
         self.memory.release()
 
     @property
@@ -163,7 +161,7 @@ class DeviceRunner:
 
     def _flush(self) -> None:
         """Carry out the waiting changes, and push the audio that the plugins still hold into the taps."""
-        engine, frames = self.controller.engine, max(self._wiring.lags_in(self.controller.plan))
+        engine, frames = self.controller.engine, max(self.wiring.lags_in(self.controller.plan))
         array_function(engine)(np.zeros((frames, len(engine.sources)), np.float32))
 
     def _settle(self) -> None:

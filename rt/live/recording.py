@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from sordino.rt.base.remarks import log
 from sordino.rt.engine.node import load_plugin
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, AudioFormat
 from sordino.rt.io.audiofile.writer import open_recording
-from sordino.rt.live.tap import Tap
+from sordino.rt.live.tap import SteadyTap
 from sordino.rt.plugins.limited_writing import write_all
 from sordino.rt.plugins.limiter import Limiter
 
@@ -26,19 +26,13 @@ POLL_S = 0.01
 FileName: TypeAlias = str | os.PathLike[str]
 
 
-class TappedOutput(NamedTuple):
-    tap: Tap
-    latency_frames: int
-    path: Path | None
-
-
 class Segment:
     """The part of a take at one rate, in frames without the outputs' delays. It ends after `seconds`. [thread-safe]"""
 
-    def __init__(self, outputs: Sequence[TappedOutput], seconds: float | None) -> None:
-        self.outputs = outputs
-        self._last_tap = outputs[-1].tap  # The callback fills the taps in order, so the others are as far on.
-        self._latency_frames = max(output.latency_frames for output in outputs)
+    def __init__(self, taps: Sequence[SteadyTap], seconds: float | None) -> None:
+        self.taps = taps
+        self._last_tap = taps[-1]  # The callback fills the taps in order, so the others are as far on.
+        self._latency_frames = max(tap.first_lag_frames for tap in taps)
         self.rate_hz = round(self._last_tap.rate_hz)
         self._end_frame = sys.maxsize if seconds is None else round(seconds * self.rate_hz)
         self._ending = threading.RLock()
@@ -72,7 +66,7 @@ class Recorder:
         self._place = (segments[0], 0)  # A segment, and how many of its frames have been read.
         self._lost_s = 0.0
         self._is_behind = self._is_discarded = False
-        channels = segments[0].outputs[output].tap.channels
+        channels = segments[0].taps[output].channels
         self._format = AudioFormat(segments[0].rate_hz, channels, raw_subtype or "FLOAT")
         with contextlib.ExitStack() as stack:  # Opened here, so that a bad name is refused before any audio runs.
             self._writer = stack.enter_context(open_recording(path, self._format, raw=raw_subtype is not None))
@@ -98,7 +92,7 @@ class Recorder:
         """Call this from another thread, since the recorder's own is the one that is stuck."""
         segment, position = self._place
         backlog_s = (segment.frames() - position) / segment.rate_hz
-        buffer_s = segment.outputs[self._output].tap.seconds
+        buffer_s = segment.taps[self._output].seconds
         if backlog_s > WARNING_SHARE * buffer_s and self.is_running and not self._is_behind:
             log.warning("%s: writing is falling behind; what waits over %g s is lost", self._path, buffer_s)
             self._is_behind = True
@@ -137,15 +131,14 @@ class Recorder:
             yield from _converted(blocks, segment.rate_hz, self._format) if is_converted else blocks
 
     def _blocks_of(self, segment: Segment) -> Iterator[Audio]:
-        tap, latency_frames, _ = segment.outputs[self._output]
-        position, is_last = 0, False
+        tap, position, is_last = segment.taps[self._output], 0, False
         while not is_last:
             is_last = segment.has_ended.wait(POLL_S)
             if self._is_discarded:
                 raise InterruptedError
             end_frame = segment.frames()
             while position < end_frame:
-                start_frame, frames = latency_frames + position, min(end_frame - position, BLOCK_SAMPLES)
+                start_frame, frames = tap.first_lag_frames + position, min(end_frame - position, BLOCK_SAMPLES)
                 block, gone_frames = tap.read(start_frame, start_frame + frames)
                 position += frames
                 self._place = (segment, position)
@@ -164,17 +157,17 @@ def _converted(blocks: Iterable[Audio], rate_hz: int, format: AudioFormat) -> It
 class Take:
     """A file for each output, all of the same frames and at the first rate. It ends after `seconds`. [thread-safe]"""
 
-    def __init__(self, outputs: Sequence[TappedOutput], seconds: float | None, *, raw_subtype: str | None) -> None:
-        self._segments = [Segment(outputs, seconds)]
+    def __init__(self, taps: Sequence[SteadyTap], seconds: float | None) -> None:
+        self._segments = [Segment(taps, seconds)]
         self.rate_hz = self._segments[0].rate_hz
         self._changing = threading.RLock()
         self.recorders: list[Recorder] = []
-        with contextlib.ExitStack() as stack:
-            stack.callback(self.discard)
-            for index, output in enumerate(outputs):
-                if output.path is not None:
-                    self.recorders.append(Recorder(self._segments, index, output.path, raw_subtype=raw_subtype))
-            stack.pop_all()
+
+    def record(self, paths: Sequence[Path | None], raw_subtype: str | None) -> None:
+        """Open a file for each output that has a path. If one is refused, `discard` the others."""
+        for index, path in enumerate(paths):
+            if path is not None:
+                self.recorders.append(Recorder(self._segments, index, path, raw_subtype=raw_subtype))
 
     @property
     def is_complete(self) -> bool:
@@ -186,12 +179,12 @@ class Take:
         with self._changing:
             self._segments[-1].shorten(seconds)
 
-    def go_on_with(self, outputs: Sequence[TappedOutput]) -> None:
+    def go_on_with(self, taps: Sequence[SteadyTap]) -> None:
         """Change to the taps of an engine for another rate."""
         with self._changing:
             last = self._segments[-1]
             if not last.has_ended.is_set():
-                self._segments.append(Segment(outputs, last.remaining_s))  # First, or a recorder would finish.
+                self._segments.append(Segment(taps, last.remaining_s))  # First, or a recorder would finish.
                 last.end()
 
     def check(self) -> None:

@@ -112,7 +112,7 @@ class Recovery:
                 self._runner.follow_rate()
             except SordinoError as error:
                 raise SordinoError(f"the JACK server now runs at {server.rate_hz} Hz, where {error}") from error
-            self._take.go_on_with(self._runner.tapped_outputs)
+            self._take.go_on_with(self._runner.wiring.steady_taps)
         try:
             self._runner.resume(server)
         except SordinoError:  # It may have died again.

@@ -1,6 +1,6 @@
 """The threads that do a running graph's slow work."""
 
-from sordino.rt.contract.jobs import Worker
+from sordino.rt.contract.jobs import Worker, worker_for
 from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Plan
 
@@ -13,9 +13,6 @@ class Workers:
         """Have a worker for each plugin with jobs in `plans`, and for no other."""
         wanted = {each for plan in plans for each in plan.instances.values() if each.node.block._job.work}
         for instance in wanted - self._workers.keys():
-            self._workers[instance] = Worker(instance.node.block._job)
+            self._workers[instance] = worker_for(instance.node.block._job)
         for instance in self._workers.keys() - wanted:
             self._workers.pop(instance).stop()
-
-    def close(self) -> None:
-        self.serve()

@@ -122,9 +122,6 @@ class FirstSound(Struct):
         self.highpass.tune(HIGHPASS, warp(CUTOFF_HZ, rate_hz), BUTTERWORTH_Q, 0.0)
         self.spectrum.init(rate_hz)
 
-    def expect_drums(self) -> None:
-        self.expects_drums = True
-
     def hear(self, block: Block, frame: int, channels: int) -> int:
         """Take one frame. Return 0, or once the music is certain, for how many frames it has sounded."""
         power, place = 0.0, self.heard_frames % self.step_frames

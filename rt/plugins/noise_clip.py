@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sordino.kernels.jit import Floats, Matrix
+from sordino.kernels.jit import Floats
 from sordino.kernels.noise.trackers.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
@@ -15,7 +15,7 @@ from sordino.kernels.spectral.windows import fill_low_delay_pair
 from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import UsageError, check_positive
 from sordino.rt.io.audiofile.formats import check_limits
-from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.io.audiofile.reader import read_audio
 
 SHORTEST_S, LONGEST_S = 0.2, 20  # Only so much of a longer clip is read.
 RANGE = 1e-12  # A band that the clip's rate lacks is taken to be this far under the strongest.
@@ -35,9 +35,12 @@ def clip_source(label: str, value: Any) -> ClipSource:
 
 class NoiseClip:
     def __init__(self, source: ClipSource) -> None:
+        if isinstance(source, str) and Path(source) == PIPE:
+            raise UsageError("a noise clip cannot come from a pipe; name a file")
         name = source if isinstance(source, str) else "the noise clip"
         self.files = [Path(source).absolute()] if isinstance(source, str) else []  # The working folder may change.
-        samples, self._rate_hz = _read(Path(source)) if isinstance(source, str) else source
+        self._rate_hz: float
+        samples, self._rate_hz = read_audio(Path(source), LONGEST_S) if isinstance(source, str) else source
         samples = np.asarray(samples)
         samples = samples[:, None] if samples.ndim == 1 else samples
         check_positive("the noise clip's rate", self._rate_hz)
@@ -65,19 +68,6 @@ class NoiseClip:
             power = np.add.reduceat(by_bin[: edges[-1]], edges[:-1]) / np.diff(edges)
             self._profiles[rate_hz] = np.maximum(power, max(RANGE * power.max(), LEAST_POWER))
         return self._profiles[rate_hz]
-
-
-def _read(path: Path) -> tuple[Matrix, float]:
-    if path == PIPE:
-        raise UsageError("a noise clip cannot come from a pipe; name a file")
-    with open_reader(path) as reader:
-        blocks, frames = [np.zeros((0, reader.format.channels), np.float32)], 0
-        for block in reader.blocks():
-            blocks.append(block.copy())
-            frames += len(block)
-            if frames >= LONGEST_S * reader.format.rate_hz:
-                break
-        return np.concatenate(blocks), reader.format.rate_hz
 
 
 def _mean_power(samples: Floats, window: Floats) -> Any:

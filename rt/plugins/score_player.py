@@ -82,7 +82,7 @@ class ScorePlayer(Plugin):
             if self.cue_statuses[cue] == NOTE_START:
                 self.first_sound.spectrum.expect(self.cue_keys[cue] % PITCHES)
             elif self.cue_statuses[cue] == DRUM_HIT:
-                self.first_sound.expect_drums()
+                self.first_sound.expects_drums = True
 
     def process(self, block: Block) -> None:
         done = 0

@@ -1,7 +1,6 @@
 """The `separate` plugin."""
 
 import ctypes
-import functools
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -127,10 +126,6 @@ class Separate(Mixing, Judging):
     def sender(self) -> Any:
         """Return the state of the plugin within this one that sends the notes."""
         return {PLAYER: self.player, FOLLOWER: self.follower, PORT: self.port}[self.source]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        settings: dict[str, Any] = self.settings | ({"score": self.files[0].absolute()} if self.files else {})
-        return functools.partial(self.code_class or type(self), **settings), ()
 
     @property
     def files(self) -> list[Path]:

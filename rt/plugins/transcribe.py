@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from sordino.kernels.jit import Arena, f32
-from sordino.kernels.jit.primitives import copy
 from sordino.kernels.jit.struct import specialised
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.pitch.network.keys import NetworkKeys
@@ -18,6 +17,7 @@ from sordino.rt.contract.parameters import choice, look_up, number, python_only
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.note_network import PIANO, load_weights
 from sordino.rt.music.piano import Piano
+from sordino.rt.plugins.effect_steps import pass_through
 from sordino.rt.plugins.mono import MonoHop
 
 NETWORK, LEARNING = METHODS = "network", "berg-kirkpatrick"
@@ -91,8 +91,7 @@ class Transcribe(Plugin):
         self.ear.init()
 
     def process(self, block: Block) -> None:
-        for channel in range(self.channels):
-            copy(block.input(channel), block.output(channel))
+        pass_through(block, self.channels)
         done = 0
         while done < block.frames:
             done = self.hop.gather(block, done)

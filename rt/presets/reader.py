@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.limits import MAX_MAPPINGS, MAX_PLUGINS, MAX_PRESET_BYTES
-from sordino.rt.base.remarks import remark
+from sordino.rt.base.remarks import held_remarks, remark
 from sordino.rt.catalog import find_plugin
 from sordino.rt.contract.parameters import Parameter, PythonOnly, look_up
 from sordino.rt.contract.plugin import Plugin
@@ -149,9 +149,10 @@ class _Reader:
         is_file = reference.lower().endswith(".py") and not reference.lower().startswith(FOREIGN_PREFIXES)
         plugin = find_plugin(read_from(self._folder, reference) if is_file else reference)
         if self._version == 1:
-            table, remarks = from_version_1(plugin, table)
+            with held_remarks() as remarks:
+                table = from_version_1(plugin, table)
             self.remarks.update(remarks)
-        files = {key for key, each in plugin.parameters.items() if isinstance(each, PythonOnly) and each.is_file}
+        files = {key for key, each in plugin.parameters.items() if each.is_file}
         located = {key: read_from(self._folder, str(_plain(key, table[key]))) for key in table if key.lower() in files}
         plugin = plugin.class_for(table | located | changes)
         settings: Table = {}
@@ -166,7 +167,7 @@ class _Reader:
         return plugin(**settings | changes)
 
     def _setting(self, plugin: type[Plugin], parameter: Parameter, value: object) -> object:
-        if isinstance(parameter, PythonOnly) and parameter.is_file and isinstance(value, str):
+        if parameter.is_file and isinstance(value, str):
             return read_from(self._folder, value)
         if isinstance(parameter, PythonOnly) and plugin.reference.startswith(FOREIGN_PREFIXES) and not self._is_trusted:
             check_state(plugin.reference, str(value))

@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from sordino.rt.base.atomic import PIPE, is_special, refuse_overwriting
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import held_remarks, remark
@@ -93,6 +95,16 @@ def remark_on_samples(statistics: Statistics, source: Path, target: Path) -> Non
 def remark_on_input(bad_samples: int, source: object) -> None:
     if bad_samples:
         remark(f"{source}: {bad_samples} NaN or infinite samples were taken as zero")
+
+
+def finite_blocks(blocks: Iterable[Audio], source: object, largest: float) -> Iterator[Audio]:
+    """Put zeros in place of NaN and of what is over `largest`, with a remark at the end."""
+    bad_samples = 0
+    for block in blocks:
+        is_finite = np.abs(block) <= largest
+        bad_samples += block.size - int(np.count_nonzero(is_finite))
+        yield block if is_finite.all() else np.where(is_finite, block, np.float32(0))
+    remark_on_input(bad_samples, source)
 
 
 def audio_files_in(folder: Path) -> list[Path]:

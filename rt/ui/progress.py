@@ -2,7 +2,8 @@
 
 import sys
 import time
-from typing import TYPE_CHECKING, Self
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -10,20 +11,14 @@ if TYPE_CHECKING:
 QUIET_S = 0.5
 
 
-class ProgressBar:
+class ProgressBar(ExitStack):
     """Appears on a terminal once the work has gone on for half a second, so quick jobs never even import it."""
 
     def __init__(self, label: str, *, is_shown: bool = True) -> None:
+        super().__init__()
         self._label, self._is_shown = label, is_shown
         self._due_s: float | None = None
         self._bar: Progress | None = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._bar:
-            self._bar.stop()
 
     def advance_to(self, done: int, total: int | None) -> None:
         self._due_s = self._due_s or time.monotonic() + QUIET_S
@@ -34,6 +29,6 @@ class ProgressBar:
 
             self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._task = self._bar.add_task(escape(self._label), total=total)
-            self._bar.start()
+            self.enter_context(self._bar)
         if self._bar:
             self._bar.update(self._task, completed=done)

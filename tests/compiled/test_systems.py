@@ -21,7 +21,8 @@ from sordino.rt.compiled.native import load_functions
 from sordino.rt.compiled.objects import object_code
 from sordino.rt.compiled.unit import CompilationUnit
 from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
-from sordino.rt.foreign.clap.files import binary_of, clap_sources
+from sordino.rt.foreign.clap.instance import binary_of
+from sordino.rt.foreign.clap.plugin import Clap
 from sordino.rt.ui.terminal.keys import PAGE_DOWN, decode_windows_keys
 
 ARM_LINUX = "aarch64-unknown-linux-gnu"
@@ -128,4 +129,4 @@ def test_a_macos_bundle_is_one_clap_source(tmp_path, monkeypatch):
     for name in ("Helper", "Verb"):
         (inside / name).touch()
     monkeypatch.setenv("CLAP_PATH", str(tmp_path))
-    assert [binary_of(path) for path in clap_sources() if path.is_relative_to(tmp_path)] == [inside / "Verb"]
+    assert [binary_of(path) for path in Clap.sources() if path.is_relative_to(tmp_path)] == [inside / "Verb"]

@@ -168,7 +168,7 @@ def test_a_rate_that_a_plugin_refuses_gives_no_instance(library):
 @given(floats(-120, 60))
 def test_a_default_is_the_exported_setting(value):
     hint = ExportedPort("db", 0, 0, value, -120, 60, False).hint
-    assert ladspa._control(0, "db", ladspa.Hint(*hint)).default == pytest.approx(value, abs=1e-6 * 180)
+    assert ladspa._control(0, "db", hint).default == pytest.approx(value, abs=1e-6 * 180)
     assert hint.low <= -120 + 1e-9
     assert hint.high >= 60 - 1e-9
 

@@ -21,6 +21,7 @@ from sordino import Chain, Follower, Gain, Graph, MidiNotes, ScorePlayer, Separa
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, START_FRAME
 from sordino.rt.graphs.wiring import Delay
+from sordino.rt.io.device import Request
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.tools.latency import jack_server, probes
@@ -29,7 +30,7 @@ from sordino.rt.tools.latency.algorithmic import measure_delay, measure_reaction
 from sordino.rt.tools.latency.live_delays import find_lag, measure_round_trip
 from sordino.rt.tools.latency.measure import advice_on, recommendation, recommended_block
 from sordino.rt.tools.latency.report import Callbacks, RoundTrip, Timing
-from sordino.rt.tools.latency.testbed import Wiring, open_testbed
+from sordino.rt.tools.latency.testbed import open_testbed
 from sordino.rt.tools.latency.timing import LOADS, fed, time_callbacks
 from sordino.rt.ui.reports.latency import report_text
 
@@ -147,12 +148,12 @@ def test_a_round_trip_needs_most_of_its_bursts():
 @pytest.mark.parametrize("added_frames", [0, 777])
 def test_the_round_trip_equals_jack_iodelay(jackd, added_frames):
     with contextlib.ExitStack() as stack:
-        wiring, patches = Wiring(loop=True), [("jack_delay:out", "jack_delay:in")]
+        device, patches = None, [("jack_delay:out", "jack_delay:in")]
         if added_frames:
             stack.enter_context(jack_client("jack_latent_client", added_frames, port="latent:output"))
-            wiring = Wiring("latent", "latent")
+            device = "latent"
             patches = [("jack_delay:out", "latent:input"), ("latent:output", "jack_delay:in")]
-        with open_testbed("jack", None, wiring) as testbed:
+        with open_testbed("jack", request_for(device), loop=device is None) as testbed:
             trip = measure_round_trip(testbed, BLOCK)
         with jack_client("jack_iodelay", port="jack_delay:out") as iodelay:
             for patch in patches:
@@ -177,7 +178,7 @@ def test_a_users_server_keeps_its_block_size_and_connections(jackd):
     before, seen = jack_lsp("--connections"), set()
     with subprocess.Popen([*SORDINO, "latency", "gain", "--sweep", "--json", *BRIEF], stdout=subprocess.PIPE) as run:
         while run.poll() is None:
-            seen |= {jack_server.rate_and_block(), *re.findall(r"^ +\S+", jack_lsp("--connections"), re.M)}
+            seen |= {rate_and_block(), *re.findall(r"^ +\S+", jack_lsp("--connections"), re.M)}
         report = json.load(run.stdout)
     assert seen == {(RATE, BLOCK)}
     assert jack_lsp("--connections") == before
@@ -237,7 +238,7 @@ def test_the_round_trip_through_portaudio(jackd):
 
 
 def test_a_plugin_that_is_too_slow_has_xruns_and_is_named():
-    with open_testbed("simulated", None, Wiring()) as testbed:
+    with open_testbed("simulated", request_for(None), loop=False) as testbed:
         (slow,) = time_callbacks(testbed, Chain(Gain(), Hog(spins=1e6)), 16, ["idle"], 0.1)
     assert slow.chain.xruns > 0
     assert any("hog takes the most time" in line for line in advice_on([slow]))
@@ -288,7 +289,7 @@ def test_a_stall_counts_against_a_size_only_if_it_comes_again(monkeypatch, stall
         return turn
 
     monkeypatch.setattr(timing_module, "_take_turn", stalling)
-    with open_testbed("simulated", None, Wiring()) as testbed:
+    with open_testbed("simulated", request_for(None), loop=False) as testbed:
         (case,) = time_callbacks(testbed, Chain(Gain()), 64, ["idle"], 0.01, confirm=True)
     assert (len(taken), case.chain.xruns + case.empty.xruns) == (turns, 5 * len(stalled_turns))
     advice = recommendation([case, timing(128)])
@@ -329,3 +330,12 @@ def test_a_wrong_call_gets_one_line(latency, arguments, status, cause):
     (line,) = (line for line in err.splitlines() if "compiling" not in line)
     assert (result, out) == (status, "")
     assert cause in line
+
+
+def request_for(device):
+    return Request(device, device, False, True, 1, None, None)
+
+
+def rate_and_block():
+    with jack_server.visitor() as client:
+        return client.rate_hz, client.block_frames

@@ -122,7 +122,6 @@ class ClapState(Plugin):
 
 def process(plugin: ClapState, block: Block) -> None:
     rack = plugin.rack
-    rack.controls.refresh()
     rack.in_events.start_with_changes(rack.controls.parameters)
     rack.in_events.add_events_of(block)
     rack.out_events.block, rack.out_events.last_frame = block, 0

@@ -20,7 +20,6 @@ from sordino.rt.engine.hosted.open_plugins import LIBRARIES
 from sordino.rt.foreign.base import shared_library
 from sordino.rt.foreign.clap import abi
 from sordino.rt.foreign.clap.callbacks import ClapUnit, load_callbacks
-from sordino.rt.foreign.clap.files import binary_of
 from sordino.rt.foreign.description import decoded
 
 S = TypeVar("S", bound=ctypes.Structure)
@@ -47,6 +46,12 @@ def factory_of(source: str) -> abi.Factory:
     if not (address := entry.get_factory(b"clap.plugin-factory")):
         raise SordinoError("holds no plugins")
     return abi.Factory.from_address(address)
+
+
+def binary_of(source: Path) -> Path:
+    """Return `source`, or the library inside it if it is a macOS bundle."""
+    inside = sorted(source.glob("Contents/MacOS/[!.]*"), key=lambda path: (path.name != source.stem, path.name))
+    return inside[0] if inside else source
 
 
 class ClapInstance:

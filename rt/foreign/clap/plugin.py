@@ -5,6 +5,8 @@ import ctypes
 import functools
 import itertools
 import math
+import os
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -16,17 +18,21 @@ from sordino.rt.compiled.native import Library
 from sordino.rt.engine.hosted.main_thread import main_thread
 from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.node import new_buffers
-from sordino.rt.foreign.base import LEAST_TRIAL_BLOCKS, STATE, Foreign, Rack
+from sordino.rt.foreign.base import LEAST_TRIAL_BLOCKS, STATE, Foreign, Rack, search_folders
 from sordino.rt.foreign.clap import abi
 from sordino.rt.foreign.clap.callbacks import ClapRack, load_callbacks
 from sordino.rt.foreign.clap.events import BLOCK_EVENTS, CHANNELS, EVENT_WORDS, KEYS
-from sordino.rt.foreign.clap.files import clap_sources
-from sordino.rt.foreign.clap.instance import ClapInstance, factory_of
+from sordino.rt.foreign.clap.instance import ClapInstance, binary_of, factory_of
 from sordino.rt.foreign.clap.parameters import controls_of
 from sordino.rt.foreign.clap.requests import RequestServer, present_values
 from sordino.rt.foreign.description import Description, Entry, decoded
 from sordino.rt.foreign.knots import shown_value
 from sordino.rt.foreign.scan import ask
+
+FOLDERS = {
+    "darwin": ("~/Library/Audio/Plug-Ins/CLAP", "/Library/Audio/Plug-Ins/CLAP"),
+    "win32": ("%LOCALAPPDATA%/Programs/Common/CLAP", "%COMMONPROGRAMFILES%/CLAP"),
+}.get(sys.platform, ("~/.clap", "/usr/local/lib/clap", "/usr/lib/clap", "/usr/lib64/clap"))
 
 
 class Clap(Foreign):
@@ -38,7 +44,10 @@ class Clap(Foreign):
 
     @classmethod
     def sources(cls) -> list[Path]:
-        return clap_sources()
+        # CLAP_PATH adds to the usual folders, where other formats' variables replace them.
+        folders = search_folders("CLAP_PATH", ()) + [Path(os.path.expandvars(name)).expanduser() for name in FOLDERS]
+        found = (path for folder in folders for path in sorted(folder.rglob("*.clap")))
+        return list(dict.fromkeys(path.resolve() for path in found if binary_of(path).is_file()))
 
     @classmethod
     def list_source(cls, source: str) -> list[Entry]:

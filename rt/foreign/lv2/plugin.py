@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from ctypes import CFUNCTYPE, POINTER, c_char_p, c_double, c_uint32, c_void_p
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -54,12 +54,10 @@ class LibraryDescriptor(ctypes.Structure):
 
 
 class Lv2(Foreign):
-    has_worker: ClassVar[bool] = False
-
     @classmethod
     def code(cls) -> Library:
         library = load_functions(process, work, apply_work, run_alone, allowed=[CALL_BY_ADDRESS])
-        return library if cls.has_worker else library.without("work", "apply_work")
+        return library if cls.description.has_worker else library.without("work", "apply_work")
 
     @classmethod
     def sources(cls) -> list[Path]:

@@ -42,21 +42,14 @@ class Lv2Rack(Rack):
         for index in range(len(self.atoms)):
             ints_at(self.atoms[index], 1)[0] = self.atom_headers[index]
 
-    def add_midi(self, frame: int, message: int) -> None:
-        words = self.midi_in
-        end = 1 + (words[0] & LOW_HALF) // 8
-        if end + MIDI_EVENT_WORDS <= len(words):
-            words[end], words[end + 1], words[end + 2] = (
-                frame,
-                midi_bytes(message & 0xFF) | self.midi_type << 32,
-                message,
-            )
-            words[0] += 8 * MIDI_EVENT_WORDS
-
     def take_midi(self, block: Block) -> None:
-        event = block.event
+        words, event = self.midi_in, block.event
         while block.next_event():
-            self.add_midi(event.frame, event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16)
+            end = 1 + (words[0] & LOW_HALF) // 8
+            if end + MIDI_EVENT_WORDS <= len(words):
+                words[end], words[end + 1] = event.frame, midi_bytes(event.status) | self.midi_type << 32
+                words[end + 2] = event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16
+                words[0] += 8 * MIDI_EVENT_WORDS
 
     def send_midi(self, block: Block) -> None:
         words = self.midi_out
@@ -109,7 +102,6 @@ class Lv2State(Plugin):
 
 def process(plugin: Lv2State, block: Block) -> None:
     rack = plugin.rack
-    rack.controls.refresh()
     rack.begin(block)
     rack.clear_atoms()
     if len(rack.midi_in):

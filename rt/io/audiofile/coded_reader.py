@@ -22,6 +22,7 @@ from sordino.rt.io.audiofile.formats import (
     UnrecognisedError,
     check_limits,
     cut_short,
+    gathered,
 )
 from sordino.rt.io.audiofile.media import open_media
 from sordino.rt.io.audiofile.track import Track
@@ -62,7 +63,7 @@ def open_reader(path: Path) -> Iterator[Reader]:
                 frames = 0
                 if len(tracks) > 1:
                     remark(f"{path}: only the first of its {len(tracks)} audio tracks is used")
-                for block in _gathered(_conformed(itertools.chain(first, pieces), format, path)):
+                for block in gathered(_conformed(itertools.chain(first, pieces), format, path)):
                     frames += len(block)
                     yield block
                 if faults.damage_s:
@@ -147,15 +148,3 @@ def _samples(frame: Any) -> Audio:
     return pcm.decode(
         array.T if frame.format.is_planar else array.reshape(frame.samples, -1), _SUBTYPE_OF_SAMPLES[kind]
     )
-
-
-def _gathered(blocks: Iterable[Audio]) -> Iterator[Audio]:
-    held, samples = [], 0
-    for block in blocks:
-        held.append(block)
-        samples += block.size
-        if samples >= BLOCK_SAMPLES:
-            yield np.ascontiguousarray(np.concatenate(held))
-            held, samples = [], 0
-    if held:
-        yield np.ascontiguousarray(np.concatenate(held))

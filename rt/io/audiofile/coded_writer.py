@@ -12,7 +12,6 @@ import av
 import numpy as np
 
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.io.audiofile import coded_writer as lengths
 from sordino.rt.io.audiofile import pcm
 from sordino.rt.io.audiofile.codec import Codec
 from sordino.rt.io.audiofile.companions import Companions
@@ -83,7 +82,7 @@ def open_writer(file: BinaryIO, path: Path, codec: Codec, tags: Tags, *, is_live
                     companions.copy_until((first_frame + frames) / format.rate_hz)
                 mux(audio.encode(frame))
         if is_live:
-            lengths.restate(file, muxer, muxed_frames)
+            _restate(file, muxer, muxed_frames)
 
     with ExitStack() as stack:
         with _encoding(path):
@@ -116,7 +115,9 @@ def open_writer(file: BinaryIO, path: Path, codec: Codec, tags: Tags, *, is_live
                 companions.copy_until(math.inf)
             output.close()
     if muxer == "w64":  # FFmpeg counts the padding as samples.
-        lengths.unpad_w64(file, frames * pcm.frame_bytes(format))
+        file.seek(0)
+        file.truncate(file.read(_HEADER_BYTES).index(b"data") + 24 + frames * pcm.frame_bytes(format))
+        _restate(file, muxer, frames)
 
 
 def _converted(block: Audio, subtype: str, bits: int) -> Any:
@@ -141,7 +142,7 @@ def _encoding(path: Path) -> Iterator[None]:
         raise SordinoError(f"{path}: cannot be written ({error.strerror}); write .mkv or .wav instead") from error
 
 
-def restate(file: BinaryIO, muxer: str, frames: int) -> None:
+def _restate(file: BinaryIO, muxer: str, frames: int) -> None:
     """Make the header of `file` agree with the `frames` that it holds."""
     if muxer not in ("aiff", "caf", "flac", "w64"):
         return
@@ -167,9 +168,3 @@ def restate(file: BinaryIO, muxer: str, frames: int) -> None:
         sound = header.index(b"data") + 24
         put(16, file_bytes, 8, "little")
         put(sound - 8, 24 + file_bytes - sound, 8, "little")
-
-
-def unpad_w64(file: BinaryIO, sound_bytes: int) -> None:
-    file.seek(0)
-    file.truncate(file.read(_HEADER_BYTES).index(b"data") + 24 + sound_bytes)
-    restate(file, "w64", 0)

@@ -1,6 +1,6 @@
 """What audio files hold: sample formats, the container behind each suffix, and the two ends of a stream of blocks."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -114,3 +114,16 @@ def cut_short(name: Path | str, frames: int, rate_hz: int) -> str:
     if not frames:
         raise SordinoError(f"{name}: is cut short or damaged, and no sound could be read; look for a whole copy")
     return f"{name}: is cut short or damaged, and only {frames / rate_hz:.2f} s could be read; look for a whole copy"
+
+
+def gathered(blocks: Iterable[Audio], least_samples: float = BLOCK_SAMPLES) -> Iterator[Audio]:
+    """Join short blocks, since each call into NumPy costs more than the work on one."""
+    held, samples = [], 0
+    for block in blocks:
+        held.append(block.copy())
+        samples += block.size
+        if samples >= least_samples:
+            yield np.concatenate(held)
+            held, samples = [], 0
+    if held:
+        yield np.concatenate(held)

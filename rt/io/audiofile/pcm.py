@@ -3,15 +3,14 @@
 Both directions scale by the same power of two, so samples of up to 24 bits come back bit for bit.
 """
 
-from collections.abc import Iterator
 from functools import cache
-from io import BufferedIOBase, BytesIO
+from io import BytesIO
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, AudioFormat
+from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 
 DTYPES: dict[str, np.dtype[Any]] = {
     "PCM_U8": np.dtype("u1"),
@@ -71,49 +70,6 @@ def decode(samples: NDArray[Any], subtype: str) -> Audio:
             return _g711_tables(subtype)[0].take(samples)
     with np.errstate(over="ignore", invalid="ignore"):  # Doubles out of range become infinite, which callers clean.
         return samples.astype(np.float32, copy=False)
-
-
-class Decoder:
-    """Reads PCM from a byte stream, to its end or up to `limit_bytes`, in blocks that share one buffer."""
-
-    def __init__(
-        self, stream: BufferedIOBase, format: AudioFormat, limit_bytes: int | None, *, is_big_endian: bool
-    ) -> None:
-        self._is_big_endian = is_big_endian
-        self._stream = stream
-        self._format = format
-        self._limit_bytes = limit_bytes
-        self.bytes_read = 0
-
-    def blocks(self, block_frames: int = BLOCK_SAMPLES) -> Iterator[Audio]:
-        """Yield blocks of at most `block_frames`."""
-        channels, subtype = self._format.channels, self._format.subtype
-        samples = np.empty((min(block_frames, BLOCK_SAMPLES // channels), channels), DTYPES[subtype])
-        buffer = samples.reshape(-1).view(np.uint8).data
-        while True:
-            left_bytes = None if self._limit_bytes is None else self._limit_bytes - self.bytes_read
-            count_bytes = self._stream.readinto(buffer[:left_bytes])
-            self.bytes_read += count_bytes
-            if frames := count_bytes // frame_bytes(self._format):
-                if self._is_big_endian:
-                    each = samples.view(np.uint8).reshape(-1, samples.itemsize)
-                    each[:] = each[:, ::-1]
-                yield decode(samples[:frames], subtype)
-            if count_bytes < len(buffer):
-                return
-
-    @property
-    def frames_read(self) -> int:
-        return self.bytes_read // frame_bytes(self._format)
-
-    @property
-    def ended_early(self) -> bool:
-        """Whether the stream stopped before its limit or, with no limit, inside a frame."""
-        if self._limit_bytes is None:
-            # One byte after an odd size is a WAV file's padding.
-            padded = self.bytes_read % 2 == 0
-            return self.bytes_read % frame_bytes(self._format) > padded
-        return self.bytes_read < self._limit_bytes
 
 
 def _scaled(steps: NDArray[Any], bits: int) -> Audio:

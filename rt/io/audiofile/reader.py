@@ -1,5 +1,6 @@
 """Opens any input as a stream of float32 blocks. The content picks the decoder, never the name."""
 
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -9,11 +10,22 @@ from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import cast
 
+import numpy as np
+
 from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import pcm, wav
-from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Reader, UnrecognisedError, check_limits, cut_short
+from sordino.rt.io.audiofile.formats import (
+    BLOCK_SAMPLES,
+    Audio,
+    AudioFormat,
+    Reader,
+    UnrecognisedError,
+    check_limits,
+    cut_short,
+    gathered,
+)
 
 PIPE_BLOCKS_PER_S = 100
 
@@ -39,6 +51,13 @@ def open_reader(path: Path, *, raw: AudioFormat | None = None) -> Iterator[Reade
                 yield from reader.blocks()
 
         yield replace(reader, blocks=blocks)
+
+
+def read_audio(path: Path, most_s: float = math.inf) -> tuple[Audio, int]:
+    """Return a file's samples and their rate. Reading stops with the block that reaches `most_s`."""
+    with open_reader(path) as reader:
+        rate_hz, nothing = reader.format.rate_hz, np.zeros((0, reader.format.channels), np.float32)
+        return next(gathered(reader.blocks(), most_s * rate_hz * reader.format.channels), nothing), rate_hz
 
 
 def _open_pipe(stream: BufferedIOBase, name: Path | str, raw: AudioFormat | None) -> Reader:
@@ -111,15 +130,27 @@ def _open_coded(path: Path, stack: ExitStack, wav_cause: str | None) -> Reader:
 def _pcm_reader(
     stream: BufferedIOBase, name: Path | str, header: wav.Header, expected_bytes: int | None, block_frames: int
 ) -> Reader:
-    decoder = pcm.Decoder(stream, header.format, header.data_bytes, is_big_endian=header.byte_order == "big")
+    format, limit_bytes, frame_bytes = header.format, header.data_bytes, pcm.frame_bytes(header.format)
 
     def blocks() -> Iterator[Audio]:
-        yield from decoder.blocks(max(block_frames, 1))
-        if decoder.ended_early:
-            remark(cut_short(name, decoder.frames_read, header.format.rate_hz))
+        """Read to the end of the stream or of its stated data, in blocks that share one buffer."""
+        shape = min(max(block_frames, 1), BLOCK_SAMPLES // format.channels), format.channels
+        samples = np.empty(shape, pcm.DTYPES[format.subtype])
+        octets, read_bytes, count_bytes = samples.view(np.uint8).reshape(-1, samples.itemsize), 0, samples.nbytes
+        while count_bytes == samples.nbytes:
+            count_bytes = stream.readinto(
+                octets.ravel().data[: None if limit_bytes is None else limit_bytes - read_bytes]
+            )
+            read_bytes += count_bytes
+            if header.byte_order == "big":
+                octets[:] = octets[:, ::-1]
+            if frames := count_bytes // frame_bytes:
+                yield pcm.decode(samples[:frames], format.subtype)
+        ends_in_frame = read_bytes % frame_bytes > (read_bytes % 2 == 0)  # One byte after an odd size is padding.
+        if ends_in_frame if limit_bytes is None else read_bytes < limit_bytes:
+            remark(cut_short(name, read_bytes // frame_bytes, format.rate_hz))
 
-    frames = None if expected_bytes is None else expected_bytes // pcm.frame_bytes(header.format)
-    return Reader(header.format, frames, blocks)
+    return Reader(format, None if expected_bytes is None else expected_bytes // frame_bytes, blocks)
 
 
 @contextmanager

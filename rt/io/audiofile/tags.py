@@ -95,15 +95,16 @@ def write(tags: Tags, partial: Path, path: Path) -> None:
         raise SordinoError(f"{path}: its tags cannot be written ({error}); check the disk, or write .wav") from error
 
 
-def losses(tags: Tags, path: Path) -> list[str]:
-    """Name what a file called `path` has no place for."""
-    muxer = MUXERS.get(path.suffix.lower(), "wav")
+def read_for(source: Path | None, path: Path) -> Tags:
+    """Like `read`, with a remark on what a file called `path` has no place for."""
+    tags, muxer = read(source), MUXERS.get(path.suffix.lower(), "wav")
     family = {"mp3": id3.ID3, "aiff": id3.ID3, "wav": id3.ID3, "flac": VComment, "ogg": VComment}.get(muxer)
     has_own = any(key.lower().startswith("chap") for key in dict(tags.native or {}))
     is_kin = has_own and family and isinstance(tags.native, family)
     lost = ["chapters"] * (tags.has_chapters and muxer not in CHAPTER_MUXERS and not is_kin)
     lost += ["tags"] * (bool(tags.text) and muxer in ("adts", "w64"))
-    return [f"{path}: cannot hold the {what} of {tags.source}" for what in lost]
+    remark(*(f"{path}: cannot hold the {what} of {source}" for what in lost))
+    return tags
 
 
 def wav_chunks(tags: Tags) -> bytes:

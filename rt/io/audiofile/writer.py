@@ -19,7 +19,6 @@ from sordino.rt.base.atomic import (
     writing,
 )
 from sordino.rt.base.errors import UsageError
-from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile import pcm, wav
 from sordino.rt.io.audiofile.codec import adapted, choose
 from sordino.rt.io.audiofile.formats import (
@@ -112,8 +111,7 @@ def _encoding(
         else:
             from sordino.rt.io.audiofile import tags
 
-            source_tags = tags.read(source)
-            remark(*tags.losses(source_tags, path))
+            source_tags = tags.read_for(source, path)
             codec = choose(path, format, source_tags.codec)
             if codec.name == "vorbis":
                 from sordino.rt.io.audiofile import vorbis_writer
@@ -140,9 +138,7 @@ def _wav_metadata(source: Path, path: Path) -> bytes:
         return b"".join(
             wav.chunk(kind, tags.fresh_id3(body) if kind.lower() == b"id3 " else body) for kind, body in chunks
         )
-    source_tags = tags.read(source)
-    remark(*tags.losses(source_tags, path))
-    return tags.wav_chunks(source_tags)
+    return tags.wav_chunks(tags.read_for(source, path))
 
 
 @contextmanager

@@ -66,6 +66,15 @@ class JackDevice:
         with lock:
             return self._client.outside_latency_frames() / self.rate_hz if self._is_served else 0.0
 
+    def hardware_latency_s(self) -> float | None:
+        with lock:
+            frames = self._client.hardware_latency_frames() if self._is_served else None
+        return None if frames is None else frames / self.rate_hz
+
+    def patch_loop(self) -> None:
+        with lock:
+            self._patchbay.make(self._client, [Link("out_1", f"{self.name}:in_1")])
+
     @property
     def _is_served(self) -> bool:
         return not (self._is_away or self.context.is_shut_down)

@@ -24,10 +24,6 @@ class JackMidiEvent(Struct):
     data: int
 
 
-class Bytes(Struct):
-    word: int
-
-
 class MidiPort(Struct):
     handle: int
     get_event_count: int  # These four are the addresses of C functions.
@@ -36,7 +32,7 @@ class MidiPort(Struct):
     memmove: int
     inbox: Pointer[Inbox]
     event: JackMidiEvent
-    message: Bytes
+    message: int
     disconnections: int  # Written by the server's notification thread.
     seen_disconnections: int
 
@@ -49,9 +45,9 @@ class MidiPort(Struct):
         for index in range(call(self.get_event_count, buffer) & LOW_HALF):
             if call(self.get_event, address_of(event), buffer, index) & LOW_HALF or not 1 <= event.size <= 3:
                 continue
-            self.message.word = 0
-            call(self.memmove, address_of(self.message), event.data, event.size)
-            frame, word = min(event.frame & LOW_HALF, frames - 1), self.message.word
+            self.message = 0
+            call(self.memmove, address_of(self, "message"), event.data, event.size)
+            frame, word = min(event.frame & LOW_HALF, frames - 1), self.message
             if is_played(word & 0xFF):
                 inbox.deliver(engine, frame)
                 inbox.admit(engine, frame, word & 0xFF, word >> 8 & 0xFF, word >> 16)
@@ -64,16 +60,16 @@ class MidiOutPort(Struct):
     write_event: int
     reader: EventReader  # Of the graph's outbox, if it has one.
     event: Event
-    message: Bytes
+    message: int
 
     def write(self, buffer: int, start_frame: int, frames: int) -> None:
         """Send this cycle's messages, each at its frame. What finds no room waits for the next. [audio-thread]"""
         event, reader = self.event, self.reader
         while address_of(reader.log) and reader.read(event, start_frame, frames):
             if event.status >= NOTE_OFF:
-                self.message.word = event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16
+                self.message = event.status | event.data1 << 8 | (event.data2 & 0xFF) << 16
                 size = midi_bytes(event.status)
-                if call(self.write_event, buffer, event.frame, address_of(self.message), size) & LOW_HALF:
+                if call(self.write_event, buffer, event.frame, address_of(self, "message"), size) & LOW_HALF:
                     reader.position -= 1
                     break
 

@@ -13,9 +13,10 @@ import numpy as np
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import log
 from sordino.rt.engine.callback import Engine
+from sordino.rt.io.device import Unavailable
 from sordino.rt.io.jack import libjack
 from sordino.rt.io.jack.callbacks import CAPTURE_LATENCY, PLAYBACK_LATENCY, POSITION_WORDS, Context, load_callbacks
-from sordino.rt.io.jack.libjack import AUDIO_TYPE, IS_INPUT, IS_OUTPUT, MIDI_TYPE, address, pointer
+from sordino.rt.io.jack.libjack import AUDIO_TYPE, IS_INPUT, IS_OUTPUT, IS_PHYSICAL, MIDI_TYPE, address, ffi, pointer
 from sordino.rt.io.midi.inbox import Inbox
 
 MIDI_PORT_NAME, MIDI_OUT_NAME = "midi_in", "midi_out"
@@ -39,7 +40,9 @@ class JackClient:
             # libjack frees the clients of a dead server when another is opened, behind their owners' backs.
             for dead in [client for client in _open_clients if client.context.is_shut_down]:
                 dead.close()
-            self._open_handle = libjack.open_client(name)
+            self._open_handle = self._jack.jack_client_open(name.encode(), libjack.NO_START_SERVER, ffi.new("int *"))
+            if not self._open_handle:
+                raise Unavailable("no JACK server is running (start jackd, or run sordino under pw-jack)")
             self.name = libjack.text(self._jack.jack_get_client_name(self._handle))  # A second one is renamed.
             self.rate_hz: int = self._jack.jack_get_sample_rate(self._handle)
             self.context: Context = Context(rate_hz=self.rate_hz, latency_range=[0])
@@ -97,11 +100,23 @@ class JackClient:
     def outside_latency_frames(self) -> int:
         """Return what the server reports before our first input and after our first output."""
         _ = self._handle  # The ports went with the client.
-        ports = {CAPTURE_LATENCY: self.context.input_ports[0], PLAYBACK_LATENCY: self.context.output_ports[0]}
-        return sum(libjack.latency_frames(pointer(int(port)), mode) for mode, port in ports.items())
+        return self._latency_frames(*map(pointer, (self.context.input_ports[0], self.context.output_ports[0])))
+
+    def hardware_latency_frames(self) -> int | None:
+        """Return what the driver reports for its first input and output together, if it has both."""
+        names = [name for side in (IS_OUTPUT, IS_INPUT) for name in self.port_names(side | IS_PHYSICAL)[:1]]
+        ports = [port for name in names if (port := self._jack.jack_port_by_name(self._handle, os.fsencode(name)))]
+        return self._latency_frames(*ports) if len(ports) == 2 else None
+
+    def _latency_frames(self, source: Any, destination: Any) -> int:
+        before, after = ffi.new("uint32_t[2]"), ffi.new("uint32_t[2]")  # The shortest, and the longest.
+        self._jack.jack_port_get_latency_range(source, CAPTURE_LATENCY, before)
+        self._jack.jack_port_get_latency_range(destination, PLAYBACK_LATENCY, after)
+        return int(before[1] + after[1])
 
     def port_names(self, flags: int, kind: bytes = AUDIO_TYPE) -> list[str]:
-        return libjack.port_names(self._handle, flags, kind)
+        """Return the full names of the ports of this kind that have all of `flags`."""
+        return libjack.take_names(self._jack.jack_get_ports(self._handle, ffi.NULL, kind, flags))
 
     def has_port(self, full_name: str) -> bool:
         return bool(self._jack.jack_port_by_name(self._handle, os.fsencode(full_name)))

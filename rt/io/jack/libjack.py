@@ -67,25 +67,6 @@ def library() -> Any:
     raise Unavailable("JACK is not installed (on Debian or Ubuntu: apt install jackd2)")
 
 
-def open_client(name: str) -> Any:
-    client = library().jack_client_open(name.encode(), NO_START_SERVER, ffi.new("int *"))
-    if not client:
-        raise Unavailable("no JACK server is running (start jackd, or run sordino under pw-jack)")
-    return client
-
-
-def port_names(client: Any, flags: int, kind: bytes = AUDIO_TYPE) -> list[str]:
-    """Return the full names of the ports of this kind that have all of `flags`."""
-    return take_names(library().jack_get_ports(client, ffi.NULL, kind, flags))
-
-
-def latency_frames(port: Any, mode: int) -> int:
-    """Return the longest that the server reports, before or after a port."""
-    latency_range = ffi.new("uint32_t[2]")
-    library().jack_port_get_latency_range(port, mode, latency_range)
-    return int(latency_range[1])
-
-
 def take_names(array: Any) -> list[str]:
     """Return the strings of an array that libjack has allocated, and free it."""
     names: list[str] = []

@@ -22,23 +22,14 @@ MOST_TICKS = 9_000_000  # pretty_midi takes a file of ten million for damaged.
 PITCHED_CHANNELS = [channel for channel in range(PORT_CHANNELS) if channel != DRUM_CHANNEL]
 
 
-def is_midi_name(path: Path | None) -> bool:
-    return path is not None and path.suffix.lower() in (".mid", ".midi")
-
-
 def check_midi_name(path: Path) -> None:
-    if not (is_midi_name(path) or is_special(path)):
+    if not (path.suffix.lower() in (".mid", ".midi") or is_special(path)):
         raise UsageError(f"{path}: only .mid can be written here; end its name so")
-
-
-def score_bytes(score: Score) -> bytes:
-    _midi_file(score).save(file=(file := io.BytesIO()))
-    return file.getvalue()
 
 
 def write_score(score: Score, path: str | os.PathLike[str]) -> None:
     with whole_or_nothing(Path(path)) as partial:
-        _midi_file(score).save(partial)
+        partial.write_bytes(score_bytes(score))
 
 
 @contextlib.contextmanager
@@ -51,7 +42,7 @@ def score_output(path: Path) -> Iterator[Callable[[Score], None]]:
         return
     check_midi_name(path)
     with whole_or_nothing(path) as partial:
-        yield lambda score: _midi_file(score).save(partial)
+        yield lambda score: write_score(score, partial)
 
 
 def _write_to_pipe(score: Score) -> None:
@@ -60,7 +51,7 @@ def _write_to_pipe(score: Score) -> None:
         sys.stdout.buffer.flush()
 
 
-def _midi_file(score: Score) -> mido.MidiFile:
+def score_bytes(score: Score) -> bytes:
     """Return each part's notes as a named track, at 120 beats a minute. Bends and bars are left out.
 
     Any reader gets every note back, in order: a note lasts a tick or more, and ends before its pitch is struck again.
@@ -72,7 +63,8 @@ def _midi_file(score: Score) -> mido.MidiFile:
         channel = PITCHED_CHANNELS[part % len(PITCHED_CHANNELS)]
         file.add_track(name).extend(_messages(score.notes[score.notes["part"] == part], channel, division / QUARTER_S))
     file.tracks[0].insert(1, mido.MetaMessage("set_tempo", tempo=round(1e6 * QUARTER_S)))
-    return file
+    file.save(file=(content := io.BytesIO()))
+    return content.getvalue()
 
 
 def _messages(notes: NDArray[np.void], part_channel: int, tick_hz: float) -> Iterator[mido.Message]:

@@ -1,15 +1,12 @@
 """Where the results of a separation go: a folder with a file for each stem, or one remix."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sordino.rt.base.atomic import refuse_overwriting, refuse_replacing, writing
 from sordino.rt.base.remarks import remark
 from sordino.rt.base.stamp import STEM, is_stem, stamp
-from sordino.rt.io.audiofile.formats import AudioFormat, Writer
-from sordino.rt.tasks.files import open_result
 
 
 def stem_names(stems: Iterable[str]) -> list[str]:
@@ -34,16 +31,6 @@ def replacing_stems(folder: Path, paths: Sequence[Path], inputs: Sequence[Path])
             with writing(path):
                 path.unlink()
             remark(f"{path}: was a stem of an earlier run, and has been removed")
-
-
-@contextmanager
-def open_stems(
-    paths: Iterable[Path], format: AudioFormat, source: Path, *, source_is_raw: bool
-) -> Iterator[list[Writer]]:
-    """Open files that appear only if the `with` block succeeds. They are float, since a stem may pass full scale."""
-    format = replace(format, subtype="FLOAT")
-    with ExitStack() as stack:
-        yield [stack.enter_context(open_result(path, format, source, source_is_raw=source_is_raw)) for path in paths]
 
 
 @contextmanager

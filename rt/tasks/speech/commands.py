@@ -1,10 +1,10 @@
 """What a spoken word does to a live run: `next=pc 5`, `louder=gain.db by 3` or `bypass=bypass`."""
 
+import functools
 import re
 import time
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sordino.rt.base.errors import UsageError
@@ -20,28 +20,12 @@ MIDI_KINDS = {"pc": (PROGRAM, "PROGRAM"), "cc": (CONTROL, "CONTROLLER VALUE"), "
 NOTE_NS = 100_000_000
 
 
-@dataclass(frozen=True)
-class Send:
-    status: int
-    data1: int
-    data2: int = 0
-
-
-@dataclass(frozen=True)
-class Change:
-    """Sets `path` to `value`, or else moves it `by` so much, or else flips it."""
-
-    path: str
-    value: float | str | None = None
-    by: float | None = None
-
-
 class Commands:
     """Rules of the form `WORD=ACTION`, checked against the words and the graph before any audio runs."""
 
     def __init__(self, rules: Iterable[str], words: Sequence[str], live: Live) -> None:
         self._live, self._posted_ns = live, 0
-        self.actions: dict[str, list[Send | Change]] = {}
+        self.actions: dict[str, list[Callable[[], None]]] = {}
         for rule in rules:
             word, _, action = unicodedata.normalize("NFC", rule).rpartition("=")
             word, action = word.strip(), " ".join(action.split())
@@ -54,14 +38,9 @@ class Commands:
     def obey(self, word: str) -> None:
         """Call this from one thread."""
         for action in self.actions.get(word, ()):
-            if isinstance(action, Send):
-                self._post(action)
-                if action.status & 0xF0 == NOTE_ON:
-                    self._post(Send(NOTE_OFF | action.status & 0x0F, action.data1), NOTE_NS)
-            else:
-                self._live.set(action.path, self._new_value(action))
+            action()
 
-    def _message(self, text: re.Match[str]) -> Send:
+    def _message(self, text: re.Match[str]) -> Callable[[], None]:
         channel, kind, data = int(text[1] or 1), text[2].lower(), [int(number) for number in text[3].split()]
         status, form = MIDI_KINDS[kind]
         if len(data) != len(form.split()) or max(data) > 127 or not 1 <= channel <= CHANNELS:
@@ -71,31 +50,27 @@ class Commands:
         # The message takes the way of MIDI from a port, which has room for one sender.
         if self._live.request.midi_in is not None or self._live.graph.event_output != self._live.graph.input:
             raise UsageError(f"`{text[0]}` cannot be sent beside --midi-in or a chain's own MIDI; use `recognize`")
-        return Send(status | channel - 1, *data)
+        return functools.partial(self._post, status | channel - 1, *data)
 
-    def _change(self, text: str) -> Change:
+    def _change(self, text: str) -> Callable[[], None]:
         name, _, setting = text.partition(" ")
         path, parameter = live_parameter(name, self._live.graph)
         if isinstance(parameter, Number) and (step := re.fullmatch(f"by ({NUMBER})", setting)):
-            return Change(path, by=float(step[1]))
+            return functools.partial(self._step, path, float(step[1]))
         if not setting:
             if not isinstance(parameter, Switch):
                 raise UsageError(f"give {path} a value ({parameter.range_text}), or a step such as `{path} by 3`")
-            return Change(path)
-        value = parse_setting(parameter, setting)
+            return lambda: self._live.set(path, not self._live.get(path))
+        value: Any = parse_setting(parameter, setting)
         encoded = parameter.encode(path, value)
-        return Change(path, bool(encoded) if isinstance(parameter, Switch) else value)
+        return functools.partial(self._live.set, path, bool(encoded) if isinstance(parameter, Switch) else value)
 
-    def _new_value(self, change: Change) -> Any:
-        if change.value is not None:
-            return change.value
-        now = self._live.get(change.path)
-        if change.by is None:
-            return not now
-        scale = self._live.parameters[change.path].scale_at(self._live.rate_hz)
-        return min(max((scale.default if isinstance(now, str) else now) + change.by, scale.low), scale.high)
+    def _step(self, path: str, by: float) -> None:
+        now, scale = self._live.get(path), self._live.parameters[path].scale_at(self._live.rate_hz)
+        self._live.set(path, min(max((scale.default if isinstance(now, str) else now) + by, scale.low), scale.high))
 
-    def _post(self, message: Send, delay_ns: int = 0) -> None:
+    def _post(self, status: int, data1: int, data2: int = 0, delay_ns: int = 0) -> None:
         self._posted_ns = max(self._posted_ns, time.perf_counter_ns() + delay_ns)  # The inbox wants them in order.
-        post = load_inbox().functions["post"]
-        post(self._live.inbox.address, self._posted_ns, message.status, message.data1, message.data2)
+        load_inbox().functions["post"](self._live.inbox.address, self._posted_ns, status, data1, data2)
+        if status & 0xF0 == NOTE_ON:
+            self._post(NOTE_OFF | status & 0x0F, data1, 0, NOTE_NS)

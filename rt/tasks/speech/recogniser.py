@@ -89,7 +89,7 @@ def recognise(
     _check_scheme(scheme, SCHEMES)
     if voice and voice.scheme != scheme:
         raise UsageError(f"the voice was enrolled for {voice.scheme}, not {scheme}; adapt with that, or enrol again")
-    utterance = _hear(model, audio, voice or _anyone(scheme))
+    utterance = _hear(model, audio, voice or anyone(scheme))
     if not utterance:
         return Recognition((), 0.0)
     if scheme in SPEAKER_SCHEMES and not voice:
@@ -100,7 +100,7 @@ def recognise(
 def enrol(model: WordModel, utterances: Iterable[Array], scheme: str = "joint") -> SpeakerTransform:
     """Learn a speaker from unlabelled utterances of the model's words. Each may have a noise of its own."""
     _check_scheme(scheme, SPEAKER_SCHEMES)
-    heard = [each for audio in utterances if (each := _hear(model, audio, _anyone(scheme)))]
+    heard = [each for audio in utterances if (each := _hear(model, audio, anyone(scheme)))]
     if not any(each.path.any() for each in heard):
         raise UsageError("none of the model's words was heard; enrol with a recording of them")
     return _learn(model, heard, scheme)
@@ -111,7 +111,7 @@ def _check_scheme(scheme: str, known: tuple[str, ...]) -> None:
         raise UsageError(f"{scheme!r} is not a scheme for this; choose from {', '.join(known)}")
 
 
-def _anyone(scheme: str) -> SpeakerTransform:
+def anyone(scheme: str) -> SpeakerTransform:
     return SpeakerTransform(scheme, identity_transform(STREAMS, CEPSTRA))
 
 
@@ -129,7 +129,7 @@ def _hear(model: WordModel, audio: Array, voice: SpeakerTransform) -> "Alignment
 
 def _learn(model: WordModel, utterances: list["Alignment"], scheme: str) -> SpeakerTransform:
     """Estimate the speaker, and then each utterance's noise and words, in turn."""
-    voice, clean, moved = _anyone(scheme), model.gaussians, model.is_speech
+    voice, clean, moved = anyone(scheme), model.gaussians, model.is_speech
     frames = np.bincount(np.concatenate([each.path for each in utterances]), minlength=len(model.stay))[1:]
     unheard_share = 1 - np.minimum(frames / HEARD_FRAMES, 1).mean()  # A free transform would ruin those states.
     for prior in np.maximum(ENROLMENT_PRIORS, ENROLMENT_PRIORS[0] * unheard_share**2).tolist():

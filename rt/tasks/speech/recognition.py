@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sordino.kernels.adapt.features import CEPSTRA, STREAMS
-from sordino.kernels.adapt.speaker import identity_transform
 from sordino.kernels.jit import Doubles, Floats
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.parameters import look_up
@@ -20,10 +18,11 @@ from sordino.rt.tasks.speech.recogniser import (
     Alignment,
     HeardWord,
     SpeakerTransform,
+    anyone,
     recognise,
 )
 from sordino.rt.tasks.speech.sources import Recording, mono_blocks
-from sordino.rt.tasks.speech.stored import Profile, speaker_in
+from sordino.rt.tasks.speech.stored import Profile
 
 CONFIDENCE = 0.5
 RECORDED_WORD_COST = 120.0  # Keeps clatter out of a transcript. Live, such a stray word rightly vetoes a command.
@@ -46,7 +45,7 @@ class Decoder:
             raise UsageError(f"confidence must be from 0 to 1, not {confidence:g}")
         if voice and self.scheme not in SPEAKER_SCHEMES:
             raise UsageError(f"{adapt} makes no use of a voice; leave one out, or adapt with joint, vts-mllr or mllr")
-        self.speaker = speaker_in(voice, model, self.scheme) if voice else None
+        self.speaker = voice.speaker_for(model, self.scheme) if voice else None
 
     def words_in(self, recording: Recording, rate_hz: float | None = None) -> list[HeardWord]:
         return self.sure(self.all_words_in(recording, rate_hz))
@@ -111,7 +110,7 @@ def certainty_of(model: WordModel, samples: Floats, speaker: SpeakerTransform | 
 
 def evidence_for(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> Doubles | None:
     """Return `Alignment.evidence` for the word, or None if there is no word."""
-    speaker = speaker or SpeakerTransform("vts", identity_transform(STREAMS, CEPSTRA))
+    speaker = speaker or anyone("vts")
     heard = Alignment(model, utterance_frames(samples, model.rate_hz), speaker)
     times = np.flatnonzero(heard.path)
     return heard.evidence(heard.path, times) if len(times) else None

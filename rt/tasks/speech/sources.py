@@ -17,7 +17,7 @@ from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Audio, check_limits
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.plugins.mono import Mono
-from sordino.rt.tasks.files import audio_files_in, remark_on_input
+from sordino.rt.tasks.files import audio_files_in, finite_blocks
 
 Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or samples.
 RATE_HZ = 16_000  # At which words and voices are learned.
@@ -101,10 +101,5 @@ def start_of(blocks: Iterator[Floats], frames: float) -> Floats:
 
 
 def _mixed_down(blocks: Iterable[Audio], mixdown: Mixdown, name: object) -> Iterator[Floats]:
-    bad_samples = 0
-    for block in blocks:
-        is_finite = np.isfinite(block)
-        bad_samples += block.size - int(is_finite.sum())
-        yield mixdown.process(np.where(is_finite, block, np.float32(0)))
+    yield from map(mixdown.process, finite_blocks(blocks, name, float(np.finfo(np.float32).max)))
     yield mixdown.finish()
-    remark_on_input(bad_samples, name)

@@ -1,14 +1,14 @@
-"""The files of a word model and of a voice profile, which has a part for each model that uses it."""
+"""The files of a word model and of a voice profile that was made for one."""
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from sordino.kernels.adapt.features import CEPSTRA, FEATURES, STREAMS
 from sordino.rt.base.archives import Archive, ArchiveFormat
@@ -26,17 +26,13 @@ MOST_WORDS, MOST_MIXTURES = 200, 8
 LARGEST = 1e4  # No mean, and no weight of a transform, comes near it.
 
 
-class Part(NamedTuple):
-    model_digest: str  # From `digest_of`.
-    arrays: dict[str, NDArray[Any]]
-
-
 @dataclass(frozen=True, eq=False)
 class Profile:
     """A speaker, as `sordino enroll` learns one. It holds nothing of the noise in which that was done."""
 
-    parts: Mapping[str, Part]
-    path: Path | None = None  # Where it was read from.
+    model_digest: str | None  # None for a profile that was made with no word model.
+    transforms: Mapping[str, NDArray[Any]]  # By scheme. They are checked as they are taken.
+    path: Path = Path("the profile")  # Where it was read from.
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Profile":
@@ -44,37 +40,25 @@ class Profile:
         names, digests = archive.texts("parts"), archive.texts("model_digests")
         if len(names) != len(digests):
             raise archive.damaged("a part does not say what it was made for")
-        parts = {name: Part(digest, {}) for name, digest in zip(names, digests, strict=True)}
-        for key, values in archive.arrays.items():
-            name, _, array_name = key.partition(".")
-            if name in parts:
-                parts[name].arrays[array_name] = values
-        return cls(parts, archive.path)
+        prefix = f"{WORDS}."
+        transforms = {key.removeprefix(prefix): each for key, each in archive.arrays.items() if key.startswith(prefix)}
+        return cls(dict(zip(names, digests, strict=True)).get(WORDS), transforms, archive.path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        arrays = {f"{name}.{key}": values for name, part in self.parts.items() for key, values in part.arrays.items()}
-        digests = [part.model_digest for part in self.parts.values()]
-        PROFILE_FORMAT.write(
-            Path(path), {"parts": np.array([*self.parts], str), "model_digests": np.array(digests, str), **arrays}
-        )
+        arrays = {f"{WORDS}.{scheme}": values for scheme, values in self.transforms.items()}
+        parts = np.array([(WORDS, self.model_digest)] if self.model_digest else [], str).reshape(-1, 2)
+        PROFILE_FORMAT.write(Path(path), {"parts": parts[:, 0], "model_digests": parts[:, 1], **arrays})
 
-    def part_for(self, model_digest: str) -> Archive:
-        """Return the arrays for a word model, to be checked as they are taken, or raise if it has none for this one."""
-        path = self.path or Path("the profile")
-        if WORDS not in self.parts:
-            raise SordinoError(f"{path}: was made with no word model; {REMEDY}")
-        if self.parts[WORDS].model_digest != model_digest:
-            raise SordinoError(f"{path}: was made for another word model; {REMEDY}")
-        return Archive(path, PROFILE_FORMAT.kind, PROFILE_FORMAT.version, self.parts[WORDS].arrays)
-
-
-def digest_of(*arrays: ArrayLike) -> str:
-    """Return the identity of a model with these numbers. Taken at 32 bits, it survives a trip through a file."""
-    digest = hashlib.sha256()
-    for values in arrays:
-        numbers = np.asarray(values, "<f4")
-        digest.update(repr(numbers.shape).encode() + numbers.tobytes())
-    return digest.hexdigest()
+    def speaker_for(self, model: WordModel, scheme: str) -> SpeakerTransform:
+        """Raise `SordinoError` for a profile that is damaged, or was not made for this model."""
+        if self.model_digest != digest_of(model):
+            made = "with no" if self.model_digest is None else "for another"
+            raise SordinoError(f"{self.path}: was made {made} word model; {REMEDY}")
+        archive = Archive(self.path, PROFILE_FORMAT.kind, PROFILE_FORMAT.version, dict(self.transforms))
+        transform = archive.numbers(scheme, STREAMS, CEPSTRA, 1 + CEPSTRA)
+        if np.abs(transform).max() > LARGEST:
+            raise archive.damaged(f"`{scheme}` is out of range")
+        return SpeakerTransform(scheme, transform.astype(float))
 
 
 def save_words(model: WordModel, path: str | os.PathLike[str]) -> None:
@@ -107,18 +91,10 @@ def load_words(path: str | os.PathLike[str]) -> WordModel:
     return WordModel(tuple(words), rate_hz, counts.astype(np.int64), *numbers)
 
 
-def words_part(model: WordModel, speakers: Iterable[SpeakerTransform]) -> Part:
-    return Part(_digest(model), {each.scheme: each.transform.astype(np.float32) for each in speakers})
-
-
-def speaker_in(profile: Profile, model: WordModel, scheme: str) -> SpeakerTransform:
-    """Raise `SordinoError` for a profile that is damaged, or was not made for this model."""
-    part = profile.part_for(_digest(model))
-    transform = part.numbers(scheme, STREAMS, CEPSTRA, 1 + CEPSTRA)
-    if np.abs(transform).max() > LARGEST:
-        raise part.damaged(f"`{scheme}` is out of range")
-    return SpeakerTransform(scheme, transform.astype(float))
-
-
-def _digest(model: WordModel) -> str:
-    return digest_of(model.state_counts, model.means, model.variances, model.weights, model.stay)
+def digest_of(model: WordModel) -> str:
+    """Return a model's identity. Taken at 32 bits, it survives a trip through a file."""
+    digest = hashlib.sha256()
+    for values in (model.state_counts, model.means, model.variances, model.weights, model.stay):
+        numbers = np.asarray(values, "<f4")
+        digest.update(repr(numbers.shape).encode() + numbers.tobytes())
+    return digest.hexdigest()

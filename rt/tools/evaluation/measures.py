@@ -57,6 +57,7 @@ class Excerpt:
         hops = round(EXCERPT_S / setup.hop_s)
         start = setup.skipped_hops + round(position * max(len(mixture.powers) - setup.skipped_hops - hops, 0))
         self._setup, self._hops = setup, slice(start, start + hops)
+        self._rate_hz = NARROW_HZ if setup.rate_hz < WIDE_HZ else WIDE_HZ
         self._powers, self._spectra = mixture.powers[self._hops], mixture.spectra(self._hops)
         self._clean = self._audio(mixture.speech.spectra[self._hops])
 
@@ -65,10 +66,6 @@ class Excerpt:
 
     def enhanced(self, estimates: Matrix) -> tuple[float, float] | None:
         return self._scores(self._spectra * enhancer_gains(self._powers, estimates[self._hops], self._setup.hop_s))
-
-    @property
-    def _rate_hz(self) -> int:
-        return NARROW_HZ if self._setup.rate_hz < WIDE_HZ else WIDE_HZ
 
     def _audio(self, spectra: np.ndarray) -> Floats:
         import soxr

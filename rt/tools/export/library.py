@@ -14,20 +14,12 @@ from sordino.rt.compiled.unit import CompilationUnit
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.callback import ENGINE_CALLS, run_engine
 from sordino.rt.engine.node import compiled_methods
-from sordino.rt.foreign.ladspa import AUDIO, CONTROL, INPUT, OUTPUT
+from sordino.rt.foreign.ladspa import AUDIO, CONTROL, INPUT, OUTPUT, Hint
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.tools.export.image import Image, Word
 from sordino.rt.tools.export.recipe import ExportedControl, Patch, Recipe, StageRecipe
 from sordino.rt.tools.export.runtime import ENTRY_POINTS, Descriptor
-from sordino.rt.tools.export.stages import (
-    TRIED_RATES_HZ,
-    ExportedPort,
-    Hint,
-    PlannedStage,
-    Stages,
-    control_ports,
-    loaded_by,
-)
+from sordino.rt.tools.export.stages import TRIED_RATES_HZ, ExportedPort, PlannedStage, Stages, control_ports, loaded_by
 from sordino.rt.tools.export.toolchain import ENTRY_NAME, Toolchain
 
 LAYOUTS = {"mono": ("",), "stereo": ("_left", "_right")}
@@ -104,7 +96,7 @@ class _Writer:
             port_count=len(names),
             port_kinds=image.blob(struct.pack(f"{len(kinds)}i", *kinds)),
             port_names=image.words([image.text(each) for each in names]),
-            port_hints=image.blob(b"".join(struct.pack("iff", *hint) for hint in hints)),
+            port_hints=image.blob(b"".join(map(bytes, hints))),
             recipe=recipe,
             **{each.__name__: image.function(HOST.symbol_of(each.__name__)) for each in ENTRY_POINTS},
         )

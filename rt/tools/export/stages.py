@@ -12,8 +12,8 @@ from sordino.rt.base.limits import MAX_RATE_HZ
 from sordino.rt.compiled.native import laid_out
 from sordino.rt.contract.parameters import Number, Switch
 from sordino.rt.contract.plugin import Plugin
-from sordino.rt.engine.node import Hosted, Instance, load_plugin
-from sordino.rt.foreign.ladspa import DEFAULT_SHARES, DEFAULT_VALUES, HAS_HIGH, HAS_LOW, TOGGLED
+from sordino.rt.engine.node import Hosted, Instance, header_for, load_plugin
+from sordino.rt.foreign.ladspa import DEFAULT_SHARES, DEFAULT_VALUES, HAS_HIGH, HAS_LOW, TOGGLED, Hint
 from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.graphs.wiring import HOST_PREFIX, Blend, Delay, Sum
 from sordino.rt.tools.export.runtime import LOWEST_RATE_HZ, Stage
@@ -70,7 +70,7 @@ class Stages:
         for rate_hz in TRIED_RATES_HZ:
             try:
                 for stage in self.stages:
-                    _header(stage.plugin, rate_hz, channels).check()
+                    header_for(stage.plugin, rate_hz, channels).check()
                 taken.append(rate_hz)
             except UsageError as refusal:
                 refusals.append(refusal)
@@ -111,14 +111,8 @@ def loaded_by(plugin: Plugin, rates_hz: Sequence[int], channels: int) -> list[Lo
     return first
 
 
-def _header(plugin: Plugin, rate_hz: int, channels: int) -> Plugin:
-    header = plugin.grown(plugin.header_bytes)
-    header.rate_hz, header.channels = rate_hz, channels
-    return header
-
-
 def _loaded_at(plugin: Plugin, rate_hz: int, channels: int) -> list[Loaded]:
-    state = laid_out(_header(plugin, rate_hz, channels), load_plugin(type(plugin)).functions.get("layout"))
+    state = laid_out(header_for(plugin, rate_hz, channels), load_plugin(type(plugin)).functions.get("layout"))
     before = list(_contents(state, state.address))
     plugin.load(state)
     return [new for old, new in zip(before, _contents(state, state.address), strict=True) if new != old]
@@ -134,12 +128,6 @@ def _contents(struct: Struct, base: int) -> Iterator[Loaded]:
             yield Loaded(address - base, array.ndim, array.size, array.tobytes())
         else:
             yield Loaded(address - base, 0, 1, ctypes.string_at(address, WORD_BYTES))
-
-
-class Hint(NamedTuple):
-    flags: int
-    low: float
-    high: float
 
 
 class ExportedPort(NamedTuple):

@@ -1,4 +1,4 @@
-"""A JACK server of our own with no sound card, and what we ask of any server."""
+"""A JACK server of our own with no sound card."""
 
 import contextlib
 import os
@@ -9,13 +9,11 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.system import OWN_SESSION, try_lock
 from sordino.rt.io.device import Unavailable
 from sordino.rt.io.jack import libjack
-from sordino.rt.io.jack.callbacks import CAPTURE_LATENCY, PLAYBACK_LATENCY
+from sordino.rt.io.jack.client import JackClient
 
 SERVER_VARIABLE = "JACK_DEFAULT_SERVER"
 # Few and fixed: JACK has room for eight servers, and takes a dead one's place back only by its name.
@@ -53,7 +51,7 @@ def _start(name: str, rate_hz: int, block_frames: int, stack: contextlib.ExitSta
     deadline_s = time.monotonic() + START_S
     while server.poll() is None and time.monotonic() < deadline_s:
         with contextlib.suppress(Unavailable):
-            stack.enter_context(_client())
+            stack.enter_context(visitor())
             return server.poll() is None
         time.sleep(POLL_S)
     return False
@@ -80,40 +78,12 @@ def _default_server(name: str) -> Iterator[None]:
             os.environ[SERVER_VARIABLE] = earlier
 
 
-@contextlib.contextmanager
-def _client() -> Iterator[Any]:
-    """Yield a client that has no ports and is never activated, so the server's graph stays as it is."""
-    handle = libjack.open_client("sordino-latency")
-    try:
-        yield handle
-    finally:
-        libjack.library().jack_client_close(handle)
+def visitor() -> contextlib.closing[JackClient]:
+    """Return a client that has no ports and is never activated, so the server's graph stays as it is."""
+    return contextlib.closing(JackClient("sordino-latency"))
 
 
 def _is_running() -> bool:
-    with contextlib.suppress(Unavailable), _client():
+    with contextlib.suppress(Unavailable), visitor():
         return True
     return False
-
-
-def rate_and_block() -> tuple[int, int]:
-    with _client() as handle:
-        return libjack.library().jack_get_sample_rate(handle), libjack.library().jack_get_buffer_size(handle)
-
-
-def hardware_latency_frames() -> int | None:
-    """Return what the driver reports for its first input and output together, if it has both."""
-    jack, frames = libjack.library(), 0
-    with _client() as handle:
-        for direction, mode in ((libjack.IS_OUTPUT, CAPTURE_LATENCY), (libjack.IS_INPUT, PLAYBACK_LATENCY)):
-            names = libjack.port_names(handle, direction | libjack.IS_PHYSICAL)
-            if not (port := names and jack.jack_port_by_name(handle, os.fsencode(names[0]))):
-                return None
-            frames += libjack.latency_frames(port, mode)
-    return frames
-
-
-def connect(source: str, destination: str) -> None:
-    with _client() as handle:
-        if libjack.library().jack_connect(handle, os.fsencode(source), os.fsencode(destination)):
-            raise SordinoError(f"JACK cannot connect {source} to {destination}; name a loop with --output-device")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from sordino.rt.base.errors import UsageError
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.io.device import check_block
+from sordino.rt.io.device import Request, check_block
 from sordino.rt.tools.latency.report import SAFE_LOAD_PERCENT, LatencyReport, Spread, Timing
 
 SWEEP_BLOCKS_FRAMES = (32, 64, 128, 256, 512, 1024)
@@ -46,14 +46,14 @@ def measure_latency(
     # Late, so that importing sordino never loads a driver's bindings.
     from sordino.rt.tools.latency.algorithmic import measure_delay, measure_reactions
     from sordino.rt.tools.latency.live_delays import measure_midi, measure_round_trip
-    from sordino.rt.tools.latency.testbed import Wiring, open_testbed
+    from sordino.rt.tools.latency.testbed import open_testbed
     from sordino.rt.tools.latency.timing import LOADS, time_callbacks
 
     asked_sizes = [block_frames] if isinstance(block_frames, int) else sorted(set(block_frames or ()))
     _check(graph, seconds, rate_hz, asked_sizes, sweep=sweep)
-    wiring, loads = Wiring(input, output, monitor, loop), list(LOADS) if sweep else ["idle"]
-    with open_testbed(backend, rate_hz, wiring) as testbed:
-        if wiring.plays:
+    request, loads = Request(input, output, monitor, True, 1, rate_hz, None), list(LOADS) if sweep else ["idle"]
+    with open_testbed(backend, request, loop) as testbed:
+        if request.plays:
             testbed.check_loop()
         declared_frames, measured_frames = measure_delay(graph, testbed.rate_hz)
         is_users_server = testbed.backend == "jack"
@@ -72,7 +72,7 @@ def measure_latency(
             block_frames=size,
             declared_frames=declared_frames,
             measured_frames=measured_frames,
-            round_trip=measure_round_trip(testbed, size) if wiring.plays or loop else None,
+            round_trip=measure_round_trip(testbed, size) if request.plays or loop else None,
             midi_to_click_ms=measure_midi(testbed, size),
             midi_reactions_frames=measure_reactions(graph, testbed.rate_hz),
             timings=timings,

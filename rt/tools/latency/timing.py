@@ -4,7 +4,6 @@ import contextlib
 import gc
 import math
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -13,11 +12,12 @@ import numpy as np
 from sordino.kernels.jit import Floats, Ints
 from sordino.kernels.jit.primitives import address_of, load_acquire
 from sordino.rt.compiled.native import load_functions
-from sordino.rt.contract.jobs import StopFlag
-from sordino.rt.demo.clip import CLIP, read_whole
+from sordino.rt.contract.jobs import StopFlag, Worker
+from sordino.rt.demo.clip import CLIP
 from sordino.rt.engine.schedule import Plan
 from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
 from sordino.rt.graphs.graph import Graph
+from sordino.rt.io.audiofile.reader import read_audio
 from sordino.rt.tools.latency.probes import CHORD, Player
 from sordino.rt.tools.latency.report import SAFE_LOAD_PERCENT, Callbacks, Timing
 from sordino.rt.tools.latency.testbed import Testbed, TracedRun
@@ -59,21 +59,6 @@ LOADS: dict[str, Callable[[], list[Chore]]] = {
 }
 
 
-@contextlib.contextmanager
-def under_load(name: str) -> Iterator[None]:
-    """Chores run on threads, not in processes, so that none can outlive us."""
-    stop = StopFlag()
-    threads = [threading.Thread(target=chore, args=[stop], daemon=True) for chore in LOADS[name]()]
-    try:
-        for thread in threads:
-            thread.start()
-        yield
-    finally:
-        stop.is_raised = 1
-        for thread in filter(threading.Thread.is_alive, threads):
-            thread.join()
-
-
 class Turn(NamedTuple):
     rows: Ints
     xruns: int
@@ -98,7 +83,9 @@ def time_callbacks(
             running.send_midi(message)
         running.wait(WARM_UP_S)
         for load in loads:
-            with under_load(load):
+            with contextlib.ExitStack() as stack:
+                for chore in LOADS[load]():  # On threads, not in processes, so that none can outlive us.
+                    stack.callback(Worker(chore).stop)
                 taken = [_take_turn(running, plan, seconds / turns) for plan in [empty, full] * turns]
                 if confirm and sum(turn.is_upset(deadline_us) for turn in taken) == 1:
                     taken += [_take_turn(running, plan, seconds / turns) for plan in [empty, full] * turns * REPEATS]
@@ -124,7 +111,7 @@ def fed(graph: Graph, audio: Floats) -> Graph:
 
 def _speech(rate_hz: int) -> Floats:
     """Silence is cheaper than sound. Straight lines resample well enough for what nobody hears."""
-    clip, clip_rate_hz = read_whole(CLIP)
+    clip, clip_rate_hz = read_audio(CLIP)
     places = np.arange(0, len(clip), clip_rate_hz / rate_hz)
     return np.asarray(np.interp(places, np.arange(len(clip)), clip[:, 0]), np.float32)
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sordino.kernels.jit import Arena, Matrix
+from sordino.kernels.jit import Matrix
 from sordino.kernels.jit.struct import memory_of, unspecialised
 from sordino.rt.base.limits import BLOCK_FRAMES
+from sordino.rt.compiled.native import layout_bytes
 from sordino.rt.contract.midi import NOTE_OFF
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.node import load_plugin
@@ -77,9 +78,7 @@ class Trial:
         memory_of(state)[:] = node.hop_outputs[:] = node.block._job.phase = 0
         ctypes.memmove(state.address, plugin.address, plugin.header_bytes)
         state.rate_hz, state.channels = self.stream.rate_hz, self.stream.channels
-        arena = Arena(start=state.address, end=state.address + state.header_bytes)
-        if "layout" in functions:
-            functions["layout"](state.address, arena.address)
+        layout_bytes(state, functions.get("layout"))
         plugin.load(state)
         if "init" in functions:
             functions["init"](state.address)

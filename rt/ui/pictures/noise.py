@@ -7,7 +7,7 @@ import numpy as np
 
 from sordino.rt.base.short_time import Reals, mean_power
 from sordino.rt.tasks.noise.analysis import Analysis, Framer
-from sordino.rt.ui.pictures.spectrogram import RANGE_DB, Columns, save_png, titled_figure
+from sordino.rt.ui.pictures.spectrogram import RANGE_DB, Columns, draw_levels, save_png, titled_figure
 from sordino.rt.ui.spectra import decibels
 
 
@@ -40,9 +40,7 @@ class NoisePicture:
             (panels["i"], heard, "input", "0.6"),
             (panels["n"], noise, "noise estimate", "tab:purple"),
         ):
-            image = panel.imshow(
-                decibels(powers).T, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=low_db, vmax=top_db
-            )
+            image = draw_levels(panel, decibels(powers), extent, low_db, top_db)
             panel.set(title=name, ylabel="kHz")
             over_time.plot(times_s, decibels(powers.mean(axis=1)), color=colour, label=name, lw=1)
             over_frequency.plot(decibels(powers.mean(axis=0)), freqs_khz, color=colour, label=name, lw=1)

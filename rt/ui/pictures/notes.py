@@ -2,17 +2,16 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sordino.rt.music.score import Score
-from sordino.rt.ui.pictures.spectrogram import Spectrogram, save_png, titled_figure
+from sordino.rt.ui.pictures.spectrogram import Spectrogram, draw_levels, save_png, titled_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.image import AxesImage
 
 LOWEST_PITCH, HIGHEST_PITCH = 21, 117  # The piano's lowest key, and 7 kHz.
 ROWS_PER_SEMITONE = 3
@@ -45,21 +44,14 @@ def draw_stems(spectrograms: dict[str, Spectrogram], score: Score, title: str, p
 
 def draw_notes_over(
     panel: "Axes", spectrogram: Spectrogram, notes: NDArray[np.void], top_db: float, *, semitones: float
-) -> "AxesImage":
+) -> Any:
     """Draw a `pitch_spectrogram`, and a frame so many `semitones` high around each note."""
     from matplotlib.collections import PolyCollection
     from matplotlib.patheffects import withStroke
 
     start_s, end_s = spectrogram.span_s()
-    image = panel.imshow(
-        spectrogram.levels_db().T,
-        origin="lower",
-        aspect="auto",
-        extent=(start_s, end_s, LOWEST_PITCH, HIGHEST_PITCH),
-        cmap="magma",
-        vmin=top_db - RANGE_DB,
-        vmax=top_db,
-    )
+    extent = start_s, end_s, LOWEST_PITCH, HIGHEST_PITCH
+    image = draw_levels(panel, spectrogram.levels_db(), extent, top_db - RANGE_DB, top_db)
     corners = list(_boxes(notes[notes["start_s"] < end_s], semitones))
     boxes = PolyCollection(corners, facecolors="none", edgecolors=NOTE_COLOUR, linewidths=0.8)
     boxes.set_path_effects([withStroke(linewidth=1.9, foreground="black")])  # Cyan alone is lost on a loud partial.

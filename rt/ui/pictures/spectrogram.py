@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from sordino.rt.io.audiofile.formats import Audio, Reader
 from sordino.rt.ui.spectra import SPEECH_WINDOW_S, Powers, band_means, decibels, periodograms, window_size
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_COLUMNS, MOST_ROWS = 2048, 1024
@@ -91,9 +92,7 @@ def draw_before_and_after(before: Spectrogram, after: Spectrogram, title: str, p
     ):
         levels_db = spectrogram.levels_db()
         extent = (0, seconds, 0, before.rate_hz / 2000)
-        image = panel.imshow(
-            levels_db.T, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=top_db - RANGE_DB, vmax=top_db
-        )
+        image = draw_levels(panel, levels_db, extent, top_db - RANGE_DB, top_db)
         panel.set(title=name, ylabel="kHz")
         times_s = np.linspace(0, seconds, len(levels_db))
         level_panel.plot(times_s, decibels(np.mean(10 ** (levels_db / 10), axis=1)), color=colour, label=name, lw=1)
@@ -102,6 +101,13 @@ def draw_before_and_after(before: Spectrogram, after: Spectrogram, title: str, p
     level_panel.set(xlabel="seconds", ylabel="level, dBFS", ylim=(max(low_db, high_db - RANGE_DB), high_db))
     level_panel.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     save_png(figure, path)
+
+
+def draw_levels(panel: "Axes", levels_db: Powers, extent: Any, low_db: float, top_db: float) -> Any:
+    """Draw levels by column and row, and return the image for a colour bar."""
+    return panel.imshow(
+        levels_db.T, origin="lower", aspect="auto", extent=extent, cmap="magma", vmin=low_db, vmax=top_db
+    )
 
 
 def titled_figure(title: str, width_inches: float, height_inches: float) -> "Figure":

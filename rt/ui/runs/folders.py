@@ -9,8 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from sordino.rt.base.atomic import PIPE, refuse_overwriting, refuse_replacing, whole_or_nothing
 from sordino.rt.base.errors import MisfitError, SordinoError, UsageError
 from sordino.rt.base.remarks import held_remarks, remark
@@ -18,7 +16,7 @@ from sordino.rt.base.stamp import RESULT, stamp
 from sordino.rt.engine.callback import LARGEST_SAMPLE
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat, Reader
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.tasks.files import Watcher, audio_files_in, names_a_folder, namesake, remark_on_input
+from sordino.rt.tasks.files import Watcher, audio_files_in, finite_blocks, names_a_folder, namesake
 from sordino.rt.ui.progress import ProgressBar
 
 T = TypeVar("T")
@@ -60,16 +58,12 @@ class Job(NamedTuple):
         """Yield the source with finite blocks, which move the progress bar. For a picture, `watch` sees them."""
 
         def blocks() -> Iterator[Audio]:
-            frames = bad_samples = 0
-            for block in reader.blocks():
-                is_finite = np.abs(block) <= LARGEST_SAMPLE
-                samples = block if is_finite.all() else np.where(is_finite, block, np.float32(0))
-                bad_samples += block.size - int(np.count_nonzero(is_finite))
+            frames = 0
+            for block in finite_blocks(reader.blocks(), self.source, float(LARGEST_SAMPLE)):
                 self.advance(frames := frames + len(block), reader.frames)
                 if watch and self.picture:
-                    watch(reader, samples)
-                yield samples
-            remark_on_input(bad_samples, self.source)
+                    watch(reader, block)
+                yield block
 
         with open_reader(self.source, raw=self.raw) as reader:
             yield replace(reader, blocks=blocks)

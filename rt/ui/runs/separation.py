@@ -5,6 +5,7 @@ import functools
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from sordino.rt.base.atomic import PIPE, is_special
@@ -14,7 +15,7 @@ from sordino.rt.plugins.limited_writing import write_all
 from sordino.rt.tasks.files import blaming, open_result, remark_on_samples
 from sordino.rt.tasks.music.separation import Separation, Separator
 from sordino.rt.tasks.music.spool import require_offline_length, require_room
-from sordino.rt.tasks.music.stem_files import open_stems, replacing_stems, stem_names
+from sordino.rt.tasks.music.stem_files import replacing_stems, stem_names
 from sordino.rt.ui.pictures.notes import draw_stems, pitch_spectrogram
 from sordino.rt.ui.runs.folders import MIDI_FILE, Files, Job, reserved, write_each
 
@@ -42,7 +43,8 @@ def _separate_file(separation: Separation, names: list[str], alignment: Path | N
             separator = Separator(separation, rate_hz, channels, keeps_notes=bool(job.picture), scratch=scratch)
             if separation.is_offline:
                 require_offline_length(reader.frames or 0, rate_hz)
-        writers = enter(open_stems(paths, reader.format, source, source_is_raw=is_raw))
+        floats = replace(reader.format, subtype="FLOAT")  # A stem may pass full scale.
+        writers = [enter(open_result(path, floats, source, source_is_raw=is_raw)) for path in paths]
 
         def remix_blocks() -> Iterator[Audio]:
             """Write and watch the stems on the way."""
