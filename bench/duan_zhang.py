@@ -9,7 +9,7 @@ from sordino.kernels.pitch.duan_zhang.estimator import OFFLINE_AHEAD_HOPS
 from sordino.kernels.pitch.duan_zhang.runs import DuanZhangRun
 from sordino.kernels.pitch.duan_zhang.search import MOST_NOTES
 from sordino.rt.compiled.native import laid_out, load_methods
-from sordino.rt.music.peak_model import load_tables
+from sordino.rt.plugins.pitch import load_tables
 
 
 class Estimates(NamedTuple):

@@ -11,7 +11,7 @@ import soundfile
 import soxr
 
 import sordino
-from sordino.rt.demo.clip import CLIP
+from sordino.rt.demo import CLIP
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.io.midi.writer import write_score
 

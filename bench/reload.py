@@ -14,8 +14,8 @@ import numpy as np
 
 import sordino
 from sordino.rt.live.reloader import Reloader
+from sordino.rt.tools.latency.algorithmic import Player
 from sordino.rt.tools.latency.jack_server import dummy_jack_server
-from sordino.rt.tools.latency.probes import Player
 
 from .soak import resident_mb
 from .speed import RATE_HZ

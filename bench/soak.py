@@ -13,8 +13,8 @@ import scipy.signal
 
 import sordino
 from sordino.rt.demo.quartet import quartet
+from sordino.rt.tools.latency.algorithmic import Player
 from sordino.rt.tools.latency.jack_server import dummy_jack_server
-from sordino.rt.tools.latency.probes import Player
 
 from .separation_speed import QUARTET_S, loop_of, repeated
 from .speed import RATE_HZ

@@ -20,7 +20,7 @@ import soxr
 
 import sordino
 from sordino.rt.contract.plugin import Block, Plugin
-from sordino.rt.demo.clip import CLIP
+from sordino.rt.demo import CLIP
 from sordino.rt.tools.latency.jack_server import dummy_jack_server
 
 from .peers import Audio, rnnoise

@@ -17,7 +17,7 @@ from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.tasks.files import audio_files_in
 from sordino.rt.tools.evaluation.candidates import candidates_of
 from sordino.rt.tools.evaluation.material import Setup, Source, levelled, load_noises, load_speech
-from sordino.rt.tools.evaluation.speed import cost_of
+from sordino.rt.tools.evaluation.measures import cost_of
 from sordino.rt.ui.pictures.evaluation import draw_mean_errors
 from sordino.rt.ui.reports.evaluation import heading, noise_rows, summary_rows
 

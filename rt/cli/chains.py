@@ -10,10 +10,10 @@ from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.audio import LIVE_OPTIONS, ONLY_LIVE, make_live, named_files, refuse, show_until_stopped
 from sordino.rt.cli.crashes import guarding
 from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
-from sordino.rt.foreign.stdout import reserve_stdout
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Reader
 from sordino.rt.presets.writer import check_target, save_preset
+from sordino.rt.tasks.files import reserve_stdout
 from sordino.rt.ui.messages import tell
 from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import MIDI_FILE, Files
@@ -54,7 +54,7 @@ def _wants_notes(chain: Chain, target: Path | None) -> bool:
 
 
 def _write_notes(chain: Chain, files: Files, check: Check) -> None:
-    from sordino.rt.io.midi.note_book import NoteRun
+    from sordino.rt.io.midi.outbox import NoteRun
     from sordino.rt.music.score import Score
     from sordino.rt.ui.runs.notes import write_notes
 
@@ -69,9 +69,8 @@ def _write_notes(chain: Chain, files: Files, check: Check) -> None:
 def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     from sordino.rt.live.reloader import Reloader, plugin_files
     from sordino.rt.ui.terminal.chain_panel import ChainPanel, SpectrumPanel
-    from sordino.rt.ui.terminal.editor import Editor
+    from sordino.rt.ui.terminal.editor import Editor, ParameterList
     from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
-    from sordino.rt.ui.terminal.parameter_list import ParameterList
     from sordino.rt.ui.terminal.view import Panel
 
     is_watched = getattr(options, "watch", None)

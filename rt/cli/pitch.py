@@ -10,7 +10,7 @@ from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, refuse, show
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.plugins.pitch import NETWORK, Pitch
-from sordino.rt.tasks.music.pitch_table import TABLE_SUFFIX, open_pitch_table
+from sordino.rt.tasks.music.pitches import TABLE_SUFFIX, open_pitch_table
 from sordino.rt.ui.runs.folders import MIDI_FILE
 
 

@@ -12,13 +12,11 @@ from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of,
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, parse_parts
-from sordino.rt.plugins.score_fit import Advice
 from sordino.rt.plugins.score_player import STARTS
-from sordino.rt.plugins.separate import Separate
+from sordino.rt.plugins.separate import Advice, Separate
 from sordino.rt.tasks.files import names_a_folder
 from sordino.rt.tasks.music.separation import VOICES_LATENCY_MS, Separation
-from sordino.rt.tasks.music.stem_files import leaving_no_empty, stem_names
-from sordino.rt.ui.runs.separation import separate_files
+from sordino.rt.ui.runs.separation import leaving_no_empty, separate_files, stem_names
 
 MIDI_FILE_OPTIONS = ("midi", "follow", "midi_offset", "from_bar", "transpose", "start")
 

@@ -1,12 +1,14 @@
-"""Compiled libraries: built once, cached as object code, and loaded without numba."""
+"""Compiled libraries, built once and loaded without numba, and memory for the structs that they work on."""
 
 import ctypes
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from sordino.kernels.jit import Arena
-from sordino.kernels.jit.struct import SCALARS, Struct
+import numpy as np
+
+from sordino.kernels.jit import Arena, Floats, Ints, Matrix
+from sordino.kernels.jit.struct import SCALARS, Struct, allocate
 from sordino.rt.compiled.unit import CompilationUnit
 
 S = TypeVar("S", bound=Struct)
@@ -72,3 +74,22 @@ def _load(key: object, make_unit: Callable[[], CompilationUnit]) -> Library:
 def _prototype(*annotations: Any) -> Any:
     *arguments, result = annotations
     return ctypes.CFUNCTYPE(SCALARS.get(result), *(SCALARS.get(hint, ctypes.c_void_p) for hint in arguments))
+
+
+class Heap(Arena):
+    """An arena whose arrays exist at once, zeroed, and live as long as the struct that holds them. [main-thread]
+
+    It is for the host's own structs, whose `layout` Python runs as written. An exported library compiles the same.
+    """
+
+    def floats(self, size: int) -> Floats:
+        return allocate(4 * size).view(np.float32)
+
+    def ints(self, size: int) -> Ints:
+        return allocate(8 * size).view(np.int64)
+
+    def matrix(self, rows: int, columns: int) -> Matrix:
+        return self.floats(rows * columns).reshape(rows, columns)
+
+
+HEAP = Heap()

@@ -9,8 +9,7 @@ from sordino.kernels.jit.primitives import address_of, call, copy, floats_at
 from sordino.kernels.jit.struct import Field, ListField, NestedField, PointerField
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.limits import BLOCK_FRAMES, MAX_GRAPH_BYTES
-from sordino.rt.compiled.heap import HEAP
-from sordino.rt.compiled.native import Library, layout_bytes, load_methods
+from sordino.rt.compiled.native import HEAP, Library, layout_bytes, load_methods
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.contract.plugin_checks import check_layout, load_state
 

@@ -10,7 +10,7 @@ from sordino.kernels.jit import Arena, Floats, Ints, f32
 from sordino.kernels.jit.primitives import copy, floats_at
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import BLOCK_FRAMES
-from sordino.rt.compiled.heap import HEAP
+from sordino.rt.compiled.native import HEAP
 from sordino.rt.contract.parameters import number, switch
 from sordino.rt.contract.plugin import Block, Plugin
 

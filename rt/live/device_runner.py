@@ -10,9 +10,11 @@ import numpy as np
 
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import EventLog
+from sordino.rt.contract.jobs import Worker, worker_for
 from sordino.rt.engine.array_call import array_function
 from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
 from sordino.rt.engine.fade import Fade
+from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Plan
 from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.graphs.wiring import Group
@@ -23,10 +25,24 @@ from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.live.memory import MemoryLock
 from sordino.rt.live.recording import BUFFER_S
 from sordino.rt.live.tap import SteadyTap, Tap
-from sordino.rt.live.workers import Workers
 
 METER_S = 1
 DRAIN_CALLBACKS = 4  # One is under way, one sends, and a receiver may be a cycle behind.
+
+
+class Workers:
+    """The threads that do a running graph's slow work."""
+
+    def __init__(self) -> None:
+        self._workers: dict[Instance, Worker] = {}
+
+    def serve(self, *plans: Plan) -> None:
+        """Have a worker for each plugin with jobs in `plans`, and for no other."""
+        wanted = {each for plan in plans for each in plan.instances.values() if each.node.block._job.work}
+        for instance in wanted - self._workers.keys():
+            self._workers[instance] = worker_for(instance.node.block._job)
+        for instance in self._workers.keys() - wanted:
+            self._workers.pop(instance).stop()
 
 
 class LiveWiring:

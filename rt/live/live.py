@@ -11,8 +11,7 @@ from typing import Any, Self
 from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import remark
-from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
-from sordino.rt.engine.knob_board import LIVE_BYPASS
+from sordino.rt.engine.controller import LIVE_BYPASS, PATIENCE_S, Controller, Statistics
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.mapping import WHOLE_BYPASS

@@ -12,8 +12,7 @@ from sordino.rt.base.poller import Poller
 from sordino.rt.base.remarks import remark
 from sordino.rt.contract.events import EVENTS_LOST
 from sordino.rt.contract.midi import NOTE_OFF, NOTE_ON
-from sordino.rt.io.midi.note_book import NoteBook
-from sordino.rt.io.midi.outbox import Message, OutboxReader
+from sordino.rt.io.midi.outbox import Message, NoteBook, OutboxReader
 from sordino.rt.io.midi.ports import POLL_S, RtMidiOutput
 from sordino.rt.io.midi.writer import check_midi_name, score_bytes, score_output
 from sordino.rt.io.take_file import TakeFile, open_take

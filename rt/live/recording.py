@@ -17,8 +17,7 @@ from sordino.rt.engine.node import load_plugin
 from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, AudioFormat
 from sordino.rt.io.audiofile.writer import open_recording
 from sordino.rt.live.tap import SteadyTap
-from sordino.rt.plugins.limited_writing import write_all
-from sordino.rt.plugins.limiter import Limiter
+from sordino.rt.plugins.limiter import Limiter, write_all
 
 BUFFER_S = 10  # How long the disk, or a thread that holds the GIL, may stall before audio is lost.
 WARNING_SHARE = 0.25  # Of the buffer.

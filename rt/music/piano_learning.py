@@ -12,7 +12,7 @@ from sordino.kernels.pitch.piano.live import ENVELOPE_PRIOR, LEAST_LEVEL, LEVEL_
 from sordino.kernels.pitch.piano.runs import PianoRun
 from sordino.kernels.pitch.piano.spectrum import BANDS
 from sordino.rt.compiled.native import load_methods, new_run
-from sordino.rt.music.note_picking import HeardNote
+from sordino.rt.music.note_network import HeardNote
 from sordino.rt.music.piano import Piano
 
 ROUNDS = 2

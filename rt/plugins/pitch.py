@@ -1,5 +1,6 @@
 """The `pitch` plugin."""
 
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from sordino.kernels.effects.delay import DelayLine
@@ -7,17 +8,18 @@ from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import address_of, copy, store_release
 from sordino.kernels.jit.struct import specialised
 from sordino.kernels.pitch.duan_zhang.estimator import LIVE_AHEAD_HOPS, DuanZhang
+from sordino.kernels.pitch.duan_zhang.likelihood import VERSION
 from sordino.kernels.pitch.network.pitches import NetworkPitches
 from sordino.kernels.pitch.voices import BRIDGED_HOPS, CONFIRMING_HOPS, MOST_PITCHES, MOST_VOICES, Keyboard, Voices
 from sordino.kernels.units import PITCHES
 from sordino.kernels.vectors import fill
 from sordino.rt.base.errors import UsageError
+from sordino.rt.base.weights import fill_fields
 from sordino.rt.contract.events import AGE_UNIT_S
 from sordino.rt.contract.midi import CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
 from sordino.rt.contract.parameters import choice, look_up, number
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.note_network import ENSEMBLE, load_weights
-from sordino.rt.music.peak_model import load_tables
 from sordino.rt.plugins.mono import MonoHop
 
 NETWORK, DUAN_ZHANG, DUAN_ZHANG_2007 = METHODS = "network", "duan-zhang", "duan-zhang-2007"
@@ -26,6 +28,8 @@ HISTORY_HOPS = 1024
 VELOCITY = 80
 BEND_STEPS = CENTRE // 2  # To a semitone, in MIDI's default range.
 LEAST_BEND_SEMITONES = 0.1
+
+TABLES = Path(__file__).with_name("models") / "duan_zhang.npz"
 
 
 def require_rate(rate_hz: float) -> None:
@@ -143,3 +147,7 @@ class Pitch(Plugin):
         """Return how much later than its place in the delayed audio a message goes out."""
         late_frames = (self.estimator.lag_hops + waited_hops) * len(self.hop.samples) - self.latency_frames
         return round(late_frames / self.rate_hz / AGE_UNIT_S)
+
+
+def load_tables(method: DuanZhang, path: Path = TABLES) -> None:
+    fill_fields(method.search.likelihood, path, VERSION)

@@ -1,17 +1,17 @@
-"""The `separate` plugin."""
+"""The `separate` plugin, and what it finds out about its notes, as errors and remarks for the user."""
 
 import ctypes
 import math
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from sordino.kernels.harmonic.separator import Separator
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.vectors import add_scaled
-from sordino.rt.base.errors import UsageError
+from sordino.rt.base.errors import MisfitError, UsageError
 from sordino.rt.base.limits import MAX_BARS, MAX_PARTS, MAX_SCORE_S
 from sordino.rt.base.remarks import remark
 from sordino.rt.contract.events import DRUM_HIT, EVENTS_LOST, LOG_EVENTS, NOTE_BEND, NOTE_END, NOTE_START, Event
@@ -22,8 +22,8 @@ from sordino.rt.music.score import Score
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, MidiNotes, parse_parts
 from sordino.rt.plugins.remix import RESIDUAL, Mixing
-from sordino.rt.plugins.score_fit import Advice, remark_on_dropped, remark_on_fit, require_fit
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
+from sordino.rt.plugins.separate import Advice
 
 REMIX = "*"  # The port's name, which no part can have.
 LOWEST_RATE_HZ = 8000
@@ -244,3 +244,38 @@ class Separate(Mixing, Judging):
             separator.masks.hit_drum(event.part)
             separator.judge.heard_s += separator.hop_s
         separator.has_news |= event.status in (NOTE_START, DRUM_HIT)
+
+
+class Advice(NamedTuple):
+    """The two errors of `require_fit`, in the terms of whoever gave the notes."""
+
+    notes: str = "the notes"
+    to_lower: str = "move them with Score.fitted(transpose=-12)"
+    to_fit: str = "pass follow=True, or move them with Score.fitted"
+
+
+def require_fit(separator: Separator, advice: Advice) -> None:
+    if separator.judge.are_all_octave_high():
+        raise MisfitError(f"{advice.notes} are an octave above the audio; {advice.to_lower}")
+    if separator.judge.misfits():
+        raise MisfitError(f"{advice.notes} do not fit the audio; {advice.to_fit}")
+
+
+def remark_on_fit(separator: Separator, parts: Sequence[str], is_followed: bool) -> None:
+    """For a run that a misfit does not stop."""
+    judge = separator.judge
+    if high := ", ".join(name for part, name in enumerate(parts) if judge.is_octave_high(part)):
+        remark(f"{high}: heard an octave below the notes; unless another player doubles them, lower them in the MIDI")
+    remedy = "check that the score is this piece's" if is_followed else "follow the written score (--follow, follow=on)"
+    if judge.drift_s:
+        minutes, seconds = divmod(round(judge.drift_s), 60)
+        remark(f"the notes stop fitting the audio at {minutes}:{seconds:02}, so later parts are unreliable; {remedy}")
+    elif judge.is_in_doubt() and is_followed:
+        remark("the score could not be followed, so the parts are unreliable; check that it is this piece's")
+    elif judge.is_in_doubt():
+        remark(f"few of the notes were heard; unless other sound covers them, {remedy}")
+
+
+def remark_on_dropped(separator: Separator) -> None:
+    if dropped := separator.notes.dropped:
+        remark(f"too many notes sounded at once, so {dropped} of them were not separated")

@@ -8,6 +8,7 @@ import reprlib
 import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +16,14 @@ from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.limits import MAX_MAPPINGS, MAX_PLUGINS, MAX_PRESET_BYTES
 from sordino.rt.base.remarks import held_remarks, remark
 from sordino.rt.catalog import find_plugin
-from sordino.rt.contract.parameters import Parameter, PythonOnly, look_up
+from sordino.rt.contract.parameters import SWITCH_WORDS, Parameter, PythonOnly, look_up
 from sordino.rt.contract.plugin import Plugin
+from sordino.rt.foreign.controls import AUTO, ControlPort, shown_value
 from sordino.rt.foreign.formats import FOREIGN_PREFIXES
 from sordino.rt.graphs.chain import MAX_BRANCHES, MAX_NESTING, Chain, Insert, Item, Parallel
-from sordino.rt.graphs.mapping import Mapping
+from sordino.rt.graphs.mapping import Mapping, live_parameter
+from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.chain_text import parse_setting, put_once
-from sordino.rt.presets.migration import from_version_1, mapping_from_version_1, value_from_version_1
 from sordino.rt.presets.paths import built_in_presets, folder_of, read_from
 from sordino.rt.presets.trust import check_reference, check_state
 
@@ -238,3 +240,37 @@ def _hint(text: str, complaint: str) -> str:
     place = re.search(r"at line (\d+)", complaint)
     line = text.split("\n")[int(place[1]) - 1 if place else -1][:200]
     return next((f"; {hint}" for pattern, hint in HINTS.items() if re.search(pattern, line)), "")
+
+
+def from_version_1(plugin: type[Plugin], settings: dict[str, Any]) -> dict[str, Any]:
+    """Drop the denoiser's `voice`. A profile there also chose the statistical method, which is kept."""
+    keys = [key for key in settings if key.lower() == "voice"]
+    if not keys or "voice" in plugin.parameters or not issubclass(plugin, PLUGINS["denoise"]):
+        return settings
+    others = {key: value for key, value in settings.items() if key not in keys}
+    if not any(settings[key] for key in keys):
+        return others
+    remark("the denoiser no longer uses a voice profile; it keeps the statistical method that this preset had")
+    return others | {"method": "statistical"}
+
+
+def value_from_version_1(parameter: Parameter, value: Any) -> Any:
+    """A foreign plugin's values were raw, and so was a default that depends on the rate."""
+    if isinstance(parameter, ControlPort) and parameter.default == AUTO and value == parameter.control.default:
+        return AUTO
+    return _as_shown(parameter, value)
+
+
+def mapping_from_version_1(mapping: Mapping, chain: Chain) -> Mapping:
+    if not mapping.range:
+        return mapping
+    _, parameter = live_parameter(mapping.parameter, chain)
+    start, end = (_as_shown(parameter, each) for each in mapping.range)
+    return replace(mapping, range=(start, end))
+
+
+def _as_shown(parameter: Parameter, value: Any) -> Any:
+    raw = SWITCH_WORDS.get(value, value)  # Lists were taken for switches.
+    if isinstance(parameter, ControlPort) and parameter.control.knots and isinstance(raw, int | float):
+        return shown_value(parameter.control, float(raw)) if 0 <= raw <= 1 else value
+    return value

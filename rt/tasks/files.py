@@ -1,6 +1,7 @@
 """A graph over audio files, pipes and folders, streamed in constant memory."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
@@ -13,12 +14,12 @@ from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import held_remarks, remark
 from sordino.rt.engine.controller import Statistics
 from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
-from sordino.rt.foreign.stdout import reserve_stdout
+from sordino.rt.engine.node import Hosted
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat, Reader, UnrecognisedError, Writer
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
-from sordino.rt.plugins.limited_writing import write_all
+from sordino.rt.plugins.limiter import write_all
 
 # Sees each block, and may raise to abandon the file. A file that is run again comes with a new reader.
 Watcher = Callable[[Reader, Audio], None]
@@ -143,3 +144,15 @@ def _is_audio(path: Path) -> bool:
 def namesake(source: Path) -> Path:
     """Return the name of the result of `source`: its own, with `.wav` added if that format cannot be written."""
     return source if source.suffix.lower() in AUDIO_SUFFIXES else source.with_name(f"{source.name}.wav")
+
+
+def reserve_stdout(graph: Graph, target: Path | None) -> None:
+    """Keep what plugins print out of piped audio: give `sys.stdout` a descriptor of its own, and send C's to stderr.
+
+    It lasts, because a plugin may print until the process ends. Call it before `graph` is opened.
+    """
+    is_at_risk = target == PIPE and any(isinstance(step.plugin, Hosted) for step in graph.steps.values())
+    if is_at_risk and sys.stdout is sys.__stdout__ and sys.stdout is not None:
+        sys.stdout.flush()
+        sys.stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors=sys.stdout.errors)
+        os.dup2(2, 1)

@@ -18,9 +18,8 @@ from sordino import (
     save_preset,
 )
 from sordino.rt.engine.knobs import GRID_FRAMES
-from sordino.rt.ui.terminal.editor import Editor
+from sordino.rt.ui.terminal.editor import Editor, ParameterList
 from sordino.rt.ui.terminal.keys import decode_keys
-from sordino.rt.ui.terminal.parameter_list import ParameterList
 
 
 def turned(stream, path, position, cc=7, channel=1):

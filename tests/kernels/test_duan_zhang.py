@@ -10,7 +10,7 @@ from sordino.kernels.pitch.duan_zhang.search import BIC_WEIGHT, GAIN_SHARE, LEAS
 from sordino.kernels.pitch.peaks import FFT_SAMPLES, MOST_PEAKS, WINDOW_SAMPLES
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.compiled.native import new_run
-from sordino.rt.music.peak_model import TABLES, load_tables
+from sordino.rt.plugins.pitch import TABLES, load_tables
 
 RATE = 16_000
 CHORD = [50.2, 60.9, 69.0]

@@ -12,7 +12,7 @@ from helpers import RATE, ROOT, level_db, noise, noisy_speech
 
 from sordino import Chain, Denoise, UsageError, load_preset, save_preset
 from sordino.kernels.network.enhancer import NetworkEnhancer
-from sordino.rt.demo.clip import CLIP
+from sordino.rt.demo import CLIP
 from sordino.rt.plugins.speech_weights import WEIGHTS_PATH
 
 

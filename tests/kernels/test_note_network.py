@@ -5,8 +5,7 @@ from helpers import DATA, harmonic_tone
 from sordino.kernels.pitch.decoders import KeyTracker
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.music.note_network import ENSEMBLE, PIANO, NetworkRunner
-from sordino.rt.music.note_picking import late_outputs, pick_notes, pick_pitches
+from sordino.rt.music.note_network import ENSEMBLE, PIANO, NetworkRunner, late_outputs, pick_notes, pick_pitches
 
 RATE = 16_000
 

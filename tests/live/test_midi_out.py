@@ -12,7 +12,7 @@ import pytest
 from helpers import RATE, SUPPORT, wait_until
 
 from sordino import Block, Chain, Limiter, Live, Plugin, SordinoError, read_score
-from sordino.rt.io.midi.note_book import NoteRun
+from sordino.rt.io.midi.outbox import NoteRun
 from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
 
 PERIOD, AGE_S = 4801, 0.03

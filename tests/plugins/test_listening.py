@@ -7,7 +7,7 @@ from made_up_words import WORDS, say, spaced
 
 from sordino import Chain, Follower, Graph, ScorePlayer, learn_words, recognize, separate, track_pitches, transcribe
 from sordino.rt.demo.quartet import perform, quartet
-from sordino.rt.io.midi.note_book import score_of
+from sordino.rt.io.midi.outbox import score_of
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.plugins.mono import Mono

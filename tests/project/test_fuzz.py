@@ -17,7 +17,7 @@ from sordino.rt.graphs.mapping import checked
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.presets.reader import load_preset
-from sordino.rt.tasks.speech.commands import Commands
+from sordino.rt.tasks.speech.listener import Commands
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "200"))
 SCRAPS = [*"[]{}|,=.:\"'\\ \n\0-+%#~²٣é\udc80", "", "..", "nan", "inf", "1e999", "-1", "0", "true", "[]", "9" * 5000]

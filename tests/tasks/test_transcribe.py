@@ -18,7 +18,7 @@ from matplotlib.image import imread
 
 from sordino import Chain, SordinoError, Transcribe, UsageError, read_score, transcribe
 from sordino.rt.cli.parser import parse
-from sordino.rt.io.midi.note_book import score_of
+from sordino.rt.io.midi.outbox import score_of
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_synthesis import resynthesise

@@ -26,8 +26,8 @@ from sordino import (
 )
 from sordino.rt.base.archives import ArchiveFormat
 from sordino.rt.cli.parser import parse
-from sordino.rt.tasks.speech.commands import Commands
 from sordino.rt.tasks.speech.endpoints import LONGEST_S, Endpointer, Utterance, passages_in
+from sordino.rt.tasks.speech.listener import Commands
 from sordino.rt.tasks.speech.recognition import CONFIDENCE, Decoder
 from sordino.rt.tasks.speech.sources import mono_blocks
 

@@ -19,12 +19,12 @@ from toy_plugins import Clicker, JobCounter
 
 from sordino import Chain, Follower, Gain, Graph, MidiNotes, ScorePlayer, Separate, host, measure_latency
 from sordino.rt.demo.quartet import quartet
-from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, START_FRAME
+from sordino.rt.engine.callback import DURATION_NS, FIRST_SLOT_NS, FRAMES, START_FRAME
 from sordino.rt.graphs.wiring import Delay
 from sordino.rt.io.device import Request
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.chain_text import parse_chain
-from sordino.rt.tools.latency import jack_server, probes
+from sordino.rt.tools.latency import algorithmic, jack_server
 from sordino.rt.tools.latency import timing as timing_module
 from sordino.rt.tools.latency.algorithmic import measure_delay, measure_reactions
 from sordino.rt.tools.latency.live_delays import find_lag, measure_round_trip
@@ -130,7 +130,7 @@ def test_the_answer_to_midi_is_found_to_the_frame():
 
 
 def test_a_burst_is_found_through_a_noisy_room_and_not_in_noise_alone():
-    played, frames = probes.noise(6000), 6000 + RATE
+    played, frames = algorithmic.noise(6000), 6000 + RATE
     room = np.concatenate([np.zeros(1234), [-1], 0.3 * noise(8000) * np.exp(-np.arange(8000) / 2000)])
     heard = 0.05 * scipy.signal.fftconvolve(played, room)
     background = noise(frames, level=0.005, seed=1) + 0.3 * np.sin(2 * np.pi * 50 * np.arange(frames) / RATE)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from sordino.kernels.network.shape import ZONES
-from sordino.rt.demo.clip import CLIP
+from sordino.rt.demo import CLIP
 from sordino.rt.plugins.speech_weights import FORMAT_VERSION, WEIGHTS_PATH
 from sordino.train.speech.analysis import HOP_FRAMES, HOPS_PER_UPDATE, RATE_HZ, analyse
 from sordino.train.speech.model import Model, new_state

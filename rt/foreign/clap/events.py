@@ -4,7 +4,7 @@ from sordino.kernels.jit import Doubles, Ints, Pointer, Struct, u32
 from sordino.kernels.jit.primitives import address_of, doubles_at, ints_at
 from sordino.rt.contract import midi
 from sordino.rt.contract.plugin import Block
-from sordino.rt.foreign.knots import raw_value
+from sordino.rt.foreign.controls import raw_value
 
 NOTE_ON, NOTE_OFF, NOTE_CHOKE, PARAMETER_VALUE, MIDI = 0, 1, 2, 5, 10
 NOTE_BYTES, PARAMETER_VALUE_BYTES, MIDI_BYTES = 40, 56, 24

@@ -13,8 +13,8 @@ import numpy as np
 from sordino.rt.contract.parameters import SWITCH_WORDS
 from sordino.rt.foreign.clap import abi
 from sordino.rt.foreign.clap.instance import ClapInstance
+from sordino.rt.foreign.controls import LIST_STEPS, Knot, fewest_knots, shown_value
 from sordino.rt.foreign.description import Control, decoded
-from sordino.rt.foreign.knots import LIST_STEPS, Knot, fewest_knots, shown_value
 
 MOST_LABELS = 128
 KIND_STEPS = 16

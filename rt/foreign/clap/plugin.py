@@ -15,18 +15,17 @@ import numpy as np
 
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.compiled.native import Library
-from sordino.rt.engine.hosted.main_thread import main_thread
+from sordino.rt.engine.hosted.open_plugins import main_thread
 from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.node import new_buffers
 from sordino.rt.foreign.base import LEAST_TRIAL_BLOCKS, STATE, Foreign, Rack, search_folders
 from sordino.rt.foreign.clap import abi
 from sordino.rt.foreign.clap.callbacks import ClapRack, load_callbacks
 from sordino.rt.foreign.clap.events import BLOCK_EVENTS, CHANNELS, EVENT_WORDS, KEYS
-from sordino.rt.foreign.clap.instance import ClapInstance, binary_of, factory_of
+from sordino.rt.foreign.clap.instance import ClapInstance, RequestServer, binary_of, factory_of, present_values
 from sordino.rt.foreign.clap.parameters import controls_of
-from sordino.rt.foreign.clap.requests import RequestServer, present_values
+from sordino.rt.foreign.controls import shown_value
 from sordino.rt.foreign.description import Description, Entry, decoded
-from sordino.rt.foreign.knots import shown_value
 from sordino.rt.foreign.scan import ask
 
 FOLDERS = {

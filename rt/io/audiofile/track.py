@@ -10,7 +10,7 @@ from typing import Any
 
 import av
 
-from sordino.rt.io.audiofile import bare_packets, extents
+from sordino.rt.io.audiofile import extents
 from sordino.rt.io.audiofile.media import pictures_in
 
 LOOKAHEAD = 8  # Packets. Time stamps may jitter, so a gap counts only if all of these agree on it.
@@ -76,8 +76,8 @@ class Track:
         """Yield each frame after its lag (its time less all the sound before it) and whether it follows damage."""
         packets = self._container.demux(self._stream)
         packets = extents.with_unstated(packets, self._stream, self._format, self._path, self._part)
-        if self._format in bare_packets.FORMATS:
-            packets = bare_packets.restamped(packets, self._path)
+        if self._format in extents.BARE_FORMATS:
+            packets = extents.restamped(packets, self._path)
         decoded_s, lag_s, is_after_damage = 0.0, self._start_s, False
         tick_s, is_pcm = float(self._stream.time_base), self._stream.codec_context.name.startswith("pcm_")
         try:

@@ -1,8 +1,7 @@
 """How MIDI from another thread reaches the audio thread, which alone writes the engine's event log."""
 
 from sordino.kernels.jit import Ints, Struct, kernel
-from sordino.rt.compiled.heap import HEAP
-from sordino.rt.compiled.native import Library, load_methods
+from sordino.rt.compiled.native import HEAP, Library, load_methods
 from sordino.rt.contract.events import EVENTS_LOST, Event, EventLog, EventReader
 from sordino.rt.contract.midi import (
     CONTROL,

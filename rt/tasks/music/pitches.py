@@ -1,6 +1,8 @@
 """The pitches of a recording or a live run, as rows: rising MIDI numbers, and then zeros."""
 
-from collections.abc import Iterable, Iterator
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from sordino.kernels.jit import Matrix, Struct
 from sordino.kernels.pitch.duan_zhang.estimator import OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.voices import MOST_PITCHES
+from sordino.rt.base.atomic import PIPE, is_stream, whole_or_nothing, writing
 from sordino.rt.engine.callback import acquired
 from sordino.rt.engine.stream import Audio, Stream
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Reader
-from sordino.rt.io.midi.note_book import NoteRun, score_of
-from sordino.rt.music.note_network import ENSEMBLE, hop_s_at
-from sordino.rt.music.note_picking import late_outputs, pick_pitches
+from sordino.rt.io.midi.outbox import NoteRun, score_of
+from sordino.rt.io.take_file import open_take
+from sordino.rt.music.note_network import ENSEMBLE, hop_s_at, late_outputs, pick_pitches
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, VELOCITY, Pitch, require_rate
@@ -22,6 +25,8 @@ from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, VELOCITY, Pitch, req
 ROWS_PER_S = 100
 PIECE_S = 2  # Well within both the plugin's history and its log of events.
 SHORTEST_ROWS = 5
+
+TABLE_SUFFIX = ".csv"
 
 
 def track_pitches(
@@ -148,3 +153,38 @@ def score_of_rows(rows: Matrix, shortest_rows: int = 1) -> Score:
         lasting_s = runs[runs[:, 1] - runs[:, 0] >= shortest_rows] / ROWS_PER_S
         notes += [(start_s, end_s, 0, key, VELOCITY) for start_s, end_s in lasting_s.tolist()]
     return score_of(notes)
+
+
+class PitchTable:
+    """Pitches as CSV without a header: a row every 10 ms, with the seconds and then each fundamental in Hz."""
+
+    def __init__(self, put: Callable[[str], object]) -> None:
+        self._put, self._rows = put, 0
+
+    def write(self, rows: Matrix) -> None:
+        numbered = enumerate(fundamentals_hz(rows), self._rows)
+        lines = (
+            ",".join(f"{value:.2f}" for value in (number / ROWS_PER_S, *row_hz.tolist())) for number, row_hz in numbered
+        )
+        self._put("".join(f"{line}\n" for line in lines))
+        self._rows += len(rows)
+
+
+@contextlib.contextmanager
+def open_pitch_table(path: Path, *, is_live: bool = False) -> Iterator[PitchTable]:
+    """A file appears only on success, unless it `is_live`. `-` is standard output."""
+    if path == PIPE:
+        with writing("standard output"):
+            yield PitchTable(lambda text: print(text, end="", flush=True))  # The next program may be waiting.
+    elif is_live and not is_stream(path):
+        with open_take(path) as take:
+
+            def append(text: str) -> None:
+                if not take.failure:
+                    with take.step():
+                        take.put(take.whole_bytes, text.encode())
+
+            yield PitchTable(append)
+    else:
+        with whole_or_nothing(path) as partial, partial.open("w", encoding="ascii") as file:
+            yield PitchTable(file.write)

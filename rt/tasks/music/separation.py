@@ -28,8 +28,7 @@ from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.pitch import LEAST_BEND_SEMITONES, VELOCITY, Pitch, require_rate
 from sordino.rt.plugins.remix import Remix
-from sordino.rt.plugins.score_fit import Advice, remark_on_dropped, remark_on_fit, require_fit
-from sordino.rt.plugins.separate import Separate
+from sordino.rt.plugins.separate import Advice, Separate, remark_on_dropped, remark_on_fit, require_fit
 from sordino.rt.tasks.music.offline import separate_offline
 from sordino.rt.tasks.music.pitches import History, hear_late, in_pieces
 from sordino.rt.tasks.music.spool import open_spool, require_offline_length, within_offline_limit

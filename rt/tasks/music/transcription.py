@@ -14,14 +14,13 @@ from sordino.rt.engine.stream import as_float32
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Reader
 from sordino.rt.io.audiofile.writer import open_writer
-from sordino.rt.io.midi.note_book import NoteRun, score_of
-from sordino.rt.music.note_network import PIANO, hop_s_at
-from sordino.rt.music.note_picking import late_outputs, pick_notes
+from sordino.rt.io.midi.outbox import NoteRun, score_of
+from sordino.rt.music.note_network import PIANO, hop_s_at, late_outputs, pick_notes
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_learning import transcribe_piano
 from sordino.rt.music.piano_synthesis import resynthesise
 from sordino.rt.music.score import Score
-from sordino.rt.plugins.limited_writing import write_all
+from sordino.rt.plugins.limiter import write_all
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
 from sordino.rt.tasks.music.spool import require_offline_length, within_offline_limit

@@ -16,9 +16,16 @@ from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import log
 from sordino.rt.tools.evaluation.candidates import Candidate, Choices, candidates_of
 from sordino.rt.tools.evaluation.material import Mixture, Setup, Signal, Source, Sources, load_noises, load_speech
-from sordino.rt.tools.evaluation.measures import QUALITY_SNRS_DB, Excerpt, can_score_quality, errors_of, reference_of
+from sordino.rt.tools.evaluation.measures import (
+    QUALITY_SNRS_DB,
+    Excerpt,
+    Steps,
+    can_score_quality,
+    cost_of,
+    errors_of,
+    reference_of,
+)
 from sordino.rt.tools.evaluation.report import MEASURES, Evaluation, Result, Summary, Trace, mean_of
-from sordino.rt.tools.evaluation.speed import Steps, cost_of
 
 SNRS_DB = (-5.0, 0.0, 5.0, 10.0, 15.0, 20.0)
 LEAST_SPEECH_S, MAX_SAMPLES, MAX_SNRS, MAX_SNR_DB = 3.0, 10_000_000, 32, 100

@@ -4,11 +4,10 @@ import numpy as np
 
 from sordino.kernels.jit import Doubles, Floats
 from sordino.rt.contract.midi import NOTE_ON
-from sordino.rt.engine.trace import START_FRAME, STARTED_NS
+from sordino.rt.engine.callback import START_FRAME, STARTED_NS
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.live.tap import Tap
-from sordino.rt.tools.latency.algorithmic import peak_of
-from sordino.rt.tools.latency.probes import Click, Player, noise
+from sordino.rt.tools.latency.algorithmic import Click, Player, noise, peak_of
 from sordino.rt.tools.latency.report import RoundTrip
 from sordino.rt.tools.latency.testbed import TRACE_S, Testbed
 

@@ -22,8 +22,8 @@ from sordino.rt.io.device import Request, first_available
 from sordino.rt.io.jack.backend import JackDevice
 from sordino.rt.io.midi.inbox import Inbox, load_inbox, new_inbox
 from sordino.rt.io.portaudio import PortAudioDevice
+from sordino.rt.live.device_runner import Workers
 from sordino.rt.live.live import Live
-from sordino.rt.live.workers import Workers
 from sordino.rt.plugins.gain import SILENT_DB, Gain
 from sordino.rt.tools.latency import jack_server
 from sordino.rt.tools.latency.report import BACKENDS

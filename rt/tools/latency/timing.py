@@ -13,12 +13,12 @@ from sordino.kernels.jit import Floats, Ints
 from sordino.kernels.jit.primitives import address_of, load_acquire
 from sordino.rt.compiled.native import load_functions
 from sordino.rt.contract.jobs import StopFlag, Worker
-from sordino.rt.demo.clip import CLIP
+from sordino.rt.demo import CLIP
+from sordino.rt.engine.callback import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
 from sordino.rt.engine.schedule import Plan
-from sordino.rt.engine.trace import DURATION_NS, FIRST_SLOT_NS, FRAMES, STARTED_NS
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.audiofile.reader import read_audio
-from sordino.rt.tools.latency.probes import CHORD, Player
+from sordino.rt.tools.latency.algorithmic import CHORD, Player
 from sordino.rt.tools.latency.report import SAFE_LOAD_PERCENT, Callbacks, Timing
 from sordino.rt.tools.latency.testbed import Testbed, TracedRun
 

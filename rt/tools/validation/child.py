@@ -12,8 +12,7 @@ from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.engine.node import Hosted
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.presets.chain_text import parse_chain
-from sordino.rt.tools.validation.checks import CHECKS, SAFE_CODE, TIME, Failure, NotApplicable
-from sordino.rt.tools.validation.trial import RATE_HZ
+from sordino.rt.tools.validation.checks import CHECKS, RATE_HZ, SAFE_CODE, TIME, Failure, NotApplicable
 from sordino.rt.tools.validation.validate import INDICES, LOADS, Verdict, limit_of
 
 

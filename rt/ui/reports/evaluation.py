@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from sordino.rt.tools.evaluation.measures import HOLD_S, STEP_DB, WITHIN_DB
 from sordino.rt.tools.evaluation.report import MEASURES, Evaluation, Scores, Summary, mean_of
-from sordino.rt.tools.evaluation.speed import HOLD_S, STEP_DB, WITHIN_DB
 from sordino.rt.ui.messages import printable
 from sordino.rt.ui.reports.listings import table
 

@@ -10,8 +10,7 @@ from sordino.rt.io.audiofile.formats import Reader
 from sordino.rt.io.midi.writer import score_output
 from sordino.rt.music.score import Score
 from sordino.rt.tasks.files import blaming
-from sordino.rt.tasks.music.pitch_table import TABLE_SUFFIX, open_pitch_table
-from sordino.rt.tasks.music.pitches import PitchTracker, score_of_rows
+from sordino.rt.tasks.music.pitches import TABLE_SUFFIX, PitchTracker, open_pitch_table, score_of_rows
 from sordino.rt.ui.pictures.notes import draw_piano_roll, pitch_spectrogram
 from sordino.rt.ui.runs.folders import Files, Job, write_each
 

@@ -4,18 +4,20 @@ import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sordino.rt.base.atomic import PIPE, is_special
+from sordino.rt.base.atomic import PIPE, is_special, refuse_overwriting, refuse_replacing, writing
+from sordino.rt.base.remarks import remark
+from sordino.rt.base.stamp import STEM, is_stem, stamp
 from sordino.rt.io.audiofile.formats import Audio
 from sordino.rt.io.audiofile.reader import open_reader
-from sordino.rt.plugins.limited_writing import write_all
+from sordino.rt.plugins.limiter import write_all
 from sordino.rt.tasks.files import blaming, open_result, remark_on_samples
 from sordino.rt.tasks.music.separation import Separation, Separator
 from sordino.rt.tasks.music.spool import require_offline_length, require_room
-from sordino.rt.tasks.music.stem_files import replacing_stems, stem_names
 from sordino.rt.ui.pictures.notes import draw_stems, pitch_spectrogram
 from sordino.rt.ui.runs.folders import MIDI_FILE, Files, Job, reserved, write_each
 
@@ -76,3 +78,39 @@ def _separate_file(separation: Separation, names: list[str], alignment: Path | N
 def _beside(remix: Path) -> Path:
     """Prefer the output's own disk, since the system's temporary folder may lie in memory."""
     return Path(tempfile.gettempdir()) if remix == PIPE or is_special(remix) else Path(os.path.realpath(remix)).parent
+
+
+def stem_names(stems: Iterable[str]) -> list[str]:
+    return [f"{stem}.wav" for stem in stems]
+
+
+@contextmanager
+def replacing_stems(folder: Path, paths: Sequence[Path], inputs: Sequence[Path]) -> Iterator[None]:
+    """Let the `with` block write `paths`, and then remove the other stems of earlier runs."""
+    for path in paths:
+        refuse_replacing(path)
+    others = [path for path in sorted(folder.glob("*.wav")) if path not in paths]
+    for path in filter(is_stem, others):
+        refuse_overwriting(path, inputs)
+    with leaving_no_empty(folder):
+        yield
+    written = list(filter(Path.is_file, paths))
+    for path in written:
+        stamp(path, STEM)
+    for path in filter(is_stem, others):
+        if not any(map(path.samefile, written)):  # Some disks ignore the letter case of names.
+            with writing(path):
+                path.unlink()
+            remark(f"{path}: was a stem of an earlier run, and has been removed")
+
+
+@contextmanager
+def leaving_no_empty(folder: Path) -> Iterator[None]:
+    """Take away `folder` and its parents if they are made within the `with` block and stay empty."""
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        yield
+    finally:
+        for path in missing:
+            with suppress(OSError):
+                path.rmdir()

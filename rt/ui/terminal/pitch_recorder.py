@@ -5,8 +5,7 @@ import math
 from sordino.rt.base.remarks import remark
 from sordino.rt.live.live import Live
 from sordino.rt.plugins.pitch import Pitch
-from sordino.rt.tasks.music.pitch_table import PitchTable
-from sordino.rt.tasks.music.pitches import ROWS_PER_S, Grid, History
+from sordino.rt.tasks.music.pitches import ROWS_PER_S, Grid, History, PitchTable
 from sordino.rt.ui.terminal.keyboard_panel import KeyboardPanel
 
 
