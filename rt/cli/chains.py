@@ -85,7 +85,7 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
     editor = Editor(ParameterList(live), functools.partial(save_preset, live), options.save_preset)
     show: Callable[[Panel], None] = functools.partial(show_until_stopped, live)
     if getattr(options, "words", None):
-        from sordino.rt.cli.listening import listening
+        from sordino.rt.cli.recognize import listening
 
         show = listening(live, options)
     with guarding(chain) as has_begun, live, Reloader(live) if is_watched else contextlib.nullcontext():

@@ -1,25 +1,30 @@
-"""The verb `recognize`."""
+"""The verb `recognize`, and the spoken words beside a live `run`."""
 
 import argparse
 import contextlib
 import sys
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sordino.rt.base.atomic import PIPE
+from sordino.rt.base.atomic import PIPE, refuse_overwriting
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.remarks import held_remarks, remark
-from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse
-from sordino.rt.cli.listening import listening, text_of
+from sordino.rt.cli.audio import MICROPHONE_OPTIONS, ONLY_LIVE, make_live, refuse, show_until_stopped
 from sordino.rt.cli.options import add_microphone_options, add_midi_out_option, add_word_options, path_argument
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.tasks.speech.learning import first_minutes, utterances_of
 from sordino.rt.tasks.speech.recogniser import SPEAKER_SCHEMES, HeardWord, enrol
-from sordino.rt.tasks.speech.recognition import Decoder
+from sordino.rt.tasks.speech.recognition import CONFIDENCE, Decoder
 from sordino.rt.tasks.speech.sources import files_of
 from sordino.rt.tasks.speech.stored import Profile, load_words
 from sordino.rt.ui.messages import one_line
 from sordino.rt.ui.runs.folders import Advance, run_each
+
+if TYPE_CHECKING:
+    from sordino.rt.live.live import Live
+    from sordino.rt.ui.terminal.view import Panel
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -91,3 +96,32 @@ def _opens(path: Path) -> bool:
     with contextlib.suppress(SordinoError), open_reader(path):
         return True
     return False
+
+
+def text_of(words: Iterable[HeardWord]) -> str:
+    return one_line(" ".join(each.word for each in words))
+
+
+def listening(
+    live: "Live", options: argparse.Namespace, heard: Callable[[list[HeardWord]], None] | None = None
+) -> Callable[["Panel | None"], None]:
+    """Check the options before `live` starts. Return what shows it, with a panel, and listens until it ends."""
+    from sordino.rt.tasks.speech.listener import Listener
+    from sordino.rt.ui.terminal.words_panel import WordsPanel
+
+    if target := getattr(options, "target", None):
+        refuse_overwriting(target, filter(None, [options.words, options.voice]))
+    listener = Listener(
+        live,
+        words=load_words(options.words),
+        on=options.on or (),
+        heard=heard,
+        voice=options.voice and Profile.load(options.voice),
+        adapt=options.adapt,
+        confidence=CONFIDENCE if options.confidence is None else options.confidence,
+    )
+
+    def report() -> str:
+        return f"heard {text_of(listener.latest) or 'nothing yet'}" + f", obeyed {listener.obeyed}" * bool(options.on)
+
+    return lambda panel: show_until_stopped(live, WordsPanel(listener.check, report, panel), listener)

@@ -11,6 +11,7 @@ from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, refuse, show
 from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of, path_argument
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.midi.reader import read_score
+from sordino.rt.io.midi.writer import check_midi_name
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, parse_parts
 from sordino.rt.plugins.score_player import STARTS
 from sordino.rt.plugins.separate import Advice, Separate
@@ -102,7 +103,6 @@ def _run_files(options: argparse.Namespace) -> None:
 
 
 def _run_live(options: argparse.Namespace) -> None:
-    from sordino.rt.io.midi.writer import check_midi_name
     from sordino.rt.live.alignment import AlignmentRecorder
     from sordino.rt.ui.terminal.parts_panel import PartsPanel
 

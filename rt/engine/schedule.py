@@ -141,10 +141,8 @@ class Plan:
             elif old_step and old_step.plugin.name == step.plugin.name:  # A new version is mixed as the last one was.
                 instance = self._new_instance(step.plugin, set_like=old.state if old else None)
                 settings = running.blends[old_step.name].settings | _changes(old_step, step)
-                self.instances[name], self.blends[name] = (
-                    instance,
-                    Blend.around(step.plugin, instance.state, **settings),
-                )
+                self.instances[name] = instance
+                self.blends[name] = Blend.around(step.plugin, instance.state, **settings)
 
     def _new_instance(self, plugin: Plugin, set_like: Plugin | None = None) -> Instance:
         taken_bytes = sum(instance.size_bytes for instance in {*self.instances.values(), *self.tasks})

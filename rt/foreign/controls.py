@@ -12,8 +12,7 @@ from sordino.kernels.jit import Doubles, Floats, Ints, Struct, f32, kernel
 from sordino.kernels.jit.primitives import doubles_at
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_RATE_HZ
-from sordino.rt.contract.parameters import SWITCH_WORDS, Number
-from sordino.rt.contract.scale import LOGARITHMIC_UNITS, WIDE_RATIO, Scale
+from sordino.rt.contract.parameters import LOGARITHMIC_UNITS, SWITCH_WORDS, WIDE_RATIO, Number, Scale
 from sordino.rt.foreign.description import Control
 
 AUTO = "auto"  # A default that depends on the rate. Compiled code sees NaN.

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from sordino.rt.base.atomic import whole_or_nothing
-from sordino.rt.base.child_process import TIMED_OUT, crash_of
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.system import TIMED_OUT, crash_of
 from sordino.rt.compiled.code_cache import cache_folder
 from sordino.rt.foreign.base import FormatUnavailable
 from sordino.rt.foreign.description import Control, Description, Entry

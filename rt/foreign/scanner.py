@@ -5,8 +5,8 @@ import json
 import os
 import sys
 
-from sordino.rt.base.child_process import crash_quietly, end_after
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.system import crash_quietly, end_after
 from sordino.rt.engine.hosted.open_plugins import LIBRARIES
 from sordino.rt.foreign.base import Foreign, FormatUnavailable
 from sordino.rt.foreign.catalog import format_class

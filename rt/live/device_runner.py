@@ -1,13 +1,16 @@
 """A graph made ready for a device, with the plugins that a live run adds, and made ready again at a new rate."""
 
+import ctypes
 import dataclasses
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
+from sordino.kernels.jit import Struct
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import EventLog
 from sordino.rt.contract.jobs import Worker, worker_for
@@ -22,12 +25,55 @@ from sordino.rt.io.audio_thread import request_realtime
 from sordino.rt.io.device import Device, MidiSender, Server
 from sordino.rt.io.midi.inbox import new_inbox
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox
-from sordino.rt.live.memory import MemoryLock
 from sordino.rt.live.recording import BUFFER_S
 from sordino.rt.live.tap import SteadyTap, Tap
 
 METER_S = 1
 DRAIN_CALLBACKS = 4  # One is under way, one sends, and a receiver may be a cycle behind.
+
+
+if sys.platform == "win32":
+    _lock, _unlock = ctypes.windll.kernel32.VirtualLock, ctypes.windll.kernel32.VirtualUnlock
+    _REFUSED = 0
+else:
+    _lock, _unlock = ctypes.CDLL(None).mlock, ctypes.CDLL(None).munlock
+    _REFUSED = -1
+
+
+class MemoryLock:
+    """Keeps the audio thread's data in RAM. Unlike `mlockall`, it spares the interpreter and whatever comes later."""
+
+    def __init__(self) -> None:
+        self.is_complete = False
+        self._arrays: list[np.ndarray] = []  # Kept, so that what is unlocked is still ours.
+
+    def hold(self, *roots: object) -> None:
+        """Lock all that these structs and arrays refer to, in place of what was locked. A refusal is no error."""
+        self.release()
+        # Small ones first: under a tight limit, what is left out is the taps' long rings.
+        self._arrays = sorted(_arrays_in(roots, set()), key=lambda array: array.nbytes)
+        answers = [_lock(*_span_of(array)) for array in self._arrays]
+        self.is_complete = _REFUSED not in answers
+
+    def release(self) -> None:
+        for array in self._arrays:
+            _unlock(*_span_of(array))
+        self._arrays, self.is_complete = [], False
+
+
+def _arrays_in(values: Iterable[object], seen: set[int]) -> Iterator[np.ndarray]:
+    for value in values:
+        if isinstance(value, np.ndarray) and value.size:
+            yield value
+        elif isinstance(value, list | tuple):
+            yield from _arrays_in(value, seen)
+        elif isinstance(value, Struct) and id(value.keep_alive) not in seen:
+            seen.add(id(value.keep_alive))
+            yield from _arrays_in(value.keep_alive.values(), seen)
+
+
+def _span_of(array: np.ndarray) -> tuple[ctypes.c_void_p, ctypes.c_size_t]:
+    return ctypes.c_void_p(array.ctypes.data), ctypes.c_size_t(array.nbytes)
 
 
 class Workers:

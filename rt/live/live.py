@@ -21,7 +21,7 @@ from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.midi.outbox import OUTBOX
 from sordino.rt.live.device_runner import DeviceRunner, LiveWiring
 from sordino.rt.live.recording import FileName, Take, record_paths
-from sordino.rt.live.restarter import restarting
+from sordino.rt.live.reloader import restarting
 from sordino.rt.live.tap import Tap
 
 POLL_S = 0.02
@@ -230,7 +230,8 @@ class Live(RunningGraph):
         deadline_s = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
         while True:
             self._recovery.check()
-            self._take.check()
+            for recorder in self._take.recorders:  # Such as to a pipe whose reader has left.
+                recorder.check()
             self.verify()
             if self._take.is_complete:
                 return True

@@ -110,18 +110,14 @@ class Recorder:
 
     def _run(self) -> None:
         try:
-            self._record()
+            with self._file:
+                write_all(self._blocks(), self._writer, self._format, self._path)
+            if self._lost_s:
+                cause = "are silent because writing fell behind; use a faster disk"
+                raise SordinoError(f"{self._path}: {self._lost_s:.2f} s {cause}")
             self._result.set_result(None)
         except Exception as error:
             self._result.set_exception(error)
-
-    def _record(self) -> None:
-        with self._file:
-            write_all(self._blocks(), self._writer, self._format, self._path)
-        if self._lost_s:
-            raise SordinoError(
-                f"{self._path}: {self._lost_s:.2f} s are silent because writing fell behind; use a faster disk"
-            )
 
     def _blocks(self) -> Iterator[Audio]:
         for segment in self._segments:
@@ -185,15 +181,6 @@ class Take:
             if not last.has_ended.is_set():
                 self._segments.append(Segment(taps, last.remaining_s))  # First, or a recorder would finish.
                 last.end()
-
-    def check(self) -> None:
-        """Raise what should end the run, such as a pipe whose reader has left."""
-        for recorder in self.recorders:
-            recorder.check()
-
-    def tell_of_delays(self) -> None:
-        for recorder in self.recorders:
-            recorder.tell_of_delay()
 
     def finish(self) -> None:
         """End the take here, and finish every file even if one fails."""

@@ -73,7 +73,8 @@ class Recovery:
                             port.open()
                 self._watch_callbacks()
                 self._watch_midi()
-                self._take.tell_of_delays()
+                for recorder in self._take.recorders:
+                    recorder.tell_of_delay()
         except Exception as error:
             self.failure = error
 

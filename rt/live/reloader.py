@@ -1,18 +1,24 @@
-"""Plugin files that are loaded again when they are saved, while the audio runs."""
+"""Plugins that are replaced while the audio runs: when their file is saved, or when they need a restart."""
 
 import contextlib
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.poller import Poller
 from sordino.rt.base.remarks import log
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.contract.plugin_file import plugin_in_source, read_source
+from sordino.rt.engine.hosted.open_plugins import OpenPlugin, open_plugins, tending
 from sordino.rt.engine.node import load_plugin
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.live.live import Live
+
+if TYPE_CHECKING:
+    from sordino.rt.foreign.base import Foreign
+    from sordino.rt.live.live import Live
 
 POLL_S = 0.03
 
@@ -29,7 +35,7 @@ class Reloader(Poller):
     It compares texts by path, not times or inodes, so it does not matter how an editor saves.
     """
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: "Live") -> None:
         super().__init__(self._run)
         self._live = live
         self._tried: dict[Path, bytes] = {}
@@ -76,3 +82,45 @@ def _kept_settings(old: Plugin, state: Plugin, cls: type[Plugin]) -> dict[str, A
                 cls(**{name: value})
                 kept[name] = value
     return kept
+
+
+@contextmanager
+def restarting(live: "Live") -> Iterator[None]:
+    """A plugin whose latency has grown, or that asks for a restart, fades to a new one with its present settings."""
+    poller: Poller = Poller(lambda: _tend(live, poller))
+    with tending(lambda: open_plugins(live).values()), poller:
+        yield
+
+
+def _tend(live: "Live", poller: Poller) -> None:
+    seen: dict[OpenPlugin, dict[str, Any]] = {}
+    while poller.pause(POLL_S):
+        earlier, seen = seen, {}
+        for name, running in open_plugins(live).items():
+            if not running.needs_restart:
+                continue
+            with live.changing:
+                if open_plugins(live).get(name) is not running:  # Another thread has replaced it.
+                    continue
+                try:
+                    settings = seen[running] = live.settings_of(name)
+                    if settings == earlier.get(running):  # Or a knob is still moving.
+                        _restart(live, name, settings, running)
+                except SordinoError as error:
+                    log.warning("%s", error)
+                    running.tell()
+
+
+def _restart(live: "Live", name: str, settings: dict[str, Any], running: OpenPlugin) -> None:
+    old = cast("Foreign", live.graph.steps[name].plugin)
+    new, status = type(old)(**settings), running.status
+    compared = old.parameters if status.wants_restart else old.ports  # A wish for a restart may stem from the state.
+    if all(settings[key] == getattr(old, key) for key in compared):
+        if status.unmet_frames <= status.declared_frames:  # A new one would do the same again.
+            running.tell()
+            return
+        new.learned_latencies[running.rate_hz] = status.unmet_frames
+    with tending(lambda: [running]):  # It is no longer in the graph while it fades out.
+        live.replace(live.graph.replaced(old, new))
+        running.is_told = True
+    log.info("restarted %s; the delay is now %d frames", old.reference, live.latency_frames)

@@ -36,8 +36,8 @@ POSIX_MODULES = "fcntl", "grp", "pty", "pwd", "resource", "termios", "tty"
 # These choose by `sys.platform` as they are imported, so they would take the POSIX branch here.
 CHOOSE_ON_IMPORT = (
     "platformdirs",
-    "sordino.rt.base.child_process",
-    "sordino.rt.live.memory",
+    "sordino.rt.base.system",
+    "sordino.rt.live.device_runner",
     "sordino.rt.ui.terminal.keys",
 )
 WITHOUT_POSIX = f"""

@@ -17,7 +17,7 @@ from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.score import BEND, NOTE, Score
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import Separate
-from sordino.rt.tasks.music.offline import backwards
+from sordino.rt.tasks.music.separation import backwards
 
 pytestmark = pytest.mark.slow
 

@@ -18,7 +18,7 @@ from sordino.rt.io.audiofile.writer import open_recording
 from sordino.rt.io.midi.outbox import Message
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.take_file import open_take
-from sordino.rt.live.midi_out import Journal
+from sordino.rt.live.midi_routes import Journal
 from sordino.rt.tasks.music.pitches import open_pitch_table
 
 pytestmark = pytest.mark.slow

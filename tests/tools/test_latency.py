@@ -27,11 +27,10 @@ from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.tools.latency import algorithmic, jack_server
 from sordino.rt.tools.latency import timing as timing_module
 from sordino.rt.tools.latency.algorithmic import measure_delay, measure_reactions
-from sordino.rt.tools.latency.live_delays import find_lag, measure_round_trip
 from sordino.rt.tools.latency.measure import advice_on, recommendation, recommended_block
 from sordino.rt.tools.latency.report import Callbacks, RoundTrip, Timing
 from sordino.rt.tools.latency.testbed import open_testbed
-from sordino.rt.tools.latency.timing import LOADS, fed, time_callbacks
+from sordino.rt.tools.latency.timing import LOADS, fed, find_lag, measure_round_trip, time_callbacks
 from sordino.rt.ui.reports.latency import report_text
 
 pytestmark = pytest.mark.slow

@@ -208,7 +208,7 @@ class ClapInstance:
 
 
 class RequestServer:
-    """A stream with no device waits while it is served. Live, `restarter.py` answers a wish for a restart."""
+    """A stream with no device waits while it is served. Live, `reloader.py` answers a wish for a restart."""
 
     def __init__(
         self, rack: ClapRack, status: Status, instances: list[ClapInstance], controls: list[Control], rate_hz: float

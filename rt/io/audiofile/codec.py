@@ -157,7 +157,6 @@ def adapted(writer: Writer, format: AudioFormat, codec: Codec, path: Path | str)
     yield replace(writer, write=write)
     if resampler:
         writer.write(resampler.resample_chunk(np.zeros((0, format.channels), np.float32), last=True))
-    if (
-        slope_energy > energy * (2 * np.pi * SUBWOOFER_HZ / format.rate_hz) ** 2
-    ):  # The channel's RMS frequency is higher.
+    # Whether the channel's RMS frequency is higher.
+    if slope_energy > energy * (2 * np.pi * SUBWOOFER_HZ / format.rate_hz) ** 2:
         remark(f"{path}: keeps only the bass of the subwoofer's channel; write .flac or .wav for all of it")

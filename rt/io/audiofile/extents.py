@@ -159,11 +159,9 @@ def _bytes_of_a_lost_packet(path: Path) -> float | None:
     with open_media(path) as container, path.open("rb") as file:
         packets, junk_bytes, first_byte = 0, 0.0, 0
         for packet, junk, _ in _with_junk(container.demux(audio=0), path):
-            packets, junk_bytes, first_byte = (
-                packets + bool(packet.size),
-                junk_bytes + (junk or 0),
-                first_byte or packet.pos,
-            )
+            packets += bool(packet.size)
+            junk_bytes += junk or 0
+            first_byte = first_byte or packet.pos
         start = file.seek(max(first_byte - _MP3_PACKET_BYTES.stop, 0))
         stated = _XING_PACKETS.search(file.read(first_byte - start))
     missing = int.from_bytes(stated[1], "big") - packets if stated else 0

@@ -80,7 +80,12 @@ class JackClient:
         context.input_ports, context.output_ports = self._register(inputs, IS_INPUT), self._register(outputs, IS_OUTPUT)
         (context.midi.handle,) = self._register([MIDI_PORT_NAME], IS_INPUT, MIDI_TYPE)
         (context.midi_out.handle,) = self._register([MIDI_OUT_NAME], IS_OUTPUT, MIDI_TYPE)
-        self._lend_functions()
+        context.handle, context.clock.expected_frame = address(self._handle), -1
+        context.transport.position = np.zeros(POSITION_WORDS, np.int64)
+        context.midi.memmove = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
+        for part in (context, context.clock, context.transport, context.midi, context.midi_out):
+            for name in (name for name in part.fields if name.startswith("jack_")):
+                setattr(part, name, address(getattr(jack, name)))
         for register, callback in (
             (jack.jack_set_process_callback, "on_process"),
             (jack.jack_set_latency_callback, "on_latency"),
@@ -149,23 +154,6 @@ class JackClient:
             raise SordinoError(f"the JACK server has no room for {len(names)} more ports; use fewer channels")
         self._ports.update(zip(names, ports, strict=True))
         return [address(port) for port in ports]
-
-    def _lend_functions(self) -> None:
-        jack, context, midi = self._jack, self.context, self.context.midi
-        context.handle = address(self._handle)
-        context.port_get_buffer = address(jack.jack_port_get_buffer)
-        context.port_by_id = address(jack.jack_port_by_id)
-        context.port_get_latency_range = address(jack.jack_port_get_latency_range)
-        context.port_set_latency_range = address(jack.jack_port_set_latency_range)
-        context.clock.last_frame_time, context.clock.expected_frame = address(jack.jack_last_frame_time), -1
-        context.transport.query = address(jack.jack_transport_query)
-        context.transport.position = np.zeros(POSITION_WORDS, np.int64)
-        midi.get_event_count = address(jack.jack_midi_get_event_count)
-        midi.get_event = address(jack.jack_midi_event_get)
-        midi.get_lost_event_count = address(jack.jack_midi_get_lost_event_count)
-        context.midi_out.clear_buffer = address(jack.jack_midi_clear_buffer)
-        context.midi_out.write_event = address(jack.jack_midi_event_write)
-        midi.memmove = ctypes.cast(ctypes.memmove, ctypes.c_void_p).value or 0
 
 
 def client_of(port: str) -> str:

@@ -93,10 +93,8 @@ class OutboxReader:
         if self._position == first:
             return []
         indices = np.arange(max(first, self._position - LOG_EVENTS), self._position) % LOG_EVENTS
-        frames, words = (
-            self._log.frames[indices] - controller.plan.event_output.latency_frames,
-            self._log.messages[indices],
-        )
+        frames = self._log.frames[indices] - controller.plan.event_output.latency_frames
+        words = self._log.messages[indices]
         if acquired(self._log, "written") - first > LOG_EVENTS:
             return [Message(self.now_s, EVENTS_LOST, 0, 0)]
         times_s = np.maximum(self._start_s + frames / controller.engine.rate_hz - AGE_UNIT_S * (words >> 48), 0)

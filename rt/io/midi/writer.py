@@ -6,8 +6,8 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
-import mido
 import numpy as np
 from numpy.typing import NDArray
 
@@ -56,18 +56,24 @@ def score_bytes(score: Score) -> bytes:
 
     Any reader gets every note back, in order: a note lasts a tick or more, and ends before its pitch is struck again.
     """
+    import mido  # Late: few runs write MIDI.
+
     quarters = score.notes["end_s"].max(initial=QUARTER_S) / QUARTER_S
     division = int(np.clip(MOST_TICKS / quarters, COARSEST_DIVISION, FINEST_DIVISION))
-    file = mido.MidiFile(ticks_per_beat=division, charset="utf-8")
+    file, tick_hz = mido.MidiFile(ticks_per_beat=division, charset="utf-8"), division / QUARTER_S
     for part, name in enumerate(score.parts):
         channel = PITCHED_CHANNELS[part % len(PITCHED_CHANNELS)]
-        file.add_track(name).extend(_messages(score.notes[score.notes["part"] == part], channel, division / QUARTER_S))
+        track, now = file.add_track(name), 0
+        for tick, is_on, (pitch, lane), velocity in _events(score.notes[score.notes["part"] == part], channel, tick_hz):
+            kind = "note_on" if is_on else "note_off"
+            track.append(mido.Message(kind, channel=lane, note=pitch, velocity=velocity, time=tick - now))
+            now = tick
     file.tracks[0].insert(1, mido.MetaMessage("set_tempo", tempo=round(1e6 * QUARTER_S)))
     file.save(file=(content := io.BytesIO()))
     return content.getvalue()
 
 
-def _messages(notes: NDArray[np.void], part_channel: int, tick_hz: float) -> Iterator[mido.Message]:
+def _events(notes: NDArray[np.void], part_channel: int, tick_hz: float) -> list[tuple[Any, ...]]:
     # Readers sort notes by time and then by pitch, so only a rising chord can share a tick and keep its order.
     nudges = np.cumsum(np.diff(notes["pitch"], prepend=-1) <= 0)
     starts = np.maximum.accumulate(np.rint(notes["start_s"].clip(0) * tick_hz).astype(int) - nudges) + nudges
@@ -78,8 +84,4 @@ def _messages(notes: NDArray[np.void], part_channel: int, tick_hz: float) -> Ite
         events.append((start, True, key, min(max(int(note["velocity"]), 1), 127)))
         events.append((min(end, next_starts.get(key, end)), False, key, 0))
         next_starts[key] = start
-    now = 0
-    for tick, is_on, (pitch, channel), velocity in sorted(events):
-        kind = "note_on" if is_on else "note_off"
-        yield mido.Message(kind, channel=channel, note=pitch, velocity=velocity, time=tick - now)
-        now = tick
+    return sorted(events)

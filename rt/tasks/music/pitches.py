@@ -72,15 +72,12 @@ class History:
 
     def new_rows(self) -> Matrix:
         """Return the rows since the last call. Those that have been overwritten meanwhile are empty."""
-        hops = np.arange(self._next_hop, self._hops_done())
+        hops = np.arange(self._next_hop, acquired(self.state, "hops"))
         rows = self.state.history.take(hops, axis=0, mode="wrap")
-        is_lost = hops <= self._hops_done() - HISTORY_HOPS
+        is_lost = hops <= acquired(self.state, "hops") - HISTORY_HOPS
         rows[is_lost] = 0
         self._next_hop, self.lost_rows = self._next_hop + len(hops), self.lost_rows + int(is_lost.sum())
         return rows
-
-    def _hops_done(self) -> int:
-        return acquired(self.state, "hops")
 
 
 class Grid:
@@ -112,10 +109,6 @@ class PitchTracker:
         self.stream: Stream = (Chain(Mono(), Centred()) if self._is_late else Chain(plugin)).open(rate_hz, channels)
         require_rate(rate_hz)
 
-    @property
-    def seconds(self) -> float:
-        return self.frames / self.stream.rate_hz
-
     def follow(self, blocks: Iterable[ArrayLike]) -> Iterator[Matrix]:
         """Yield rows, 10 ms apart from the start of the recording to its end."""
         stream, pieces = self.stream, self._counted(blocks)
@@ -127,8 +120,10 @@ class PitchTracker:
             runs, hop_s = (history.new_rows() for _ in stream.aligned(pieces)), history.hop_s
         grid = Grid(hop_s)
         for rows in runs:
-            yield grid.take(rows, self.seconds)
-        yield grid.take(np.zeros((1, MOST_PITCHES), np.float32), self.seconds)  # The last row may lie in half a hop.
+            yield grid.take(rows, self.frames / stream.rate_hz)
+        yield grid.take(
+            np.zeros((1, MOST_PITCHES), np.float32), self.frames / stream.rate_hz
+        )  # The last row may lie in half a hop.
 
     def _counted(self, blocks: Iterable[ArrayLike]) -> Iterator[ArrayLike]:
         for piece in in_pieces(blocks, self.stream.rate_hz):

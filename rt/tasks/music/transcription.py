@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,15 +32,8 @@ ARRAY_BLOCK_FRAMES = 1 << 16
 class Transcriber:
     """Every recording starts from the same piano. `piano` is what the last one taught, if the method learns."""
 
-    def __init__(
-        self,
-        *,
-        offline: bool = False,
-        method: str | None = None,
-        piano: str | os.PathLike[str] | None = None,
-        gate_db: float = GATE_DB,
-    ) -> None:
-        self.plugin, self._is_offline = Transcribe(method=method, piano=piano, gate_db=gate_db), offline
+    def __init__(self, *, offline: bool = False, **settings: Any) -> None:
+        self.plugin, self._is_offline = Transcribe(**settings), offline
         self.piano = self.plugin.starting_piano
 
     def hear(self, reader: Reader) -> Score:

@@ -76,7 +76,9 @@ class Decoder:
         (word,) = words
         if self._sound_s(utterance) > word.end_s - word.start_s + SLACK_S:
             return None
-        confidence = min(word.confidence, certainty_of(self.model, utterance.samples, self.speaker))
+        evidence = evidence_for(self.model, utterance.samples, self.speaker)
+        likeness = 0.0 if evidence is None else 0.5 + 0.5 * np.tanh(STEEPNESS * (WEIGHTS @ evidence - EVEN_SUPPORT))
+        confidence = min(word.confidence, float(likeness))
         return replace(word, confidence=confidence) if confidence >= self.confidence else None
 
     def _sound_s(self, utterance: Utterance) -> float:
@@ -99,13 +101,6 @@ def recognize(
     and applies only to words that `is_judged`: not in loud noise, nor with "none" or "mllr".
     """
     return Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz)
-
-
-def certainty_of(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> float:
-    """Return from 0 to 1 how like the taught word an utterance of one word is."""
-    if (evidence := evidence_for(model, samples, speaker)) is None:
-        return 0.0
-    return float(0.5 + 0.5 * np.tanh(STEEPNESS * (WEIGHTS @ evidence - EVEN_SUPPORT)))
 
 
 def evidence_for(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> Doubles | None:

@@ -108,9 +108,7 @@ class Steps:
     def __init__(self, speech: Floats, setup: Setup) -> None:
         self._hop_s, self._hold_hops = setup.hop_s, round(HOLD_S / setup.hop_s)
         gains = np.repeat([1, *[amplitude_of(STEP_DB), 1] * REPEATS], self._hold_hops * setup.hop_frames)
-        gains = np.pad(
-            gains, (setup.hop_frames, 0), "edge"
-        )  # So that a frame's newer half is the first to hear a step.
+        gains = np.pad(gains, (setup.hop_frames, 0), "edge")  # A frame's newer half is then the first to hear a step.
         noise = Signal.of((white_noise(len(gains)) * gains).astype(np.float32), setup)
         self._mixture = Mixture(Signal.of(np.resize(speech, len(gains)), setup), noise, STEP_DB)
 

@@ -27,8 +27,7 @@ from sordino.rt.engine.node import compiled_methods
 from sordino.rt.foreign.ladspa import AUDIO, CONTROL, INPUT, OUTPUT, Hint
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.tools.export.image import Image, Word
-from sordino.rt.tools.export.recipe import ExportedControl, Patch, Recipe, StageRecipe
-from sordino.rt.tools.export.runtime import ENTRY_POINTS, Descriptor
+from sordino.rt.tools.export.runtime import ENTRY_POINTS, Descriptor, ExportedControl, Patch, Recipe, StageRecipe
 from sordino.rt.tools.export.stages import TRIED_RATES_HZ, ExportedPort, PlannedStage, Stages, control_ports, loaded_by
 
 CPUS = "portable", "native"

@@ -1,4 +1,7 @@
-"""The compiled code of an exported library: it wires an engine by a recipe, for the rate that its host names."""
+"""The compiled code of an exported library: it wires an engine by a recipe, for the rate that its host names.
+
+The recipe is constant data, whatever the rate. A signal is one port's buffers: 0 is the input, and each stage's follow.
+"""
 
 from sordino.kernels.jit import Arena, Doubles, Ints, Pointer, Struct, kernel
 from sordino.kernels.jit.primitives import address_of, call, doubles_at, floats_at, ints_at
@@ -9,12 +12,64 @@ from sordino.rt.engine.callback import Engine
 from sordino.rt.engine.node import Node, list_rows
 from sordino.rt.engine.schedule import Schedule, Slot
 from sordino.rt.graphs.wiring import Blend, Delay
-from sordino.rt.tools.export.recipe import ExportedControl, Recipe, StageRecipe
 
 LOWEST_RATE_HZ = 8_000
 DEFAULT_TOLERANCE = 1e-6  # Of a control's range. Hosts work a default out in float32, and may miss it by a rounding.
 NODE_STATE, SLOTS = Node.fields["state"].offset, Schedule.fields["slots"].offset
 DELAY_FRAMES = Delay.fields["frames"].offset
+
+
+class Patch(Struct):
+    """What `Plugin.load` wrote to one field."""
+
+    offset: int
+    array_rank: int  # 0 for a number.
+    elements: int
+    data: int
+    size_bytes: int
+
+
+class StageRecipe(Struct):
+    header: int  # The plugin object's bytes, which hold its settings.
+    size_bytes: int
+    patches: list[Patch]
+    inputs: Ints
+    first_output: int
+    output_count: int
+    has_blend: int
+    peers: Ints  # Only a delay has any: it holds its input back until the slowest of these signals has caught up.
+    layout: int  # These five are the addresses of functions, or 0.
+    init: int
+    process: int
+    work: int
+    apply_work: int
+
+
+class ExportedControl(Struct):
+    """A live parameter behind a control port."""
+
+    stage: int
+    offset: int  # From the start of the running `Stage`.
+    exported: float
+    low: float
+    high: float
+    is_switch: int
+
+
+class Recipe(Struct):
+    """The ports are the controls, the audio inputs, the audio outputs and the latency, in that order."""
+
+    channels: int
+    stages: list[StageRecipe]
+    controls: list[ExportedControl]
+    signal_count: int
+    output: int
+    only_rates_hz: Ints  # Empty if the plugins took every rate that was tried.
+    run_engine: int
+    calloc: int  # These four are the C library's.
+    free: int
+    memcpy: int
+    memset: int
 
 
 @kernel

@@ -45,9 +45,8 @@ def measure_latency(
     """
     # Late, so that importing sordino never loads a driver's bindings.
     from sordino.rt.tools.latency.algorithmic import measure_delay, measure_reactions
-    from sordino.rt.tools.latency.live_delays import measure_midi, measure_round_trip
     from sordino.rt.tools.latency.testbed import open_testbed
-    from sordino.rt.tools.latency.timing import LOADS, time_callbacks
+    from sordino.rt.tools.latency.timing import LOADS, measure_midi, measure_round_trip, time_callbacks
 
     asked_sizes = [block_frames] if isinstance(block_frames, int) else sorted(set(block_frames or ()))
     _check(graph, seconds, rate_hz, asked_sizes, sweep=sweep)

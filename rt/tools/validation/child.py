@@ -5,8 +5,8 @@ import os
 import sys
 from typing import NoReturn
 
-from sordino.rt.base.child_process import crash_quietly, end_after
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.system import crash_quietly, end_after
 from sordino.rt.compiled.objects import on_bad_index
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.engine.node import Hosted

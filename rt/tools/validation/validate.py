@@ -7,8 +7,8 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from sordino.rt.base.child_process import TIMED_OUT, crash_of
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.base.system import TIMED_OUT, crash_of
 from sordino.rt.tools.validation.checks import CHECKS, EXTREMES, SAFE_CODE, TIME
 
 LOADS, INDICES = "loads", "indices"

@@ -14,6 +14,7 @@ from sordino.rt.base.remarks import remark
 from sordino.rt.base.stamp import STEM, is_stem, stamp
 from sordino.rt.io.audiofile.formats import Audio
 from sordino.rt.io.audiofile.reader import open_reader
+from sordino.rt.io.midi.writer import write_score
 from sordino.rt.plugins.limiter import write_all
 from sordino.rt.tasks.files import blaming, open_result, remark_on_samples
 from sordino.rt.tasks.music.separation import Separation, Separator
@@ -67,8 +68,6 @@ def _separate_file(separation: Separation, names: list[str], alignment: Path | N
             result = enter(open_result(target, reader.format, source, source_is_raw=is_raw))
             write_all(remix_blocks(), result, reader.format, target)
         if aligned:
-            from sordino.rt.io.midi.writer import write_score
-
             write_score(separator.played(), aligned)
         if job.picture:
             draw_stems(spectrograms, separator.played(), source.name, job.picture)

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.base.errors import SordinoError, UsageError
@@ -26,15 +25,11 @@ STEPS = {"←": -1, "→": 1}
 MOST_TYPED = 1024
 
 
-@dataclass(frozen=True)
-class ListedParameter:
-    place: str
+class ListedParameter(NamedTuple):
+    path: str
+    place: str  # The two halves of the path.
     name: str
     parameter: Parameter
-
-    @property
-    def path(self) -> str:
-        return f"{self.place}.{self.name}"
 
 
 class ParameterList:
@@ -51,7 +46,7 @@ class ParameterList:
             controls = []
             for path, parameter in self._running.parameters.items():
                 place, _, name = path.rpartition(".")
-                controls.append(ListedParameter(place, name, parameter))
+                controls.append(ListedParameter(path, place, name, parameter))
             self._listed = graph, controls
         return self._listed[1]
 
@@ -59,11 +54,8 @@ class ParameterList:
     def bypasses(self) -> dict[str, bool]:
         return {place: self._running.get(f"{place}.{HOST_PREFIX}bypass") for place in self._running.graph.steps}
 
-    def value_of(self, control: ListedParameter) -> Any:
-        return self._running.get(control.path)
-
     def text_of(self, control: ListedParameter) -> str:
-        value, parameter = self.value_of(control), control.parameter
+        value, parameter = self._running.get(control.path), control.parameter
         if isinstance(value, bool):
             return "on" if value else "off"
         if isinstance(parameter, Number) and isinstance(value, float):
@@ -80,7 +72,7 @@ class ParameterList:
         running = self._running
         if control.parameter.live:
             running.set(control.path, value)
-        elif value != self.value_of(control):
+        elif value != self._running.get(control.path):
             with running.changing:
                 plugin = running.graph.steps[control.place].plugin
                 settings = running.settings_of(control.place) | {control.name: value}
@@ -90,7 +82,7 @@ class ParameterList:
         self.set(control, parse_setting(control.parameter, text))
 
     def step(self, control: ListedParameter, direction: int) -> None:
-        parameter, value = control.parameter, self.value_of(control)
+        parameter, value = control.parameter, self._running.get(control.path)
         if isinstance(parameter, PythonOnly):
             raise UsageError(f"press enter and type a value: {parameter.range_text}")
         if isinstance(parameter, Choice):
