@@ -15,10 +15,9 @@ from sordino import evaluate_trackers
 from sordino.kernels.jit import Floats
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.tasks.files import audio_files_in
-from sordino.rt.tools.evaluation.candidates import candidates_of
-from sordino.rt.tools.evaluation.material import Setup, Source, levelled, load_noises, load_speech
+from sordino.rt.tools.evaluation.material import Setup, Source, candidates_of, levelled, load_noises, load_speech
 from sordino.rt.tools.evaluation.measures import cost_of
-from sordino.rt.ui.pictures.evaluation import draw_mean_errors
+from sordino.rt.ui.pictures.evaluation import draw_against_snr
 from sordino.rt.ui.reports.evaluation import heading, noise_rows, summary_rows
 
 from .tables import table
@@ -76,7 +75,7 @@ def main() -> None:
     table(noise_rows(evaluation))
     table(finding_rows(evaluation))
     if options.plot:
-        draw_mean_errors(evaluation, options.plot)
+        draw_against_snr(evaluation, options.plot)
         Image.open(options.plot).quantize(128).save(options.plot, optimize=True)  # Smaller, for the repository.
 
 

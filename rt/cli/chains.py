@@ -11,12 +11,13 @@ from sordino.rt.cli.audio import LIVE_OPTIONS, ONLY_LIVE, make_live, named_files
 from sordino.rt.cli.crashes import guarding
 from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import Reader
+from sordino.rt.graphs.graph import Graph
+from sordino.rt.io.audiofile.formats import Audio, Reader
 from sordino.rt.presets.writer import check_target, save_preset
-from sordino.rt.tasks.files import reserve_stdout
+from sordino.rt.tasks.files import render_file, reserve_stdout
 from sordino.rt.ui.messages import tell
-from sordino.rt.ui.runs.chains import process_files
-from sordino.rt.ui.runs.folders import MIDI_FILE, Files
+from sordino.rt.ui.pictures.spectrogram import Spectrogram, draw_before_and_after
+from sordino.rt.ui.runs.folders import MIDI_FILE, Files, Job, write_each
 
 MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "channels", "raw", "plot", "words")
 
@@ -96,3 +97,26 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
             if options.save_preset:
                 save_preset(live, options.save_preset)
                 tell(f"saved {options.save_preset}")
+
+
+def process_files(graph: Graph, files: Files) -> None:
+    write_each(files, lambda job: _process_file(graph, job), inputs=graph.files)
+
+
+def _process_file(graph: Graph, job: Job) -> None:
+    before, after, frames_done = Spectrogram(), Spectrogram(), 0
+    watched: Reader | None = None
+
+    def watch_input(reader: Reader, block: Audio) -> None:
+        nonlocal before, after, frames_done, watched
+        if reader is not watched:  # The file may be run again.
+            before, after, frames_done, watched = Spectrogram(), Spectrogram(), 0, reader
+        frames_done += len(block)
+        job.advance(frames_done, reader.frames)
+        if job.picture:
+            before.watch(reader, block)
+
+    watch_output = (lambda reader, block: after.watch(reader, block)) if job.picture else None
+    render_file(graph, job.source, job.target, raw=job.raw, watch_input=watch_input, watch_output=watch_output)
+    if job.picture:
+        draw_before_and_after(before, after, job.source.name, job.picture)

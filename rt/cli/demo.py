@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sordino.rt.cli.chains import process_files
 from sordino.rt.cli.options import path_argument
 from sordino.rt.demo import CLIP
 from sordino.rt.demo.quartet import perform, quartet
@@ -21,7 +22,6 @@ from sordino.rt.plugins.denoise import Denoise
 from sordino.rt.tasks.files import render_file
 from sordino.rt.tasks.music.separation import LATENCY_MS, Separation
 from sordino.rt.tasks.music.transcription import Transcriber, write_performance
-from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 from sordino.rt.ui.runs.notes import write_notes
 from sordino.rt.ui.runs.separation import separate_files

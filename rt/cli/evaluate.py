@@ -3,21 +3,23 @@
 import argparse
 import contextlib
 import functools
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from sordino.rt.base.errors import UsageError
 from sordino.rt.cli.options import path_argument
 from sordino.rt.tools.evaluation.evaluate import SNRS_DB, evaluate_trackers
-from sordino.rt.ui.pictures.evaluation import draw_estimates, draw_mean_errors, draw_variances
+from sordino.rt.ui.pictures.evaluation import draw_against_snr, draw_estimates
 from sordino.rt.ui.progress import ProgressBar
 from sordino.rt.ui.reports.evaluation import evaluation_text, write_results, write_summaries
 from sordino.rt.ui.runs.folders import reserved
 
-WRITERS = {
+WRITERS: dict[Path, Callable[[Any, Path], None]] = {
     Path("summary.csv"): write_summaries,
     Path("results.csv"): write_results,
-    Path("mean-error.png"): draw_mean_errors,
-    Path("variance.png"): draw_variances,
+    Path("mean-error.png"): draw_against_snr,
+    Path("variance.png"): functools.partial(draw_against_snr, measure="variance_db2"),
     Path("estimates.png"): draw_estimates,
 }
 

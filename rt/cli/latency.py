@@ -7,6 +7,8 @@ from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.cli.options import add_trust_option, path_argument
 from sordino.rt.ui.progress import ProgressBar
 
+PASSED_ON = "sweep", "seconds", "backend", "rate_hz", "block_frames", "input", "output", "monitor", "loop"
+
 
 def block_sizes(text: str) -> list[int]:
     try:
@@ -22,12 +24,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--sweep", action="store_true", help="try block sizes, idle and under load, and recommend one")
     add("--seconds", type=float, default=1, metavar="S", help="how long to time each case (default: %(default)s)")
     add("--backend", choices=("jack", "portaudio", "dummy", "simulated"), help="default: the first of these that works")
-    add("--block", type=block_sizes, metavar="FRAMES", help="the block size; with --sweep, a list such as 64,128,256")
-    add("--rate", type=int, metavar="HZ", help="the device's rate")
+    about = "the block size; with --sweep, a list such as 64,128,256"
+    add("--block", dest="block_frames", type=block_sizes, metavar="FRAMES", help=about)
+    add("--rate", dest="rate_hz", type=int, metavar="HZ", help="the device's rate")
     add = parser.add_argument_group("the round trip (plays a second of quiet noise)").add_argument
-    add("--output-device", metavar="DEVICE", help="play into a cable or a loudspeaker on this device")
+    add("--output-device", dest="output", metavar="DEVICE", help="play into a cable or a loudspeaker on this device")
     add("--monitor", action="store_true", help="the same, on the default device")
-    add("--input-device", metavar="DEVICE", help="where it comes back, if not on the default device")
+    add("--input-device", dest="input", metavar="DEVICE", help="where it comes back, if not on the default device")
     add("--loop", action="store_true", help="instead, patch our own JACK output to our input")
     add = parser.add_argument_group("the result").add_argument
     add("--json", action="store_true", help="print JSON in place of the tables")
@@ -50,19 +53,7 @@ def run(options: argparse.Namespace) -> None:
     with contextlib.ExitStack() as stack:
         picture = options.plot and stack.enter_context(reserved(options.plot, PICTURE, []))
         with ProgressBar("measuring") as bar:
-            report = measure_latency(
-                chain,
-                sweep=options.sweep,
-                seconds=options.seconds,
-                backend=options.backend,
-                rate_hz=options.rate,
-                block_frames=options.block,
-                input=options.input_device,
-                output=options.output_device,
-                monitor=options.monitor,
-                loop=options.loop,
-                progress=bar.advance_to,
-            )
+            report = measure_latency(chain, progress=bar.advance_to, **{key: vars(options)[key] for key in PASSED_ON})
         print((report_json if options.json else report_text)(report, options.chain), flush=True)
         if picture:
             draw_latency(report, options.chain, picture)

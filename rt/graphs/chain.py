@@ -37,9 +37,8 @@ class Chain(Graph):
             if isinstance(item, Chain):
                 audio, events = self._add_nested(item, audio, events, depth + 1)
             else:
-                audio, events = self._add_insert(
-                    item if isinstance(item, Insert) else Insert(item), audio, events, depth
-                )
+                insert = item if isinstance(item, Insert) else Insert(item)
+                audio, events = self._add_insert(insert, audio, events, depth)
         return audio, events
 
     def _add_nested(self, chain: "Chain", audio: Port, events: Port, depth: int) -> tuple[Port, Port]:

@@ -16,9 +16,8 @@ from sordino.rt.contract.events import EventLog
 from sordino.rt.contract.jobs import Worker, worker_for
 from sordino.rt.engine.array_call import array_function
 from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
-from sordino.rt.engine.fade import Fade
 from sordino.rt.engine.node import Instance
-from sordino.rt.engine.schedule import Plan
+from sordino.rt.engine.schedule import Fade, Plan
 from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.graphs.wiring import Group
 from sordino.rt.io.audio_thread import request_realtime
@@ -237,4 +236,5 @@ class DeviceRunner:
             plan = self.controller.plan
             self._workers.serve(*self.controller.plans)
             self._device.announce_latency(plan.latency_frames)
-            self.memory.hold(self._device.context, self.controller.engine, plan.schedule, plan.buffers)
+            buffers = [instance.outputs for instance in plan.tasks]  # The schedule knows them only by address.
+            self.memory.hold(self._device.context, self.controller.engine, plan.schedule, buffers)

@@ -23,7 +23,6 @@ from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, MidiNotes, parse_parts
 from sordino.rt.plugins.remix import RESIDUAL, Mixing
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
-from sordino.rt.plugins.separate import Advice
 
 REMIX = "*"  # The port's name, which no part can have.
 LOWEST_RATE_HZ = 8000
@@ -31,6 +30,14 @@ LONGEST_DELAY_MS = 30  # The masks need the rest of their window for the past.
 UNMET_S = 5  # A shorter run may simply have ended before the music began.
 EVENTS, PLAYER, FOLLOWER, PORT = range(4)  # Where the notes come from.
 AUTO = len(STARTS)
+
+
+class Advice(NamedTuple):
+    """The two errors of `require_fit`, in the terms of whoever gave the notes."""
+
+    notes: str = "the notes"
+    to_lower: str = "move them with Score.fitted(transpose=-12)"
+    to_fit: str = "pass follow=True, or move them with Score.fitted"
 
 
 def _as_given(label: str, value: object) -> object:
@@ -244,14 +251,6 @@ class Separate(Mixing, Judging):
             separator.masks.hit_drum(event.part)
             separator.judge.heard_s += separator.hop_s
         separator.has_news |= event.status in (NOTE_START, DRUM_HIT)
-
-
-class Advice(NamedTuple):
-    """The two errors of `require_fit`, in the terms of whoever gave the notes."""
-
-    notes: str = "the notes"
-    to_lower: str = "move them with Score.fitted(transpose=-12)"
-    to_fit: str = "pass follow=True, or move them with Score.fitted"
 
 
 def require_fit(separator: Separator, advice: Advice) -> None:

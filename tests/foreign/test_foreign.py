@@ -16,6 +16,7 @@ from helpers import RATE, SORDINO, build_library, in_blocks, messages, noise, so
 
 from sordino import Chain, Graph, Live, load_preset, render_file
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.cli.chains import process_files
 from sordino.rt.demo.quartet import quartet
 from sordino.rt.engine.hosted.open_plugins import look_at_all
 from sordino.rt.foreign import scan
@@ -25,7 +26,6 @@ from sordino.rt.foreign.description import Control
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.presets.chain_text import parse_chain
 from sordino.rt.ui.reports.listings import plugins_text
-from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
 BUNDLES = [Path("/usr/lib/lv2", f"{name}.lv2") for name in ("mda", "dpl", "midifilter", "zeroconvo", "eg-midigate")]

@@ -13,9 +13,9 @@ from mutagen import id3
 
 from sordino import Chain
 from sordino.rt.base.atomic import PIPE
+from sordino.rt.cli.chains import process_files
 from sordino.rt.io.audiofile import wav
 from sordino.rt.tasks.files import audio_files_in
-from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
 pytestmark = pytest.mark.slow

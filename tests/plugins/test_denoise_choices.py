@@ -14,8 +14,8 @@ from sordino.kernels.jit import f32
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.kernels.noise.trackers.tracker import Tracker
 from sordino.rt.base.errors import SordinoError, UsageError
+from sordino.rt.cli.chains import process_files
 from sordino.rt.presets.chain_text import parse_chain
-from sordino.rt.ui.runs.chains import process_files
 from sordino.rt.ui.runs.folders import Files
 
 pytestmark = pytest.mark.slow

@@ -1,13 +1,18 @@
 """MIDI ports through python-rtmidi, and the list of all that sordino can use."""
 
 import contextlib
+import ctypes
+import os
+import platform
+import sys
 import threading
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any, ClassVar
 
-from sordino.rt.base.c_stderr import silenced
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.poller import Poller
 from sordino.rt.contract.events import EVENTS_LOST
@@ -21,6 +26,9 @@ CLIENT_NAME, SENDER_NAME, PORT_NAME = "sordino-rtmidi", "sordino-rtmidi-out", "s
 QUEUE_MESSAGES = 4096
 POLL_S = 0.001
 DRAIN_S = 0.1  # Under JACK, the last messages wait for a cycle.
+
+_lock = threading.Lock()
+_saved_streams: list[int | None] = []  # One for each `silenced` in progress; the first is the real stream.
 
 
 class RtMidiPort:
@@ -161,3 +169,32 @@ def _explained(failure: str) -> Iterator[None]:
             yield
     except rtmidi.RtMidiError as error:
         raise Unavailable(f"{failure} ({error}); see `sordino devices`") from error
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Discard C's `stderr` for a while, where the C library allows it: glibc and macOS. [thread-safe]
+
+    RtMidi has no quiet setting. Redirecting descriptor 2 would also swallow what other threads print meanwhile. Python
+    does not write through C's `stderr` variable, so pointing that at the null device loses nothing of ours.
+    """
+    with _lock:
+        stderr, null = _streams()
+        _saved_streams.append(stderr.value)
+        stderr.value = null
+    try:
+        yield
+    finally:
+        with _lock:
+            stderr.value = _saved_streams.pop()
+
+
+@cache
+def _streams() -> tuple[ctypes.c_void_p, int | None]:
+    """Return the `stderr` variable and a stream on the null device, or a dummy where it is a constant."""
+    if sys.platform != "darwin" and platform.libc_ver()[0] != "glibc":
+        return ctypes.c_void_p(), None
+    libc = ctypes.CDLL(None)
+    libc.fopen.restype = ctypes.c_void_p
+    stderr = ctypes.c_void_p.in_dll(libc, "__stderrp" if sys.platform == "darwin" else "stderr")
+    return stderr, libc.fopen(os.fsencode(os.devnull), b"w") or stderr.value

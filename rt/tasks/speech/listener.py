@@ -39,7 +39,7 @@ class Commands:
 
     def __init__(self, rules: Iterable[str], words: Sequence[str], live: Live) -> None:
         self._live, self._posted_ns = live, 0
-        self.actions: dict[str, list[Callable[[], None]]] = {}
+        self.actions: dict[str, list[Callable[[], None]]] = {}  # By word. Call them from one thread.
         for rule in rules:
             word, _, action = unicodedata.normalize("NFC", rule).rpartition("=")
             word, action = word.strip(), " ".join(action.split())
@@ -48,11 +48,6 @@ class Commands:
             word = word if word in words else look_up("word", word, words)
             midi = MIDI_TEXT.fullmatch(action)
             self.actions.setdefault(word, []).append(self._message(midi) if midi else self._change(action))
-
-    def obey(self, word: str) -> None:
-        """Call this from one thread."""
-        for action in self.actions.get(word, ()):
-            action()
 
     def _message(self, text: re.Match[str]) -> Callable[[], None]:
         channel, kind, data = int(text[1] or 1), text[2].lower(), [int(number) for number in text[3].split()]
@@ -175,7 +170,8 @@ class Listener:
         words = self._decoder.decode(utterance)
         command = self._decoder.command_in(utterance, words) if may_command and self._commands.actions else None
         if command and command.word in self._commands.actions:
-            self._commands.obey(command.word)
+            for action in self._commands.actions[command.word]:
+                action()
             self.obeyed += 1
         if sure := self._decoder.sure(words):
             self.latest = sure

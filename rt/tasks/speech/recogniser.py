@@ -17,8 +17,7 @@ from sordino.kernels.adapt.speaker import (
     transformed,
 )
 from sordino.rt.base.errors import UsageError
-from sordino.rt.tasks.speech.hearing import utterance_frames
-from sordino.rt.tasks.speech.model import WordModel, decode
+from sordino.rt.tasks.speech.model import WordModel, decode, utterance_frames
 
 SPEAKER_SCHEMES = ("mllr", "vts-mllr", "joint")
 SCHEMES = ("none", "vts", *SPEAKER_SCHEMES)

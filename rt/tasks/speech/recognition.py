@@ -9,8 +9,7 @@ from sordino.kernels.jit import Doubles, Floats
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.parameters import look_up
 from sordino.rt.tasks.speech.endpoints import MARGINS_S, Utterance, passages_in
-from sordino.rt.tasks.speech.hearing import utterance_frames
-from sordino.rt.tasks.speech.model import WordModel
+from sordino.rt.tasks.speech.model import WordModel, utterance_frames
 from sordino.rt.tasks.speech.recogniser import (
     SCHEMES,
     SPEAKER_SCHEMES,

@@ -14,8 +14,7 @@ from sordino.kernels.adapt.features import CEPSTRA, FEATURES, STREAMS
 from sordino.rt.base.archives import Archive, ArchiveFormat
 from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.limits import MAX_RATE_HZ
-from sordino.rt.tasks.speech.hearing import LEAST_RATE_HZ
-from sordino.rt.tasks.speech.model import MOST_STATES, WordModel
+from sordino.rt.tasks.speech.model import LEAST_RATE_HZ, MOST_STATES, WordModel
 from sordino.rt.tasks.speech.recogniser import SpeakerTransform
 
 PROFILE_FORMAT = ArchiveFormat("voice profile", version=1, most_bytes=16 << 20)

@@ -14,8 +14,18 @@ from sordino.kernels.jit import Floats, Matrix
 from sordino.kernels.noise.trackers.table import TRACKERS
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import log
-from sordino.rt.tools.evaluation.candidates import Candidate, Choices, candidates_of
-from sordino.rt.tools.evaluation.material import Mixture, Setup, Signal, Source, Sources, load_noises, load_speech
+from sordino.rt.tools.evaluation.material import (
+    Candidate,
+    Choices,
+    Mixture,
+    Setup,
+    Signal,
+    Source,
+    Sources,
+    candidates_of,
+    load_noises,
+    load_speech,
+)
 from sordino.rt.tools.evaluation.measures import (
     QUALITY_SNRS_DB,
     Excerpt,

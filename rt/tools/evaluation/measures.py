@@ -19,8 +19,7 @@ from sordino.rt.base.short_time import mean_power
 from sordino.rt.compiled.native import load_methods
 from sordino.rt.tasks.noise.analysis import Analysis
 from sordino.rt.tasks.noise.tracker import NoiseTracker, tracker_class
-from sordino.rt.tools.evaluation.candidates import Candidate
-from sordino.rt.tools.evaluation.material import LEVEL, Mixture, Setup, Signal, white_noise
+from sordino.rt.tools.evaluation.material import LEVEL, Candidate, Mixture, Setup, Signal, white_noise
 from sordino.rt.tools.evaluation.report import Scores
 
 EXCERPT_S = 6.0

@@ -28,7 +28,11 @@ def dummy_jack_server(rate_hz: int, block_frames: int) -> Iterator[None]:
     if not shutil.which("jackd"):
         raise Unavailable("jackd is not installed (on Debian or Ubuntu: apt install jackd2)")
     for name in SERVER_NAMES:
-        with _default_server(name), contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as stack:
+            if SERVER_VARIABLE in os.environ:
+                stack.callback(os.environ.update, {SERVER_VARIABLE: os.environ[SERVER_VARIABLE]})
+            os.environ[SERVER_VARIABLE] = name
+            stack.callback(os.environ.pop, SERVER_VARIABLE)
             if _claim(name, stack) and not _is_running() and _start(name, rate_hz, block_frames, stack):
                 yield
                 return
@@ -63,19 +67,6 @@ def _stop(server: subprocess.Popen[bytes]) -> None:
         server.wait(STOP_S)
     server.kill()
     server.wait()
-
-
-@contextlib.contextmanager
-def _default_server(name: str) -> Iterator[None]:
-    earlier = os.environ.get(SERVER_VARIABLE)
-    os.environ[SERVER_VARIABLE] = name
-    try:
-        yield
-    finally:
-        if earlier is None:
-            del os.environ[SERVER_VARIABLE]
-        else:
-            os.environ[SERVER_VARIABLE] = earlier
 
 
 def visitor() -> contextlib.closing[JackClient]:

@@ -22,14 +22,6 @@ if TYPE_CHECKING:
 MARKERS = "os^vD<>PX*h"  # One more than the colours, so that the pairs do not repeat.
 
 
-def draw_mean_errors(evaluation: Evaluation, path: Path) -> None:
-    _draw_against_snr(evaluation, "mean_db", "mean log error, dB", path)
-
-
-def draw_variances(evaluation: Evaluation, path: Path) -> None:
-    _draw_against_snr(evaluation, "variance_db2", "error variance, dB²", path)
-
-
 def draw_estimates(evaluation: Evaluation, path: Path) -> None:
     """Save a panel for each tracker in the modulated noise, whose swings show how fast each one is."""
     trace = evaluation.traces[MODULATED]
@@ -45,7 +37,8 @@ def draw_estimates(evaluation: Evaluation, path: Path) -> None:
     save_png(figure, path)
 
 
-def _draw_against_snr(evaluation: Evaluation, measure: str, label: str, path: Path) -> None:
+def draw_against_snr(evaluation: Evaluation, path: Path, measure: str = "mean_db") -> None:
+    label = {"mean_db": "mean log error, dB", "variance_db2": "error variance, dB²"}[measure]
     figure, panels = _panels(heading(evaluation), list(evaluation.traces), 4, (3, 3), ("SNR, dB", label))
     for panel, noise in zip(panels, evaluation.traces, strict=True):
         for tracker, style in zip(evaluation.summaries, _styles(), strict=False):

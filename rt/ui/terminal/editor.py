@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.base.errors import SordinoError, UsageError
@@ -25,7 +26,8 @@ STEPS = {"←": -1, "→": 1}
 MOST_TYPED = 1024
 
 
-class ListedParameter(NamedTuple):
+@dataclass(frozen=True)
+class ListedParameter:
     path: str
     place: str  # The two halves of the path.
     name: str
