@@ -76,7 +76,7 @@ def main() -> None:
                 slot, start_s = divmod(word.start_s, SLOT_S)
                 is_right = word.word == known[int(slot)].word and abs(start_s - ONSET_S) < ON_TIME_S
                 counts[f"{'obeyed' if is_right else 'mistaken'}, {name}"].append(word.confidence)
-            words = [each.word for each in decoder.words_in(audio, RATE_HZ)]
+            words = [each.word for each in decoder.sure(decoder.all_words_in(audio, RATE_HZ))]
             errors[name] += word_errors([clip.word for clip in known], words)
             counts[f"other digits, {name}"] += [w.confidence for w in commands(decoder, session(others, noise, snr_db))]
             for row, said in (("obeyed", known), ("mistaken", known), ("other digits", others)):

@@ -122,9 +122,8 @@ def _encoding(
 
                 writer = stack.enter_context(coded_writer.open_writer(file, path, codec, source_tags, is_live=is_live))
         yield stack.enter_context(adapted(writer, format, codec, path))
-    if MUXERS.get(suffix) in ("aiff", "flac", "ipod", "mp3", "ogg") or (
-        MUXERS.get(suffix) == "mp4" and not source_tags.has_picture
-    ):
+    muxer = MUXERS.get(suffix)
+    if muxer in ("aiff", "flac", "ipod", "mp3", "ogg") or (muxer == "mp4" and not source_tags.has_picture):
         tags.write(source_tags, Path(file.name), path)
 
 

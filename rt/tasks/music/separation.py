@@ -91,9 +91,8 @@ class Separation:
             most_ms = VOICES_LATENCY_MS if latency_ms is None else latency_ms
             plugin = Separate(parts, latency_ms=min(most_ms, LATENCY_MS))
             heard = graph.add(Pitch(voices=voices, latency_ms=most_ms - plugin.latency_ms), graph.input)
-            ports = graph.add(
-                plugin, graph.input, events=graph.add(MidiNotes(range(voices)), graph.input, events=heard)
-            )
+            notes = graph.add(MidiNotes(range(voices)), graph.input, events=heard)
+            ports = graph.add(plugin, graph.input, events=notes)
         self.advice = plugin.advice = advice or plugin.advice
         stems = [
             graph.add_chain(self.effects.get(name, Chain()), ports[name], prefix=f"{name}.") for name in self.stems

@@ -46,9 +46,6 @@ class Decoder:
             raise UsageError(f"{adapt} makes no use of a voice; leave one out, or adapt with joint, vts-mllr or mllr")
         self.speaker = voice.speaker_for(model, self.scheme) if voice else None
 
-    def words_in(self, recording: Recording, rate_hz: float | None = None) -> list[HeardWord]:
-        return self.sure(self.all_words_in(recording, rate_hz))
-
     def all_words_in(self, recording: Recording, rate_hz: float | None = None) -> Iterator[HeardWord]:
         blocks = mono_blocks(recording, rate_hz, self.model.rate_hz)
         for passage in passages_in(blocks, self.model.rate_hz):
@@ -99,7 +96,8 @@ def recognize(
     Words under `confidence` are left out, and with them most that were never taught. By default it is 0.5,
     and applies only to words that `is_judged`: not in loud noise, nor with "none" or "mllr".
     """
-    return Decoder(words, voice, adapt, confidence).words_in(recording, rate_hz)
+    decoder = Decoder(words, voice, adapt, confidence)
+    return decoder.sure(decoder.all_words_in(recording, rate_hz))
 
 
 def evidence_for(model: WordModel, samples: Floats, speaker: SpeakerTransform | None) -> Doubles | None:
