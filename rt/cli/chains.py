@@ -44,7 +44,7 @@ def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     if not files.go_to_folder and _wants_notes(chain, files.target):
         rerun_if_late(functools.partial(_write_notes, chain, files), files.sources[0], files.target)
     else:
-        write_each(files, functools.partial(process_file, chain), inputs=chain.files)
+        process_files(chain, files)
 
 
 def _wants_notes(chain: Chain, target: Path | None) -> bool:
@@ -99,7 +99,11 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
                 tell(f"saved {options.save_preset}")
 
 
-def process_file(graph: Graph, job: Job) -> None:
+def process_files(graph: Graph, files: Files) -> None:
+    write_each(files, lambda job: _process_file(graph, job), inputs=graph.files)
+
+
+def _process_file(graph: Graph, job: Job) -> None:
     before, after, frames_done = Spectrogram(), Spectrogram(), 0
     watched: Reader | None = None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sordino.rt.cli.chains import process_file
+from sordino.rt.cli.chains import process_files
 from sordino.rt.cli.options import path_argument
 from sordino.rt.demo import CLIP
 from sordino.rt.demo.quartet import perform, quartet
@@ -22,7 +22,7 @@ from sordino.rt.plugins.denoise import Denoise
 from sordino.rt.tasks.files import render_file
 from sordino.rt.tasks.music.separation import LATENCY_MS, Separation
 from sordino.rt.tasks.music.transcription import Transcriber, write_performance
-from sordino.rt.ui.runs.folders import Files, write_each
+from sordino.rt.ui.runs.folders import Files
 from sordino.rt.ui.runs.notes import write_notes
 from sordino.rt.ui.runs.separation import separate_files
 
@@ -45,7 +45,7 @@ def _denoise(folder: Path) -> str:
     chain = Chain(Denoise())
     before, after, picture = folder / "noisy.wav", folder / "denoised.wav", folder / "denoise.png"
     render_file(Chain(), CLIP, before)
-    write_each(Files([before], after, plot=picture), lambda job: process_file(chain, job))
+    process_files(chain, Files([before], after, plot=picture))
     noisy, rate_hz = read_audio(CLIP)
     stream, started_s = chain.open(rate_hz), time.perf_counter()
     clean = stream.render(noisy)

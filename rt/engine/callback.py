@@ -2,11 +2,12 @@
 
 import functools
 
-from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Pointer, Struct, f32, kernel
+from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Matrix, Pointer, Struct, f32, kernel
 from sordino.kernels.jit.audit import CALL_BY_ADDRESS, CLOCK_CALLS
 from sordino.kernels.jit.primitives import (
     address_of,
     call,
+    doubles_at,
     floats_at,
     flush_subnormals,
     ints_at,
@@ -18,10 +19,12 @@ from sordino.kernels.jit.primitives import (
 )
 from sordino.rt.base.limits import BLOCK_FRAMES
 from sordino.rt.compiled.native import Library, load_functions
-from sordino.rt.contract.events import EventLog
-from sordino.rt.engine.knobs import KnobReader
+from sordino.rt.contract.events import Event, EventLog, EventReader
+from sordino.rt.contract.midi import CONTROL, CONTROL_VALUES
 from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.engine.schedule import Schedule
+
+GRID_FRAMES = 16  # Knobs turn on this grid of the engine's clock, so that a flood cannot cut blocks into crumbs.
 
 STARTED_NS, DURATION_NS, START_FRAME, FRAMES, FIRST_SLOT_NS = range(5)  # The columns of a row.
 
@@ -29,6 +32,61 @@ ENGINE_CALLS = CALL_BY_ADDRESS, *CLOCK_CALLS
 COMMANDS = 1024
 TIMED_CALLBACKS = 8192
 LARGEST_SAMPLE = f32(1e12)  # 240 dB over full scale is no audio, and the power of more would overflow a float32.
+
+
+class Knob(Struct):
+    """A MIDI mapping on the audio thread: a control change looks a value up, and writes it into a plugin."""
+
+    controller: int
+    channel: int  # From 1, or 0 for any.
+    target: int  # A parameter's address.
+    values: Doubles  # One for each position.
+
+
+class KnobSet(Struct):
+    """It never changes: other mappings get another set."""
+
+    knobs: list[Knob]
+
+
+class KnobReader(Struct):
+    """Follows the engine's MIDI input, and tells where a block must be cut for the next knob. [audio-thread]"""
+
+    knob_set: Pointer[KnobSet]
+    events: EventReader
+    event: Event
+    is_holding: bool  # Whether `event` has been read and is still to be obeyed, at `due_frame`.
+    due_frame: int
+
+    def turn(self, now_frame: int, frames: int) -> int:
+        """Obey all that is due, and return how many of the next `frames` may pass before more is."""
+        if address_of(self.knob_set) == 0:  # An exported library has none.
+            return frames
+        while self.is_holding or self.hold_next(now_frame, frames):
+            if self.due_frame > now_frame:
+                return min(self.due_frame - now_frame, frames)
+            self.is_holding = False
+            knobs = self.knob_set.knobs
+            for index in range(len(knobs)):
+                knob = knobs[index]
+                if self.moves(knob):
+                    doubles_at(knob.target, 1)[0] = knob.values[self.event.data2 & CONTROL_VALUES - 1]
+        return frames
+
+    def hold_next(self, now_frame: int, frames: int) -> bool:
+        knobs = self.knob_set.knobs
+        while self.events.read(self.event, now_frame, frames):
+            for index in range(len(knobs)):
+                if self.moves(knobs[index]):
+                    self.due_frame = (now_frame + self.event.frame + GRID_FRAMES - 1) & -GRID_FRAMES
+                    self.is_holding = True
+                    return True
+        return False
+
+    def moves(self, knob: Knob) -> bool:
+        status = self.event.status
+        is_heard = knob.channel == 0 or knob.channel == (status & 0x0F) + 1
+        return status & 0xF0 == CONTROL and self.event.data1 == knob.controller and is_heard
 
 
 class Trace(Struct):

@@ -22,8 +22,7 @@ from sordino.rt.contract.events import LOG_EVENTS
 from sordino.rt.contract.midi import CONTROL
 from sordino.rt.contract.parameters import Parameter, look_up
 from sordino.rt.contract.plugin import Plugin
-from sordino.rt.engine.callback import COMMANDS, FIRST_SLOT_NS, Engine, acquired, load_engine, publish
-from sordino.rt.engine.knobs import Knob, KnobSet
+from sordino.rt.engine.callback import COMMANDS, FIRST_SLOT_NS, Engine, Knob, KnobSet, acquired, load_engine, publish
 from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Fade, Plan
 from sordino.rt.graphs.graph import Graph

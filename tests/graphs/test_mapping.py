@@ -17,7 +17,7 @@ from sordino import (
     load_preset,
     save_preset,
 )
-from sordino.rt.engine.knobs import GRID_FRAMES
+from sordino.rt.engine.callback import GRID_FRAMES
 from sordino.rt.ui.terminal.editor import Editor, ParameterList
 from sordino.rt.ui.terminal.keys import decode_keys
 
