@@ -29,7 +29,7 @@ VELOCITY = 80
 BEND_STEPS = CENTRE // 2  # To a semitone, in MIDI's default range.
 LEAST_BEND_SEMITONES = 0.1
 
-TABLES = Path(__file__).with_name("models") / "duan_zhang.npz"
+TABLES = ENSEMBLE.with_name("duan_zhang.npz")
 
 
 def require_rate(rate_hz: float) -> None:
