@@ -135,9 +135,7 @@ def test_an_offset_is_resampled_without_clicks(rate, frames):
 def test_an_offset_changes_neither_a_model_nor_a_profile(model):
     def learned(offset):
         clips = [spaced([say("aie", seed, RATE)], 0.3, RATE, 0.001) / 20 + offset for seed in range(4)]
-        return learn_words({"café": clips}, RATE).longest_word_s, enroll(clips, RATE, words=model).parts[
-            "words"
-        ].arrays["joint"]
+        return learn_words({"café": clips}, RATE).longest_word_s, enroll(clips, RATE, words=model).arrays["words.joint"]
 
     (word_s, transform), (offset_word_s, offset_transform) = learned(0), learned(0.3)
     assert offset_word_s == pytest.approx(word_s, abs=0.011)

@@ -15,7 +15,7 @@ from sordino.rt.tasks.speech.endpoints import passages_in
 from sordino.rt.tasks.speech.model import WordModel, train_words
 from sordino.rt.tasks.speech.recogniser import SPEAKER_SCHEMES, enrol
 from sordino.rt.tasks.speech.sources import RATE_HZ, Recording, files_of, mono_blocks, path_of, start_of
-from sordino.rt.tasks.speech.stored import MOST_WORDS, Profile, digest_of
+from sordino.rt.tasks.speech.stored import MOST_WORDS, WORDS, Profile, digest_of
 
 FEWEST_CLIPS, MOST_CLIPS = 2, 20_000  # Of a word, and in all.
 SHORTEST_CLIP_S, LONGEST_CLIP_S = 0.05, 15
@@ -82,8 +82,8 @@ def enroll(speech: Recording | list[Recording], rate_hz: float | None = None, *,
     The speech must consist of the model's words. It may be noisy.
     """
     utterances = utterances_of(first_minutes(speech if isinstance(speech, list) else [speech], rate_hz), words)
-    transforms = {scheme: enrol(words, utterances, scheme).transform.astype(np.float32) for scheme in SPEAKER_SCHEMES}
-    return Profile(digest_of(words), transforms)
+    transforms = {f"{WORDS}.{scheme}": enrol(words, utterances, scheme).transform for scheme in SPEAKER_SCHEMES}
+    return Profile({WORDS: digest_of(words)}, {key: each.astype(np.float32) for key, each in transforms.items()})
 
 
 def first_minutes(recordings: Iterable[Recording], rate_hz: float | None = None) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""The files of a word model and of a voice profile that was made for one."""
+"""The files of a word model and of a voice profile, which has a part for each model that uses it."""
 
 import hashlib
 import os
@@ -29,8 +29,8 @@ LARGEST = 1e4  # No mean, and no weight of a transform, comes near it.
 class Profile:
     """A speaker, as `sordino enroll` learns one. It holds nothing of the noise in which that was done."""
 
-    model_digest: str | None  # None for a profile that was made with no word model.
-    transforms: Mapping[str, NDArray[Any]]  # By scheme. They are checked as they are taken.
+    model_digests: Mapping[str, str]  # By part.
+    arrays: Mapping[str, NDArray[Any]]  # Named like `words.joint`. They are checked as they are taken.
     path: Path = Path("the profile")  # Where it was read from.
 
     @classmethod
@@ -39,21 +39,20 @@ class Profile:
         names, digests = archive.texts("parts"), archive.texts("model_digests")
         if len(names) != len(digests):
             raise archive.damaged("a part does not say what it was made for")
-        prefix = f"{WORDS}."
-        transforms = {key.removeprefix(prefix): each for key, each in archive.arrays.items() if key.startswith(prefix)}
-        return cls(dict(zip(names, digests, strict=True)).get(WORDS), transforms, archive.path)
+        arrays = {key: values for key, values in archive.arrays.items() if key.partition(".")[0] in names}
+        return cls(dict(zip(names, digests, strict=True)), arrays, archive.path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        arrays = {f"{WORDS}.{scheme}": values for scheme, values in self.transforms.items()}
-        parts = np.array([(WORDS, self.model_digest)] if self.model_digest else [], str).reshape(-1, 2)
-        PROFILE_FORMAT.write(Path(path), {"parts": parts[:, 0], "model_digests": parts[:, 1], **arrays})
+        names, digests = np.array([*self.model_digests], str), np.array([*self.model_digests.values()], str)
+        PROFILE_FORMAT.write(Path(path), {"parts": names, "model_digests": digests, **self.arrays})
 
     def speaker_for(self, model: WordModel, scheme: str) -> SpeakerTransform:
         """Raise `SordinoError` for a profile that is damaged, or was not made for this model."""
-        if self.model_digest != digest_of(model):
-            made = "with no" if self.model_digest is None else "for another"
+        if self.model_digests.get(WORDS) != digest_of(model):
+            made = "for another" if WORDS in self.model_digests else "with no"
             raise SordinoError(f"{self.path}: was made {made} word model; {REMEDY}")
-        archive = Archive(self.path, PROFILE_FORMAT.kind, PROFILE_FORMAT.version, dict(self.transforms))
+        own = {key.removeprefix(f"{WORDS}."): values for key, values in self.arrays.items()}
+        archive = Archive(self.path, PROFILE_FORMAT.kind, PROFILE_FORMAT.version, own)
         transform = archive.numbers(scheme, STREAMS, CEPSTRA, 1 + CEPSTRA)
         if np.abs(transform).max() > LARGEST:
             raise archive.damaged(f"`{scheme}` is out of range")
