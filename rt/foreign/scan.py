@@ -94,7 +94,9 @@ def _ask(format: str, questions: list[list[str]]) -> list[Answer]:
         if answers and "unavailable" in answers[-1]:
             raise FormatUnavailable(answers[-1]["unavailable"])
         if len(answers) < len(questions):
-            answers.append({"error": _cause_of_death(status), "has_hung": status == TIMED_OUT})
+            has_hung, crash = status == TIMED_OUT, crash_of(status) or f"exit status {status}"
+            cause = f"took over {LIMIT_S} s to scan" if has_hung else f"crashed the scan ({crash})"
+            answers.append({"error": cause, "has_hung": has_hung})
     return answers
 
 
@@ -110,9 +112,3 @@ def _run_child(format: str, questions: list[list[str]]) -> tuple[list[bytes], in
         ).returncode
         output.seek(0)
         return output.read().split(b"\n")[:-1], status
-
-
-def _cause_of_death(status: int) -> str:
-    if status == TIMED_OUT:
-        return f"took over {LIMIT_S} s to scan"
-    return f"crashed the scan ({crash_of(status) or f'exit status {status}'})"

@@ -119,6 +119,13 @@ class Remix(Mixing):
             for channel in range(self.channels):
                 self.faders.add(stem, block.input(channel, stem), block.output(channel))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _remix, (self.stems[:-1], self.settings)
+
+
+def _remix(parts: Sequence[str], settings: dict[str, Any]) -> Remix:
+    return Remix.for_parts(parts)(**settings)
+
 
 @functools.cache
 def _with_strips(cls: type[Mixing], stems: tuple[str, ...]) -> Any:

@@ -13,7 +13,7 @@ from sordino.kernels.units import amplitude_of
 from sordino.rt.base.errors import UsageError
 from sordino.rt.engine.stream import as_float32
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import Audio, AudioFormat, Reader
+from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, AudioFormat, Reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.io.midi.outbox import NoteRun, score_of
 from sordino.rt.music.note_network import PIANO, hop_s_at, late_outputs, pick_notes
@@ -25,8 +25,6 @@ from sordino.rt.plugins.limiter import write_all
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
 from sordino.rt.tasks.music.spool import require_offline_length, within_offline_limit
-
-ARRAY_BLOCK_FRAMES = 1 << 16
 
 
 class Transcriber:
@@ -89,7 +87,7 @@ def transcribe(
     if samples.ndim not in (1, 2):
         raise UsageError(f"expected audio shaped (frames,) or (frames, channels), not {samples.shape}")
     frames = samples[:, None] if samples.ndim == 1 else samples
-    blocks = np.split(frames, range(ARRAY_BLOCK_FRAMES, len(frames), ARRAY_BLOCK_FRAMES))
+    blocks = np.split(frames, range(BLOCK_SAMPLES, len(frames), BLOCK_SAMPLES))
     transcriber = Transcriber(offline=offline, method=method, piano=piano, gate_db=gate_db)
     return transcriber.hear(Reader(AudioFormat(rate_hz, frames.shape[1], "FLOAT"), len(frames), blocks.__iter__))
 

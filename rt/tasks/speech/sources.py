@@ -14,7 +14,7 @@ from sordino.rt.base.atomic import PIPE
 from sordino.rt.base.errors import UsageError, check_positive
 from sordino.rt.engine.stream import as_float32
 from sordino.rt.graphs.chain import Chain
-from sordino.rt.io.audiofile.formats import Audio, check_limits
+from sordino.rt.io.audiofile.formats import BLOCK_SAMPLES, Audio, check_limits
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.plugins.mono import Mono
 from sordino.rt.tasks.files import audio_files_in, finite_blocks
@@ -23,7 +23,6 @@ Recording: TypeAlias = str | os.PathLike[str] | ArrayLike  # A file's name, or s
 RATE_HZ = 16_000  # At which words and voices are learned.
 LOUDEST = 1e6  # Far above any float recording, and low enough for a power spectrum to stay finite.
 HELD_S = 0.04  # Longer than the resampler rings, and whole frames at the usual rates.
-ARRAY_BLOCK_FRAMES = 1 << 16
 
 
 class Mixdown:
@@ -85,7 +84,7 @@ def mono_blocks(recording: Recording, rate_hz: float | None, to_hz: float) -> It
         raise UsageError(f"expected samples shaped (frames,) or (frames, channels), not {samples.shape}")
     frames = samples[:, None] if samples.ndim == 1 else samples
     check_limits("the samples", int(rate_hz), frames.shape[1])
-    blocks = (frames[start : start + ARRAY_BLOCK_FRAMES] for start in range(0, len(frames), ARRAY_BLOCK_FRAMES))
+    blocks = (frames[start : start + BLOCK_SAMPLES] for start in range(0, len(frames), BLOCK_SAMPLES))
     yield from _mixed_down(blocks, Mixdown(rate_hz, frames.shape[1], to_hz), "the samples")
 
 
