@@ -1,5 +1,6 @@
 """The options that all verbs on audio share, for files and live."""
 
+import _thread
 import argparse
 import contextlib
 from collections.abc import Iterable
@@ -78,7 +79,12 @@ def show_until_stopped(
     from sordino.rt.ui.terminal.view import LiveView
 
     stops: list[int] = []
-    on_stop_signals(stops.append)  # From here on a signal only asks, so nothing cuts the recording short.
+
+    def ask_to_stop(number: int) -> None:
+        stops.append(number)
+        _thread.start_new_thread(live.gate.nudge, ())  # This thread may be just about to wait there, and miss it.
+
+    on_stop_signals(ask_to_stop)  # From here on a signal only asks, so nothing cuts the recording short.
     with contextlib.closing(live), beside or contextlib.nullcontext():
         LiveView(live, panel, should_stop=lambda: bool(stops), is_recorded=is_recorded).run()
 

@@ -59,7 +59,7 @@ def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:
     refuse(options, ["offline"], "needs the whole recording; name an INPUT")
     refuse(options, ["raw"], "describes a file or a pipe; name an INPUT")
     midi_file = options.target if options.target and _is_midi(options.target) else None
-    live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=midi_file)
+    live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=midi_file, stay_awake=True)
     with contextlib.ExitStack() as stack:
         is_table = options.target and not midi_file
         table = stack.enter_context(open_pitch_table(options.target, is_live=True)) if is_table else None

@@ -113,7 +113,9 @@ def _run_live(options: argparse.Namespace) -> None:
     for path in filter(None, [*record, options.alignment]):
         refuse_overwriting(path, filter(None, [options.midi, *separation.graph.files]))
     names = ["out", *separation.stems]
-    live = make_live(separation.graph, options, midi_in=options.midi_in, output_names=names, record=record)
+    live = make_live(
+        separation.graph, options, midi_in=options.midi_in, output_names=names, record=record, stay_awake=True
+    )
     with contextlib.ExitStack() as stack:
         if target:
             stack.enter_context(leaving_no_empty(target))

@@ -79,7 +79,7 @@ def _run_live(plugin: Transcribe, options: argparse.Namespace) -> None:
 
     refuse(options, ["offline", "resynthesize", "raw"], "is for files; name an INPUT")
     is_unheard = options.midi_out is None and options.target is None
-    live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=options.target)
+    live = make_live(Chain(plugin), options, midi_out=options.midi_out, record_midi=options.target, stay_awake=True)
     with contextlib.ExitStack() as stack:
         piano_file = options.save_piano and stack.enter_context(reserved(options.save_piano, PIANO_FILE, plugin.files))
         stack.enter_context(live)

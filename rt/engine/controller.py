@@ -75,6 +75,7 @@ class Controller:
         if not (isinstance(channels, int | np.integer) and 1 <= channels <= MAX_CHANNELS):
             raise UsageError(f"audio has 1 to {MAX_CHANNELS} channels, not {channels}; arrays are (frames, channels)")
         self.is_live, self._posting = is_live, threading.RLock()
+        self._has_device = is_live or earlier is not None  # It stays so while the device is away.
         self.library = load_engine()
         self.engine = engine = Engine(callback=self.library.addresses["run_engine"], rate_hz=rate_hz)
         engine.layout(HEAP, channels, channels * len(graph.outputs))
@@ -135,7 +136,7 @@ class Controller:
     def _plan(self, graph: Graph, running: Plan | None, fades_from: Plan | None = None) -> Plan:
         plan = Plan(graph, self.engine.rate_hz, self.engine.inputs, self.engine.events, running, fades_from)
         for instance in plan.instances.values():
-            instance.node.block._is_live = self.is_live
+            instance.node.block._is_live = self._has_device
         return plan
 
     def switch_to(self, plan: Plan) -> bool:

@@ -37,6 +37,7 @@ class Request:
     follows_transport: bool = False
     virtual_mic: bool = False
     midi_out: str | None = None
+    may_sleep: bool = False  # Whether the run has no use but its listeners.
 
     @property
     def needs_jack(self) -> bool:
@@ -97,8 +98,16 @@ class Device(Protocol):
         """Stop the callbacks. The engine stays alive until the last has returned."""
 
 
+class Resumable(Protocol):
+    def leave(self) -> None:
+        """Stop the callbacks, and remember the connections."""
+
+    def resume(self, engine: Engine, inbox: Inbox) -> None:
+        """Start the callbacks again, with the ports and connections as they were."""
+
+
 @runtime_checkable
-class Server(Protocol):
+class Server(Resumable, Protocol):
     """A device that can go and come back: `leave`, then `reopen` until that succeeds, then `resume`."""
 
     server_name: str  # Such as JACK.
@@ -109,14 +118,32 @@ class Server(Protocol):
     def tend(self) -> str | None:
         """Keep up the connections. Call it often; it returns the reason if the time has come to `leave`."""
 
-    def leave(self) -> None:
-        """Stop the callbacks, and remember the connections."""
-
     def reopen(self) -> None:
         """Learn the rate of the new server, or raise `SordinoError` while there is none."""
 
-    def resume(self, engine: Engine, inbox: Inbox) -> None:
-        """Start the callbacks again, with the ports and connections as they were."""
+
+@runtime_checkable
+class SharedMicrophone(Protocol):
+    """A device that other programs listen to. Its dropouts are the engine's xruns. [thread-safe]"""
+
+    @property
+    def listeners(self) -> tuple[str, ...]:
+        """The names of the programs that listen now."""
+
+    @property
+    def is_asleep(self) -> bool:
+        """Whether it has let go of the real microphone, because nobody listens."""
+
+    @property
+    def microphone(self) -> str | None:
+        """The description of the real microphone, or None while there is none."""
+
+    @property
+    def is_muted(self) -> bool:
+        """The sound server's own mute of the source, which the desktop shows and which outlives this process."""
+
+    def set_muted(self, is_muted: bool) -> None:
+        """Raises `SordinoError` while the server is away."""
 
 
 @runtime_checkable

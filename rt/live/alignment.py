@@ -29,7 +29,7 @@ class AlignmentRecorder(contextlib.ExitStack):
         self._file = self.enter_context(contextlib.ExitStack())
         self._take = self._file.enter_context(open_take(path))
         self.callback(self._save)
-        self._poller = Poller(self._run)
+        self._poller = Poller(self._run, live.gate)
         self.enter_context(self._poller)
 
     def _run(self) -> None:

@@ -16,12 +16,13 @@ from sordino.rt.contract.events import EventLog
 from sordino.rt.contract.jobs import Worker, worker_for
 from sordino.rt.engine.array_call import array_function
 from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
+from sordino.rt.engine.hosted.open_plugins import set_resting
 from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Fade, Plan
 from sordino.rt.graphs.graph import Graph, Port
 from sordino.rt.graphs.wiring import Group
 from sordino.rt.io.audio_thread import request_realtime
-from sordino.rt.io.device import Device, MidiSender, Server
+from sordino.rt.io.device import Device, MidiSender, Resumable
 from sordino.rt.io.midi.inbox import new_inbox
 from sordino.rt.io.midi.outbox import OUTBOX, Outbox
 from sordino.rt.live.recording import BUFFER_S
@@ -167,17 +168,27 @@ class DeviceRunner:
             graph = self.wiring.added_to(graph, self._device.outputs)
             controller = self.controller
             fade = controller.fade_for(graph)
-            self._workers.serve(*controller.plans, fade.new)
+            if controller.is_live:  # If not, `resume` starts them.
+                self._workers.serve(*controller.plans, fade.new)
             self._graph = graph
             self.wiring.follow(fade, controller.engine.counters.frames)
             controller.begin(fade)
             if controller.settle():  # If not, the device has stalled, and the recovery will see to it.
                 self.take_up_plan()
 
-    def leave(self, server: Server) -> None:
+    def leave(self, server: Resumable) -> None:
         """Stop the callbacks. Until `resume`, whoever posts a change also carries it out."""
         server.leave()
         self.controller.is_live = False
+
+    def rest(self, device: Resumable) -> None:
+        """Leave, and stop the workers. What the plugins' delays hold is dropped, since others may listen next."""
+        with self._changing:
+            self.leave(device)
+            for _ in range(2):  # A spectral window is longer than its delay.
+                self._flush()
+            self._workers.serve()
+            set_resting(self.controller.plan, is_resting=True)
 
     def follow_rate(self) -> None:
         """Between `leave` and `resume`: start the plugins afresh at the device's rate, with their parameters."""
@@ -192,9 +203,11 @@ class DeviceRunner:
             self._earlier.append(statistics)
             self._workers.serve(self.controller.plan)
 
-    def resume(self, server: Server) -> None:
+    def resume(self, server: Resumable) -> None:
         with self._changing:
             self.controller.is_live = True
+            set_resting(self.controller.plan, is_resting=False)
+            self._workers.serve(*self.controller.plans)
             self._route_midi()
             server.resume(self.controller.engine, self.inbox)
             self._settle()

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from sordino.rt.base.atomic import refuse_overwriting
 from sordino.rt.base.errors import UsageError
+from sordino.rt.base.poller import Gate
 from sordino.rt.base.remarks import remark
 from sordino.rt.engine.controller import LIVE_BYPASS, PATIENCE_S, Controller, Statistics
 from sordino.rt.engine.running_graph import RunningGraph
@@ -24,7 +25,7 @@ from sordino.rt.live.recording import FileName, Take, record_paths
 from sordino.rt.live.reloader import restarting
 from sordino.rt.live.tap import Tap
 
-POLL_S = 0.02
+SHORTEST_POLL_S, LONGEST_POLL_S = 0.005, 0.25
 CLOSING_S = 2 * PATIENCE_S  # Longer than a back end waits for its own driver.
 _running: set["Live"] = set()
 
@@ -33,7 +34,8 @@ class Live(RunningGraph):
     """Runs a graph on a device for the length of a `with` block.
 
     `input` and `output` name devices, or a part of their names. The sound is played only with `monitor` or an `output`.
-    With `virtual_mic`, other programs get it from a microphone named Sordino, on PipeWire or PulseAudio.
+    With `virtual_mic`, other programs get it from a microphone named Sordino, on PipeWire or PulseAudio. It sleeps
+    while none listens, unless it records, has MIDI, or is told to `stay_awake`.
     `record` names a file for the first output, or a file or None for each, with the delay removed. `seconds` is when
     `wait` returns and recording ends. `output_names`, one for each output, name JACK's ports after the first, `out`.
     `midi_in` is a part of a MIDI port's name, "jack" for our unpatched JACK port, or "virtual" for a port of our own.
@@ -50,6 +52,7 @@ class Live(RunningGraph):
         output: str | None = None,
         monitor: bool = False,
         virtual_mic: bool = False,
+        stay_awake: bool = False,
         backend: str | None = None,
         connect: bool = True,
         channels: int = 1,
@@ -85,10 +88,12 @@ class Live(RunningGraph):
             midi_in=midi_in,
             midi_out=midi_out,
             virtual_mic=virtual_mic,
+            may_sleep=not (stay_awake or record or record_midi or midi_in or midi_out),
             follows_transport=any(getattr(step.plugin, "follows_transport", False) for step in graph.steps.values()),
         )
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
         self.midi_destination: str | None = None
+        self.gate = Gate()  # Closed while the run sleeps. Whatever polls it should wait there.
         self.midi_path = None if record_midi is None else Path(record_midi)
         super().__init__(graph)
         self._backend, self._seconds = backend, seconds
@@ -99,8 +104,10 @@ class Live(RunningGraph):
 
     def __enter__(self) -> Self:
         from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
+        from sordino.rt.io.pulse.virtual_mic import VirtualMic
         from sordino.rt.live.midi_routes import MidiRoutes
         from sordino.rt.live.recovery import Recovery
+        from sordino.rt.live.sleep import SleepingRecovery
 
         if self in _running:
             raise UsageError("this Live is already running")
@@ -118,7 +125,11 @@ class Live(RunningGraph):
             self._take.record(self._paths, self._raw_subtype)
             stack.enter_context(restarting(self))
             self._runner.start()
-            self._recovery = Recovery(self.device, self._runner, self._take, self._midi.ports)
+            self._recovery = (
+                SleepingRecovery(self.device, self._runner, self._take, self._midi.ports, self.gate)
+                if isinstance(self.device, VirtualMic)
+                else Recovery(self.device, self._runner, self._take, self._midi.ports)
+            )
             stack.callback(self._recovery.stop)
             self._resources = stack.pop_all()
         _running.add(self)
@@ -237,7 +248,10 @@ class Live(RunningGraph):
                 return True
             if (remaining_s := deadline_s - time.monotonic()) <= 0:
                 return False
-            time.sleep(min(remaining_s, POLL_S))
+            if self.gate.is_open:
+                time.sleep(min(remaining_s, max(self._take.remaining_s, SHORTEST_POLL_S), LONGEST_POLL_S))
+            else:
+                self.gate.wait(timeout_s=None if timeout_s is None else min(remaining_s, threading.TIMEOUT_MAX))
 
 
 @atexit.register

@@ -166,8 +166,12 @@ class Take:
 
     @property
     def is_complete(self) -> bool:
+        return self.remaining_s == 0
+
+    @property
+    def remaining_s(self) -> float:
         with self._changing:
-            return self._segments[-1].remaining_s == 0
+            return self._segments[-1].remaining_s
 
     def forfeit(self, seconds: float) -> None:
         """End this much sooner, for time that passed with no audio."""

@@ -67,16 +67,19 @@ class Recovery:
             while self._pause(POLL_S):
                 if self._server and (trouble := self._server.tend()):
                     self._recover(self._server, trouble)
-                for port in self._ports:
-                    if not port.is_open and self._pause(RETRY_S):
-                        with contextlib.suppress(SordinoError):  # Its other end may come back later than the server.
-                            port.open()
+                self._reopen_ports()
                 self._watch_callbacks()
                 self._watch_midi()
                 for recorder in self._take.recorders:
                     recorder.tell_of_delay()
         except Exception as error:
             self.failure = error
+
+    def _reopen_ports(self) -> None:
+        for port in self._ports:
+            if not port.is_open and self._pause(RETRY_S):
+                with contextlib.suppress(SordinoError):  # Its other end may come back later than the server.
+                    port.open()
 
     def _pause(self, seconds: float) -> bool:
         """Return False if the run is over. Time without audio counts towards its length."""

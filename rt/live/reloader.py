@@ -12,7 +12,7 @@ from sordino.rt.base.poller import Poller
 from sordino.rt.base.remarks import log
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.contract.plugin_file import plugin_in_source, read_source
-from sordino.rt.engine.hosted.open_plugins import OpenPlugin, open_plugins, tending
+from sordino.rt.engine.hosted.open_plugins import OPEN_PLUGINS, OpenPlugin, open_plugins, tending
 from sordino.rt.engine.node import load_plugin
 from sordino.rt.graphs.graph import Graph
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from sordino.rt.live.live import Live
 
 POLL_S = 0.03
+IDLE_POLL_S = 0.5  # While no foreign plugin is open.
 
 
 def plugin_files(graph: Graph) -> dict[Path, bytes]:
@@ -36,7 +37,7 @@ class Reloader(Poller):
     """
 
     def __init__(self, live: "Live") -> None:
-        super().__init__(self._run)
+        super().__init__(self._run, live.gate)
         self._live = live
         self._tried: dict[Path, bytes] = {}
         self._seen: dict[Path, bytes] = {}
@@ -87,14 +88,14 @@ def _kept_settings(old: Plugin, state: Plugin, cls: type[Plugin]) -> dict[str, A
 @contextmanager
 def restarting(live: "Live") -> Iterator[None]:
     """A plugin whose latency has grown, or that asks for a restart, fades to a new one with its present settings."""
-    poller: Poller = Poller(lambda: _tend(live, poller))
+    poller: Poller = Poller(lambda: _tend(live, poller), live.gate)
     with tending(lambda: open_plugins(live).values()), poller:
         yield
 
 
 def _tend(live: "Live", poller: Poller) -> None:
     seen: dict[OpenPlugin, dict[str, Any]] = {}
-    while poller.pause(POLL_S):
+    while poller.pause(POLL_S if OPEN_PLUGINS else IDLE_POLL_S):
         earlier, seen = seen, {}
         for name, running in open_plugins(live).items():
             if not running.needs_restart:

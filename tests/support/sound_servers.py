@@ -39,8 +39,8 @@ def add_sink(name):
     return pactl("load-module", "module-null-sink", f"sink_name={name} rate={RATE} channel_map=mono norewinds=1")
 
 
-def add_microphone(name):
-    pactl("load-module", "module-remap-source", f"source_name={name} master=room.monitor channel_map=mono")
+def add_microphone(name, room="room"):
+    pactl("load-module", "module-remap-source", f"source_name={name} master={room}.monitor channel_map=mono")
     wait_until(lambda: name in names("sources"))
 
 
@@ -55,6 +55,20 @@ def listening(source):
     with subprocess.Popen(["parec", *RAW, "-d", source], stdout=subprocess.PIPE) as parec:
         try:
             yield lambda seconds: np.frombuffer(parec.stdout.read(4 * round(seconds * RATE)), np.float32)
+        finally:
+            parec.kill()
+
+
+@contextlib.contextmanager
+def in_a_call(source="sordino"):
+    """Yield a function that returns what has been heard since it was last called."""
+    with (
+        tempfile.NamedTemporaryFile() as file,
+        (path := Path(file.name)).open("rb") as heard,
+        subprocess.Popen(["parec", *RAW, "--client-name=Call", "-d", source], stdout=file) as parec,
+    ):
+        try:
+            yield lambda: np.frombuffer(heard.read((path.stat().st_size - heard.tell()) // 4 * 4), np.float32)
         finally:
             parec.kill()
 

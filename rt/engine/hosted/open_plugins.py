@@ -19,6 +19,7 @@ from sordino.rt.base.remarks import log
 from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.hosted.status import Status
 from sordino.rt.engine.running_graph import RunningGraph
+from sordino.rt.engine.schedule import Plan
 
 POLL_S = 0.02  # Plugins ask for the main thread by a flag, since waking it would cost the audio thread a system call.
 EAGER_POLL_S = 0.0002  # After a poll that found work, since a file's run may wait for the main thread at every block.
@@ -51,8 +52,9 @@ class MainThread:
             pause_s = EAGER_POLL_S if any(outcomes) else min(1.5 * pause_s, POLL_S)
 
     def _do_next_task(self, pause_s: float) -> None:
+        all_rest = {plugin.is_resting for plugin in OPEN_PLUGINS.copy()} == {True}
         try:
-            task, future = self._tasks.get(timeout=pause_s if self.polls else None)
+            task, future = self._tasks.get(timeout=pause_s if self.polls and not all_rest else None)
         except queue.Empty:
             return
         try:
@@ -69,7 +71,7 @@ if sys.platform != "win32":
 class OpenPlugin:
     def __init__(self, reference: str, rate_hz: float, status: Status) -> None:
         self.reference, self.rate_hz, self.status = reference, rate_hz, status
-        self.is_told = self._is_watched = self._is_failure_told = False
+        self.is_told = self.is_resting = self._is_watched = self._is_failure_told = False
 
     @contextmanager
     def listed(self) -> Iterator[None]:
@@ -139,6 +141,14 @@ def open_plugins(running: RunningGraph) -> dict[str, OpenPlugin]:
     """Return the foreign plugins that an engine runs, by their names in its graph."""
     entries = {name: state.keep_alive.get(OpenPlugin) for name, state in running.states_of(Plugin).items()}
     return {name: entry for name, entry in entries.items() if entry}
+
+
+def set_resting(plan: Plan, *, is_resting: bool) -> None:
+    """The main thread stops polling while every open plugin rests."""
+    for instance in plan.instances.values():
+        if plugin := instance.state.keep_alive.get(OpenPlugin):
+            plugin.is_resting = is_resting
+            main_thread().submit(bool)  # It may be waiting for a task.
 
 
 def allow_waiting(running: RunningGraph) -> None:

@@ -147,6 +147,7 @@ class Listener:
 
     def __exit__(self, *exception: object) -> None:
         self._stopping.set()
+        self._live.gate.nudge()
         self._threads.shutdown()
         self._microphone.tell_of_losses()
         self.check()
@@ -161,6 +162,7 @@ class Listener:
         while not self._stopping.wait(STEP_S):
             for utterance in endpointer.feed(self._microphone.read()):
                 self._take(utterance, may_command=True)
+            self._live.gate.wait(self._stopping.is_set)
         for utterance in [*endpointer.feed(self._microphone.read()), *endpointer.finish()]:
             self._take(utterance, may_command=False)
 

@@ -78,6 +78,7 @@ class LiveView:
     def _print_until_done(self) -> None:
         due_s = time.monotonic() + LINE_EVERY_S
         while self._goes_on():
+            self._live.gate.wait(self._should_stop)
             if time.monotonic() > due_s and not self._live.is_waiting:
                 due_s = time.monotonic() + LINE_EVERY_S
                 source, output = (level_text(peak_db(tap, LINE_EVERY_S)) for tap in self._taps)
