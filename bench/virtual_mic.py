@@ -78,11 +78,11 @@ def usage_per_s(process: "subprocess.Popen[bytes]", seconds: float) -> NDArray[n
 
     def totals() -> NDArray[np.float64]:
         threads = [path.read_text().split() for path in Path(f"/proc/{process.pid}").glob("task/*/schedstat")]
-        return np.array([[int(busy_ns) / 1e9, int(turns)] for busy_ns, _, turns in threads]).sum(axis=0)
+        return np.array([[int(busy_ns) / 1e9, int(turns)] for busy_ns, _, turns in threads])
 
     before = totals()
     time.sleep(seconds)
-    return np.asarray((totals() - before) / seconds)
+    return np.array((totals().sum(axis=0) - before.sum(axis=0)) / seconds)
 
 
 def cost(microphone: str, sink: str, seconds: float) -> str:
