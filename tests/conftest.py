@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 
 import hypothesis
@@ -23,12 +24,13 @@ def pytest_runtest_makereport():
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_environment(tmp_path_factory, worker_id):
-    """Every run compiles afresh, and never reaches the user's own JACK server."""
-    with pytest.MonkeyPatch.context() as patch:
+    """Every run compiles afresh, and never reaches the user's own JACK server or live runs."""
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as runtime_folder:
         if "SORDINO_CACHE" not in os.environ:
             folder = tmp_path_factory.getbasetemp()  # Each worker's lies within the run's.
             patch.setenv("SORDINO_CACHE", str((folder.parent if worker_id != "master" else folder) / "cache"))
         patch.setenv("JACK_DEFAULT_SERVER", "sordino-test-none")
+        patch.setenv("XDG_RUNTIME_DIR", runtime_folder)
         yield
 
 

@@ -3,6 +3,9 @@
 import _thread
 import argparse
 import contextlib
+import functools
+import shlex
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -75,7 +78,9 @@ def show_until_stopped(
     *,
     is_recorded: bool = False,
 ) -> None:
-    """Show a running `live` until it ends, and close it. `beside` is entered for as long as the audio runs."""
+    """Show a running `live`, and let `set` reach it, until it ends. Then close it. `beside` is entered meanwhile."""
+    from sordino.rt.control.requests import obey
+    from sordino.rt.control.server import serving
     from sordino.rt.ui.terminal.view import LiveView
 
     stops: list[int] = []
@@ -85,7 +90,8 @@ def show_until_stopped(
         _thread.start_new_thread(live.gate.nudge, ())  # This thread may be just about to wait there, and miss it.
 
     on_stop_signals(ask_to_stop)  # From here on a signal only asks, so nothing cuts the recording short.
-    with contextlib.closing(live), beside or contextlib.nullcontext():
+    channel = serving(functools.partial(obey, live, shlex.join(["sordino", *sys.argv[1:]]), panel.details))
+    with contextlib.closing(live), beside or contextlib.nullcontext(), channel:
         LiveView(live, panel, should_stop=lambda: bool(stops), is_recorded=is_recorded).run()
 
 

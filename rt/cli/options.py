@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.parameters import Parameter
 from sordino.rt.io.audiofile.formats import RAW_FORMATS
 
@@ -94,10 +95,19 @@ def add_word_options(parser: argparse.ArgumentParser, *, required: bool) -> None
     add("--voice", type=path_argument, metavar="FILE", help="your profile from `enroll`, used as it is")
     about = "how the model is fitted to each utterance (default: vts, or joint with --voice)"
     add("--adapt", choices=("none", "vts", "mllr", "vts-mllr", "joint"), help=about)
-    about = 'live: what a word does: "next=pc 5", "louder=gain.db by 3" or "stop=bypass" (repeatable)'
+    about = 'live: what a word does: "next=pc 5", "louder=gain.db by 3" or "quiet=mute on" (repeatable)'
     add("--on", action="append", metavar="WORD=ACTION", help=about)
     about = "ignore what is less certain than this, from 0 to 1 (default: 0.5; on files, 0 in loud noise)"
     add("--confidence", type=float, metavar="LEAST", help=about)
+
+
+def check_word_options(options: argparse.Namespace) -> None:
+    """For a verb that runs a chain, where words are only commands."""
+    for name in ("on", "voice", "adapt", "confidence"):
+        if options.words is None and getattr(options, name) is not None:
+            raise UsageError(f"--{name} needs a word model; name it with --words")
+    if options.words is not None and options.on is None:
+        raise UsageError('say what a word does, such as --on "stop=bypass"')
 
 
 def _add_device_options(add: Callable[..., object]) -> None:

@@ -25,6 +25,11 @@ VERBS = {  # What each does, and an example.
     "enroll": ("learn your voice, for the word recogniser", "me.wav --words mine.words -o me.voice"),
     "recognize": ("recognise your words, in files or live", "take.wav --words mine.words"),
     "run": ("run any chain of plugins", '"highpass cutoff=100 | denoise | gain db=3" noisy.wav -o clean.wav'),
+    "mic": ("keep a cleaned microphone running in the background, also after each login", "on"),
+    "status": ("show what each running sordino is doing", "--json"),
+    "set": ("change settings of a running sordino", "denoise.reduce=24 bypass=off"),
+    "mute": ("silence every running sordino", ""),
+    "unmute": ("let every running sordino be heard again", ""),
     "validate": ("check that plugins are sound", 'tremolo.py "limiter ceiling=-3"'),
     "export": ("make a LADSPA library for other hosts", '"denoise | limiter" -o voice.so'),
     "latency": ("measure delay, load and dropouts", '"denoise | limiter" --sweep'),
@@ -73,6 +78,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
         argv = [look_up("verb", argv[0], VERBS), *argv[1:]]
     parser = build_parser(argv[:1])
     options, rest = parser.parse_known_args(argv)
+    options.argv = argv
     if hasattr(options, "sources") and all(name == "-" or name[:1] not in "-" for name in rest):
         from sordino.rt.cli.options import path_argument
 

@@ -11,6 +11,7 @@ from sordino.rt.cli.options import (
     add_midi_out_option,
     add_trust_option,
     add_word_options,
+    check_word_options,
 )
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.naming import open_chain
@@ -31,11 +32,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     if any(not path.exists() and (path.name.lower() in PLUGINS or "=" in path.name) for path in options.sources):
         raise UsageError('a CHAIN is one argument, in quotes: "highpass | gain db=3"')
-    if options.words is None:
-        refuse(options, ["on", "voice", "adapt", "confidence"], "needs a word model; name it with --words")
-    elif options.sources:
+    if options.sources:
         refuse(options, ["words"], ONLY_LIVE)
-    elif options.on is None:
-        raise UsageError('say what a word does, such as --on "stop=bypass"')
+    check_word_options(options)
     inputs = [*filter(None, [options.words, options.voice])]
     run_chain(open_chain(options.chain, trust=options.trust_preset, files_read=inputs), options, inputs)

@@ -2,6 +2,7 @@
 
 import contextlib
 import reprlib
+import string
 import struct
 import threading
 import time
@@ -28,7 +29,8 @@ from sordino.rt.engine.schedule import Fade, Plan
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.mapping import (
     LAST_CONTROLLER,
-    WHOLE_BYPASS,
+    WHOLE_MUTE,
+    WHOLE_RUN,
     Mapping,
     checked,
     find_parameter,
@@ -39,8 +41,6 @@ from sordino.rt.graphs.wiring import Blend
 
 P = TypeVar("P", bound=Plugin)
 PATIENCE_S = 2.0  # Many times the longest device block.
-
-LIVE_BYPASS = "_bypass.bypass"  # Only a live run has it.
 
 
 @dataclass(frozen=True)
@@ -101,8 +101,8 @@ class Controller:
         """
         plan = self.plan
         path, parameter = live_parameter(path, plan.graph)
-        if path == WHOLE_BYPASS:
-            raise UsageError("only a live run has a bypass of its own; name a plugin's, such as gain.bypass")
+        if path in WHOLE_RUN:
+            raise UsageError(f"only a live run has a {path} of its own; name a plugin's parameter, such as gain.bypass")
         name = path.rpartition(".")[0]
         return plan.blends[name] if parameter in Blend.parameters.values() else plan.instances[name].state, parameter
 
@@ -254,6 +254,14 @@ class Controller:
         )
 
 
+def paths_behind(parameter: str, graph: Graph) -> list[str]:
+    """Return the plugins' parameters that a name stands for. Only a live run's graph has any for `bypass` or `mute`."""
+    if parameter not in WHOLE_RUN:
+        return [parameter]
+    key = "on" if parameter == WHOLE_MUTE else parameter
+    return [f"{name}.{key}" for name in graph.steps if name.rstrip(string.digits) == f"_{parameter}"]
+
+
 class KnobBoard:
     """Keeps MIDI mappings through changes of graph, and hands the callback their tables. [thread-safe]
 
@@ -314,8 +322,7 @@ class KnobBoard:
         controller, knobs, awake = self._controller, [], []
         for mapping in mappings:
             with suppress(UsageError):
-                if mapping.parameter != WHOLE_BYPASS or "_bypass" in controller.plan.instances:
-                    knobs.append(self._knob(mapping))
+                knobs += [self._knob(mapping, path) for path in paths_behind(mapping.parameter, controller.plan.graph)]
                 awake.append(mapping)
         knob_set, commands = KnobSet(knobs=knobs), controller.engine.commands
         while len(self._posted) > 1 and self._posted[1][0] < commands.done:
@@ -324,8 +331,7 @@ class KnobBoard:
         self._wanted, self.mappings = mappings, tuple(awake)
         controller._post(address_of(controller.engine.knobs, "knob_set"), knob_set.address)
 
-    def _knob(self, mapping: Mapping) -> Knob:
-        path = LIVE_BYPASS if mapping.parameter == WHOLE_BYPASS else mapping.parameter
+    def _knob(self, mapping: Mapping, path: str) -> Knob:
         state, parameter = self._controller.resolve(path)
         knob = Knob(
             controller=mapping.cc,

@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sordino.kernels.jit import Doubles
-from sordino.rt.contract.parameters import Parameter
+from sordino.kernels.jit.struct import unspecialised
+from sordino.rt.base.errors import UsageError
+from sordino.rt.contract.parameters import Parameter, Switch
 from sordino.rt.contract.plugin import Judging, Plugin
 from sordino.rt.engine.controller import Controller, Statistics
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.graphs.mapping import Mapping, host_key_in
+from sordino.rt.graphs.mapping import Mapping, find_parameter, host_key_in
 from sordino.rt.graphs.wiring import Blend
 
 P = TypeVar("P", bound=Plugin)
@@ -24,6 +26,7 @@ class RunningGraph(ABC):
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.changing = threading.RLock()  # Held by a thread that makes the next graph from the present one.
+        self.watchers: list[Callable[[dict[str, Any]], object]] = []  # Each is told what `change` has changed.
 
     @property
     @abstractmethod
@@ -50,6 +53,45 @@ class RunningGraph(ABC):
         """Glide a parameter to `value`."""
         with self.changing:
             self.controller.set(parameter, value)
+
+    def change(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Set all of these parameters or, if one is wrong, none. Return them, with the graph's spelling of each name.
+
+        For a parameter that is not `live`, a new plugin takes the place of the running one. [thread-safe]
+        """
+        with self.changing:
+            changed = self._checked(settings)
+            graph = self._rebuilt_for(changed)
+            if graph is not self.graph:
+                self.replace(graph)
+            for path, value in changed.items():
+                if find_parameter(path, graph)[1].live:
+                    self.set(path, value)
+            for watcher in self.watchers:
+                watcher(changed)
+            return changed
+
+    def _checked(self, settings: dict[str, Any]) -> dict[str, Any]:
+        checked = {}
+        for name, value in settings.items():
+            path, parameter = find_parameter(name, self.graph)
+            if path in checked:
+                raise UsageError(f"{path} is set twice; keep one")
+            self.get(path)  # A stream has no `mute`.
+            encoded = parameter.encode(path, value) if parameter.live else None
+            checked[path] = bool(encoded) if parameter.live and isinstance(parameter, Switch) else value
+        return checked
+
+    def _rebuilt_for(self, settings: dict[str, Any]) -> Graph:
+        graph, fixed = self.graph, dict[str, dict[str, Any]]()
+        for path, value in settings.items():
+            if not find_parameter(path, graph)[1].live and value != self.get(path):
+                place, _, key = path.rpartition(".")
+                fixed.setdefault(place, {})[key] = value
+        for place, values in fixed.items():
+            plugin = graph.steps[place].plugin
+            graph = graph.replaced(plugin, unspecialised(type(plugin))(**self.settings_of(place) | values))
+        return graph
 
     def settings_of(self, name: str) -> dict[str, Any]:
         """Return the settings that make a plugin like the running one of this name."""

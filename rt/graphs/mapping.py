@@ -11,13 +11,14 @@ from sordino.rt.base.limits import MAX_MAPPINGS
 from sordino.rt.contract.midi import CONTROL_VALUES
 from sordino.rt.contract.parameters import Parameter, look_up
 from sordino.rt.contract.plugin import Plugin
-from sordino.rt.graphs.wiring import HOST_PREFIX, Blend, host_setting
+from sordino.rt.graphs.wiring import HOST_PREFIX, Blend, Mute, host_setting
 
 if TYPE_CHECKING:
     from sordino.rt.graphs.graph import Graph
 
 LAST_CONTROLLER, CHANNELS = 119, 16  # Higher numbers are channel mode messages, such as "all notes off".
-WHOLE_BYPASS = "bypass"  # Of all of a live run, as with the key b.
+WHOLE_BYPASS, WHOLE_MUTE = "bypass", "mute"  # Of all of a live run, as with the keys b and x.
+WHOLE_RUN = {WHOLE_BYPASS: Blend.parameters["bypass"], WHOLE_MUTE: Mute.parameters["on"]}
 NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?"
 TEXT = re.compile(rf"(?:ch(\d{{1,9}}):)?cc(\d{{1,9}})=([^:=]+)(?::({NUMBER})\.\.({NUMBER}))?", re.IGNORECASE)
 
@@ -79,8 +80,8 @@ def live_parameter(name: str, graph: "Graph") -> tuple[str, Parameter]:
 def find_parameter(name: str, graph: "Graph") -> tuple[str, Parameter]:
     """Return a parameter, with its path as `graph` spells it."""
     place, dot, key = name.rpartition(".")
-    if key.lower() == WHOLE_BYPASS and not dot:
-        return WHOLE_BYPASS, Blend.parameters["bypass"]
+    if key.lower() in WHOLE_RUN and not dot:
+        return key.lower(), WHOLE_RUN[key.lower()]
     if not dot:
         raise UsageError(f"name a parameter as plugin.parameter, such as gain.db, not {name!r}")
     step = graph.steps[look_up("plugin", place, graph.steps)]

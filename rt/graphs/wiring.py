@@ -1,7 +1,7 @@
 """The plugins that the host itself adds to a graph."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import ClassVar
 
 from sordino.kernels.effects.delay import DelayLine
@@ -53,6 +53,27 @@ class Group(Plugin):
     def process(self, block: Block) -> None:
         for channel in range(self.channels):
             copy(block.input(channel, 1), block.output(channel))
+
+
+class Mute(Plugin):
+    """The last plugin on each output of a live run."""
+
+    on: float = switch("fade to silence")
+
+    share: Ramp
+
+    def init(self) -> None:
+        self.share.init(1 - self.on, self.rate_hz)
+
+    def process(self, block: Block) -> None:
+        self.share.aim(1 - self.on)
+        is_open = self.share.value == 1 and self.share.target == 1
+        for channel in range(self.channels):
+            copy(block.input(channel), block.output(channel))
+        for frame in range(0 if is_open else block.frames):
+            share = f32(self.share.advance())
+            for channel in range(self.channels):
+                block.output(channel)[frame] *= share
 
 
 class Crossfade(Plugin):
@@ -139,9 +160,13 @@ class Blend(Plugin):
 def host_setting(plugin: type[Plugin], key: str, settings: Collection[str]) -> str | None:
     """Return which of the host's `settings` `key` names, if any. A plugin's own `mix` wins, and leaves `host_mix`."""
     setting = key.lower().replace("-", "_").removeprefix(HOST_PREFIX)
-    if setting in settings:
-        try:
-            plugin.parameter_name(key)
-        except UsageError:
-            return setting
-    return None
+    return setting if setting in settings and not _is_found(plugin.parameter_name, key) else None
+
+
+@functools.lru_cache(32)  # The live view asks at each picture, and a miss is slow, since it looks for a hint.
+def _is_found(find: Callable[[str], str], key: str) -> bool:
+    try:
+        find(key)
+    except UsageError:
+        return False
+    return True

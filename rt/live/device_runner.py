@@ -19,8 +19,8 @@ from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics
 from sordino.rt.engine.hosted.open_plugins import set_resting
 from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Fade, Plan
-from sordino.rt.graphs.graph import Graph, Port
-from sordino.rt.graphs.wiring import Group
+from sordino.rt.graphs.graph import Graph, Port, Source
+from sordino.rt.graphs.wiring import Group, Mute
 from sordino.rt.io.audio_thread import request_realtime
 from sordino.rt.io.device import Device, MidiSender, Resumable
 from sordino.rt.io.midi.inbox import new_inbox
@@ -92,14 +92,15 @@ class Workers:
 
 
 class LiveWiring:
-    """What a live run adds to a graph: a bypass, taps on the input and on each output, and an outbox for MIDI.
+    """What a live run adds to a graph: a bypass, a mute, taps on the input and on each output, and an outbox for MIDI.
 
     The same plugin objects go into every graph of a run, so that they keep their state when it changes.
     """
 
-    def __init__(self, record_paths: Sequence[Path | None]) -> None:
+    def __init__(self, record_paths: Sequence[Path | None], is_muted: bool) -> None:
         self.steady_taps: list[SteadyTap] = []
-        self._bypass, self._input_tap, self._outbox = Group(), Tap(seconds=METER_S), Outbox()
+        self._bypass, self._input_tap, self._outbox = Group(), Tap(seconds=METER_S), Outbox(closed=is_muted)
+        self._mutes = [Mute(on=is_muted) for _ in record_paths]
         self.output_taps = {
             f"_output{number if number > 1 else ''}": Tap(seconds=METER_S if path is None else BUFFER_S)
             for number, path in enumerate(record_paths, 1)
@@ -111,7 +112,8 @@ class LiveWiring:
             raise UsageError("the new graph must have as many outputs as the running one")
         graph = graph.copy()
         first, *others = graph.outputs
-        outputs = [(graph.add(self._bypass, graph.input, first, name="_bypass"),), *others]
+        sources: list[Source] = [graph.add(self._bypass, graph.input, first, name="_bypass"), *others]
+        outputs = [graph.add(mute, sources[index], name=f"_mute{index}") for index, mute in enumerate(self._mutes)]
         graph.add(self._input_tap, graph.input, name="_input")
         for (name, tap), output in zip(self.output_taps.items(), outputs, strict=True):
             graph.add(tap, output, name=name)

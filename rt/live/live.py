@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any, Self
 
 from sordino.rt.base.atomic import refuse_overwriting
-from sordino.rt.base.errors import UsageError
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.poller import Gate
 from sordino.rt.base.remarks import remark
-from sordino.rt.engine.controller import LIVE_BYPASS, PATIENCE_S, Controller, Statistics
+from sordino.rt.engine.controller import PATIENCE_S, Controller, Statistics, paths_behind
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.graphs.graph import Graph
-from sordino.rt.graphs.mapping import WHOLE_BYPASS
+from sordino.rt.graphs.mapping import WHOLE_BYPASS, WHOLE_MUTE, WHOLE_RUN
 from sordino.rt.io import audio_thread
-from sordino.rt.io.device import Request, check_block
+from sordino.rt.io.device import Request, SharedMicrophone, check_block
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.midi.outbox import OUTBOX
 from sordino.rt.live.device_runner import DeviceRunner, LiveWiring
@@ -40,6 +40,7 @@ class Live(RunningGraph):
     `wait` returns and recording ends. `output_names`, one for each output, name JACK's ports after the first, `out`.
     `midi_in` is a part of a MIDI port's name, "jack" for our unpatched JACK port, or "virtual" for a port of our own.
     `midi_out` names a port likewise, for the MIDI that the graph sends, and `record_midi` a file for its notes.
+    With `mute`, it is silent from its first sample.
 
     Trouble that the run survives, such as a JACK server that stops or a full disk, is logged as a warning.
     """
@@ -65,6 +66,7 @@ class Live(RunningGraph):
         midi_out: str | None = None,
         record_midi: FileName | None = None,
         output_names: Sequence[str] | None = None,
+        mute: bool = False,
     ) -> None:
         if seconds is not None and not 0 < seconds < 1e9:
             raise UsageError(f"seconds must be more than 0 and under 1e9, not {seconds:g}")
@@ -93,6 +95,7 @@ class Live(RunningGraph):
         )
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
         self.midi_destination: str | None = None
+        self.virtual_mic: SharedMicrophone | None = None  # The device, if it is one.
         self.gate = Gate()  # Closed while the run sleeps. Whatever polls it should wait there.
         self.midi_path = None if record_midi is None else Path(record_midi)
         super().__init__(graph)
@@ -100,7 +103,7 @@ class Live(RunningGraph):
         self._paths, self._raw_subtype = record_paths(record, outputs), raw_subtype
         for path in filter(None, [*self._paths, self.midi_path]):
             refuse_overwriting(path, graph.files)
-        self._wiring = LiveWiring(self._paths)
+        self._wiring = LiveWiring(self._paths, mute)
 
     def __enter__(self) -> Self:
         from sordino.rt.io.backends import open_device  # Late, so that work on files never loads a driver's bindings.
@@ -115,6 +118,8 @@ class Live(RunningGraph):
             after_audio = stack.enter_context(contextlib.ExitStack())
             self.device = open_device(self._backend, self.request)
             stack.callback(self.device.close)
+            self.virtual_mic = self.device if isinstance(self.device, SharedMicrophone) else None
+            self._has_muted_source = False
             self._runner = DeviceRunner(self.graph, self._wiring, self.device, self.request.channels, self.changing)
             after_audio.callback(self._runner.close)
             self._midi = stack.enter_context(MidiRoutes(self.device, self._runner))
@@ -225,13 +230,51 @@ class Live(RunningGraph):
     def bypass(self, is_bypassed: bool) -> None:
         self.set(WHOLE_BYPASS, bool(is_bypassed))
 
+    @property
+    def mute(self) -> bool:
+        """Whether every output is silent, for recordings too, and no notes are sent. It wins over `bypass`."""
+        return self in _running and self.get(WHOLE_MUTE)
+
+    @mute.setter
+    def mute(self, is_muted: bool) -> None:
+        self.set(WHOLE_MUTE, bool(is_muted))
+
     def get(self, parameter: str) -> Any:
-        return super().get(LIVE_BYPASS if parameter == WHOLE_BYPASS else parameter)
+        if parameter == WHOLE_MUTE and self.virtual_mic and self.virtual_mic.is_muted:
+            return True
+        return self._get_in_engine(parameter)
 
     def set(self, parameter: str, value: float) -> None:
-        """Glide a parameter to `value`. The name `bypass` alone is that of the whole run. [thread-safe]"""
-        for path in (LIVE_BYPASS, f"{OUTBOX}.closed") if parameter == WHOLE_BYPASS else (parameter,):
-            super().set(path, value)
+        """Glide a parameter to `value`. The names `bypass` and `mute` alone are the whole run's. [thread-safe]"""
+        with self.changing:
+            self.set_in_engine(parameter, value)
+            if parameter == WHOLE_MUTE and self.virtual_mic:  # The desktop shows this one, and it outlives us.
+                is_muted, self._has_muted_source = self._get_in_engine(WHOLE_MUTE), False
+                try:
+                    self.virtual_mic.set_muted(is_muted)
+                    self._has_muted_source = is_muted
+                except SordinoError:
+                    if not is_muted:  # The engine's mute is enough for silence, but its end is not for sound.
+                        raise
+
+    def set_in_engine(self, parameter: str, value: float) -> None:
+        """Like `set`, but leave the sound server's own mute of a virtual microphone as it is."""
+        with self.changing:
+            for path in paths_behind(parameter, self.controller.plan.graph):
+                super().set(path, value)
+            if parameter in WHOLE_RUN:
+                super().set(f"{OUTBOX}.closed", any(map(self._get_in_engine, WHOLE_RUN)))
+
+    def _get_in_engine(self, parameter: str) -> Any:
+        return super().get(paths_behind(parameter, self.controller.plan.graph)[0])
+
+    def _follow_desktop(self) -> None:
+        """Whoever unmutes the source in the desktop's mixer expects to be heard."""
+        if self._has_muted_source and self.virtual_mic:
+            with self.changing:
+                if self._has_muted_source and not self.virtual_mic.is_muted:
+                    with contextlib.suppress(SordinoError):  # The sound matters more than what a watcher has to say.
+                        self.change({WHOLE_MUTE: False})
 
     def _fade_to(self, graph: Graph) -> None:
         self._runner.replace(graph)
@@ -244,6 +287,7 @@ class Live(RunningGraph):
             for recorder in self._take.recorders:  # Such as to a pipe whose reader has left.
                 recorder.check()
             self.verify()
+            self._follow_desktop()
             if self._take.is_complete:
                 return True
             if (remaining_s := deadline_s - time.monotonic()) <= 0:

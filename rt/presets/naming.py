@@ -8,6 +8,7 @@ from sordino.rt.base.errors import UsageError, refuse_removed
 from sordino.rt.contract.parameters import look_up
 from sordino.rt.foreign.formats import is_foreign
 from sordino.rt.graphs.chain import Chain, Item
+from sordino.rt.graphs.graph import Graph
 from sordino.rt.graphs.wiring import Group, host_setting
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES
 from sordino.rt.plugins import PLUGINS
@@ -59,7 +60,7 @@ def _preset_with(reference: str, assignments: list[tuple[str, str]], trust: bool
         if not place and (host_key := host_setting(Group, key, INSERT_SETTINGS)):
             put_once(of_the_whole, reference, host_key, text)
             continue
-        place = look_up(f"plugin of {reference}", place, chain.steps) if place else _owner_of(key, chain, reference)
+        place = look_up(f"plugin of {reference}", place, chain.steps) if place else owner_of(key, chain, reference)
         plugin = type(chain.steps[place].plugin)
         change = changes.setdefault(list(chain.steps).index(place), Change({}, {}))
         if host_key := host_setting(plugin, key, INSERT_SETTINGS):
@@ -70,7 +71,8 @@ def _preset_with(reference: str, assignments: list[tuple[str, str]], trust: bool
     return inserted(changed_preset(reference, changes, trust=trust) if changes else chain, of_the_whole)
 
 
-def _owner_of(key: str, chain: Chain, reference: str) -> str:
+def owner_of(key: str, chain: Graph, reference: str) -> str:
+    """Return the name of the one plugin that has a parameter `key`. Messages call the chain `reference`."""
     owners = []
     for name, step in chain.steps.items():
         with contextlib.suppress(UsageError):

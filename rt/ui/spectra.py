@@ -30,7 +30,3 @@ def band_means(power: Powers, edges_hz: Powers, rate_hz: float) -> Powers:
 
 def decibels(power: Powers) -> Powers:
     return 10 * np.log10(power + SILENCE)
-
-
-def level_text(level_db: float) -> str:
-    return f"{level_db:.0f} dBFS" if level_db > -150 else "silent"

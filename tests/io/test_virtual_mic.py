@@ -1,4 +1,3 @@
-import configparser
 import contextlib
 import re
 import shlex
@@ -348,12 +347,6 @@ def test_the_pipes_are_kept_from_other_users(monkeypatch, tmp_path):
     monkeypatch.setattr("os.getuid", lambda: tmp_path.stat().st_uid + 1)
     with pytest.raises(SordinoError, match="another user"):
         runtime_folder()
-
-
-def test_the_documented_unit_starts_a_documented_command():
-    unit = configparser.ConfigParser(interpolation=None)
-    unit.read_string(examples("ini")["virtual-mic.md"][0])
-    assert unit["Service"]["ExecStart"].removeprefix("%h/.local/bin/") in DOCUMENTED
 
 
 def test_the_choice_of_microphone():

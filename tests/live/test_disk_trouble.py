@@ -1,14 +1,14 @@
 """What a live run survives from the disk that it records to."""
 
 import io
+import json
 import os
-import re
 import threading
 
 import numpy as np
 import pytest
 from audio_files import read
-from helpers import RATE, noise, wait_until
+from helpers import RATE, noise, sordino, wait_until
 from live_runs import peer, running
 from live_trouble import Tone, news
 
@@ -28,7 +28,8 @@ def test_a_full_disk_is_told_at_once_and_the_audio_goes_on(jackd, tmp_path, name
         limit_bytes = take.stat().st_size + 50_001
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit_bytes, limit_bytes))
         assert any("The audio goes on" in line for line in process.stderr)
-        assert re.match(r"[\d.]+ s, .* out -", next(line for line in process.stderr if "recorded" not in line))
+        (status,) = json.loads(sordino("status", "--json", "--pid", process.pid).stdout)
+        assert (status["recording"], status["output_dbfs"] > -30) == (False, True)
         process.terminate()
         assert process.wait(30) == 1
         assert "up to there is kept" in process.stderr.read().splitlines()[-1]

@@ -136,7 +136,9 @@ def test_seconds_gives_a_recording_of_that_length_and_plain_lines(jackd, tmp_pat
     result = sordino("denoise", "--seconds", 1.5, "-o", tmp_path / "take.wav", "--channels", 2)
     assert result.returncode == 0
     assert soundfile.read(tmp_path / "take.wav")[0].shape == (72_000, 2)
-    assert re.search(r"delay 10\.0 ms.*DSP load.*xruns \d+, in silent, out silent\n", result.stderr)
+    device, start, end = (line for line in messages(result) if "dropout" not in line)
+    assert (device[:4], start[:22]) == ("JACK", "running, delay 10.0 ms")
+    assert re.search(r"delay 10\.0 ms.*CPU [\d.]+%.*xruns \d+$", end)
     assert "\x1b" not in result.stderr
 
 

@@ -10,6 +10,7 @@ import mido
 import numpy as np
 import pytest
 from helpers import RATE, SUPPORT, wait_until
+from rich.text import Text
 
 from sordino import Block, Chain, Limiter, Live, Plugin, SordinoError, read_score
 from sordino.rt.io.midi.outbox import NoteRun
@@ -62,8 +63,8 @@ def test_a_note_does_not_wait_for_the_audio(heard):
     with Live(Chain(STRIKER, Limiter()), output="synth", midi_out="synth:keys") as live:
         wait_until(lambda: len(heard) >= 8)
         assert live.latency_frames > 0
-        assert KeyboardPanel(live).plain_fields() == ["notes C4"]
-        assert max(row.cell_len for row in KeyboardPanel(live).rows(60, 10)) == 60
+        assert KeyboardPanel(live).details() == ["notes C4"]
+        assert max(Text.from_ansi(str(row)).cell_len for row in KeyboardPanel(live).rows(60, 10)) == 60
     strikes = {frame for frame, data in heard if data == b"\x90\x3c\x64"}
     marks = [frame for frame, data in heard if not data]
     assert {frame - live.latency_frames for frame in marks[1:]} <= strikes

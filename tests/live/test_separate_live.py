@@ -4,12 +4,13 @@ import contextlib
 import os
 import re
 import subprocess
+import time
 
 import numpy as np
 import pytest
 import scipy.signal
 import soundfile
-from helpers import RATE, SORDINO, level_db, wait_until
+from helpers import RATE, SORDINO, level_db, sordino, wait_until
 from live_runs import jack_lsp, peer, running
 from stems import mean_sdr_db, read, read_stems, retimed
 
@@ -83,11 +84,13 @@ def test_parts_played_into_a_midi_port_are_as_good_as_the_files(tmp_path, monkey
 def test_a_midi_file_starts_on_the_first_sound_and_a_file_records_the_remix(tmp_path):
     audio, violin = MIXTURE[: 3 * RATE], PARTS["violin"][: 3 * RATE]
     with running("separate", "--midi", "in.mid", "--solo", "violin", "--no-connect", "-o", "solo.wav") as process:
-        assert re.search(r"cello silent, residual silent, bar 1 at 0:00, waiting for", process.stderr.readline())
+        assert "cello silent, residual silent, bar 1 at 0:00, waiting for" in sordino("status").stdout
         with peer(tmp_path, audio, "--patch", "sordino") as heard:
             played = heard()
         stop(process)
-        assert "bar 2 at 0:0" in process.stderr.read()
+        assert re.search(
+            r"waiting for the first sound\n(?s:.*)the score is playing\n(?s:.*)bar 2 at", process.stderr.read()
+        )
     solo = read("solo.wav")
     start = np.argmax(solo) - np.argmax(played)
     assert np.array_equal(solo[start:][: len(audio)], played[: len(audio)])
@@ -160,7 +163,7 @@ def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
 def test_in_a_live_chain_the_score_waits_for_the_first_sound(tmp_path):
     audio, violin = MIXTURE[: 3 * RATE], PARTS["violin"][: 3 * RATE]
     with running("run", "separate score=in.mid solo=violin", "--no-connect", "-o", "solo.wav") as process:
-        process.stderr.readline()  # By now a score that started at once would be well ahead.
+        time.sleep(1)  # By now a score that started at once would be well ahead.
         with peer(tmp_path, audio, "--patch", "sordino") as heard:
             heard()
         stop(process)

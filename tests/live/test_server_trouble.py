@@ -278,6 +278,7 @@ def test_what_the_user_unplugs_stays_unplugged(start_jackd, caplog, monkeypatch)
 @needs_portaudio
 def test_a_portaudio_device_that_vanishes_ends_the_run_and_keeps_the_recording(jackd, tmp_path):
     with running("run", "gain", "--backend", "portaudio", "-o", tmp_path / "take.wav") as process:
+        time.sleep(1)
         jackd.terminate()
         assert process.wait(30) == 1
         (line,) = (line for line in process.stderr if line.startswith("sordino:"))

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import shutil
+import time
 
 import numpy as np
 import pytest
@@ -123,6 +124,7 @@ def test_a_repeated_run_keeps_every_take(jackd, tmp_path, caplog):
 def test_a_killed_run_leaves_its_take_beside_the_earlier(jackd, tmp_path, verb, name, length):
     (path := tmp_path / name).write_text("earlier")
     with running(*verb, "-o", path) as process:
+        time.sleep(1)
         wait_until(lambda: path.stat().st_size > 700)
         process.kill()
     assert length(path) > 0.5

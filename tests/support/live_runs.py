@@ -33,10 +33,10 @@ def peer(tmp_path, audio, *options):
 
 @contextlib.contextmanager
 def running(*arguments):
-    """Yield the live command once it has printed its first meter line."""
+    """Yield the live command once it says that it runs."""
     with subprocess.Popen([*SORDINO, *map(str, arguments)], stderr=subprocess.PIPE, text=True) as process:
         try:
-            assert any(", in " in line for line in process.stderr)
+            assert any(line.startswith("running") for line in process.stderr)
             yield process
         finally:
             process.terminate()

@@ -152,7 +152,7 @@ def test_in_a_folder_only_an_earlier_result_is_replaced(verb, result, source):
 def test_ctrl_c_keeps_the_live_file(jackd):
     command = [*SORDINO, "transcribe", "-o", "live.mid", "--midi-out", "jack"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert any("notes none" in line for line in process.stderr)
+        assert any(line.startswith("running") for line in process.stderr)
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=30)
     assert process.returncode == 0

@@ -280,7 +280,7 @@ def play(audio, tmp_path):
 def test_a_word_said_alone_is_obeyed_live(jackd, model, tmp_path):
     talk = np.concatenate(sounds(["café", "次"], RATE))
     audio = spaced([*sounds(["café"], RATE), talk, noise(RATE // 3), *sounds(["次"], RATE)], 0.5, RATE, 0)
-    rules, heard = ["café=gain.db by -3", "次=ch2:pc 5", "次=bypass"], []
+    rules, heard = ["café=gain.db by -3", "次=ch2:pc 5", "次=mute on", "次=bypass"], []
     live = Live(Chain(Gain(db=1)), connect=False, midi_out="synth:keys")
     listener = Listener(live, words=model, on=rules, heard=heard.append)
     command = [sys.executable, SUPPORT / "synth_peer.py"]
@@ -289,7 +289,7 @@ def test_a_word_said_alone_is_obeyed_live(jackd, model, tmp_path):
         with live, listener:
             play(audio, tmp_path)
             wait_until(lambda: live.bypass, 10)
-            assert live.get("gain.db") == -2
+            assert (live.get("gain.db"), live.mute) == (-2, True)
         assert synth.communicate()[0].split()[1::2] == ["c105"]
     assert [[each.word for each in words] for words in heard] == [["café"], ["café", "次"], ["次"]]
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from sordino.kernels.jit import Floats
-from sordino.rt.base.errors import UsageError
+from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import log
 from sordino.rt.contract.midi import CONTROL, NOTE_OFF, NOTE_ON, PROGRAM
 from sordino.rt.contract.parameters import Number, Switch, look_up
@@ -69,14 +69,20 @@ class Commands:
         if not setting:
             if not isinstance(parameter, Switch):
                 raise UsageError(f"give {path} a value ({parameter.range_text}), or a step such as `{path} by 3`")
-            return lambda: self._live.set(path, not self._live.get(path))
+            return lambda: self._set(path, not self._live.get(path))
         value: Any = parse_setting(parameter, setting)
         encoded = parameter.encode(path, value)
-        return functools.partial(self._live.set, path, bool(encoded) if isinstance(parameter, Switch) else value)
+        return functools.partial(self._set, path, bool(encoded) if isinstance(parameter, Switch) else value)
 
     def _step(self, path: str, by: float) -> None:
         now, scale = self._live.get(path), self._live.parameters[path].scale_at(self._live.rate_hz)
-        self._live.set(path, min(max((scale.default if isinstance(now, str) else now) + by, scale.low), scale.high))
+        self._set(path, min(max((scale.default if isinstance(now, str) else now) + by, scale.low), scale.high))
+
+    def _set(self, path: str, value: float) -> None:
+        try:
+            self._live.change({path: value})
+        except SordinoError as error:  # Such as a setting that cannot be remembered. The audio goes on.
+            log.warning("%s", error)
 
     def _post(self, status: int, data1: int, data2: int = 0, delay_ns: int = 0) -> None:
         self._posted_ns = max(self._posted_ns, time.perf_counter_ns() + delay_ns)  # The inbox wants them in order.

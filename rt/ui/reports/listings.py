@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import sys
 import textwrap
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -102,12 +103,23 @@ def devices_text() -> str:
         except Unavailable as reason:
             reasons.append(str(reason))
             sections.append(f"{name}:\n  {reason}")
-    if len(reasons) == len(BACKENDS):
+    if microphones := _microphones():
+        sections.append(f"virtual microphone (with `mic on` or --virtual-mic):\n{table(microphones)}")
+    elif len(reasons) == len(BACKENDS):
         raise SordinoError(f"no live audio: {', and '.join(reasons)}")
     sections.append(f"midi:\n{table([name] for name in list_midi_ports() or ['no port sends MIDI'])}")
     if receivers := list_midi_ports(to_send=True):
         sections.append(f"midi out:\n{table([name] for name in receivers)}")
     return "\n".join(sections)
+
+
+def _microphones() -> list[tuple[str, str]]:
+    if sys.platform == "linux":
+        from sordino.rt.io.pulse.virtual_mic import microphones
+
+        with contextlib.suppress(SordinoError):  # There is no such server here.
+            return list(microphones().items())
+    return []
 
 
 def table(rows: Iterable[Sequence[str]]) -> str:

@@ -1,5 +1,7 @@
 """The live view of `run` and `denoise`: the spectrum, with the noise floor and the reduction, over the editor."""
 
+import itertools
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from sordino.rt.live.live import Live
@@ -10,10 +12,11 @@ from sordino.rt.ui.terminal.editor import Editor
 from sordino.rt.ui.terminal.view import Panel
 
 if TYPE_CHECKING:
-    from rich.text import Text
+    from sordino.rt.ui.terminal.screen import Line
 
 REDUCTION_STEPS_DB = dict.fromkeys("+=↑→", 3) | dict.fromkeys("-↓←", -3)
 SWITCHES = {"h": "hold", "r": "removed"}
+PICTURES_PER_NOISE = 5  # The noise floor moves slowly, and costs as much to read as the rest does to draw.
 SPECTRUM_LINES = 8  # While the editor is open.
 FEWEST_LISTED = 10  # With less room for the list, the spectrum gives way.
 
@@ -23,6 +26,8 @@ class SpectrumPanel(Panel):
 
     def __init__(self, live: Live) -> None:
         self._live = live
+        self._noise: Powers | None = None
+        self._pictures = itertools.count()
 
     @property
     def _denoisers(self) -> dict[str, Denoise]:
@@ -46,11 +51,13 @@ class SpectrumPanel(Panel):
             elif key in switches:
                 self._live.set(f"{name}.{SWITCHES[key]}", not switches[key])
 
-    def rows(self, width: int, height: int) -> list["Text"]:
+    def rows(self, width: int, height: int) -> Sequence["Line"]:
         from sordino.rt.ui.terminal.meters import spectrum
 
         source, output = self._live.input_tap, self._live.output_tap
-        noise = next((state.noise_floor() for state in self._denoisers.values()), None)
+        if next(self._pictures) % PICTURES_PER_NOISE == 0:
+            self._noise = next((state.noise_floor() for state in self._denoisers.values()), None)
+        noise = self._noise
         return spectrum(_power(source), _power(output), noise, source.rate_hz, width, min(max(height - 2, 3), 14))
 
     def key_hints(self) -> dict[str, str]:
@@ -81,7 +88,7 @@ class ChainPanel(Panel):
         if not self._editor.obey(key):
             self._spectrum.obey(key)
 
-    def rows(self, width: int, height: int) -> list["Text"]:
+    def rows(self, width: int, height: int) -> Sequence["Line"]:
         if not self._editor.is_open:
             return [*self._spectrum.rows(width, height - 1), *self._editor.rows(width, 1)]
         has_room = height >= SPECTRUM_LINES + FEWEST_LISTED
@@ -92,5 +99,5 @@ class ChainPanel(Panel):
         is_editing = self._editor.is_open or self._editor.is_typing
         return ({} if is_editing else self._spectrum.key_hints()) | self._editor.key_hints()
 
-    def plain_fields(self) -> list[str]:
-        return self._spectrum.plain_fields()
+    def details(self) -> list[str]:
+        return self._spectrum.details()

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sordino.kernels.jit.struct import unspecialised
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.contract.parameters import Choice, Number, Parameter, PythonOnly
 from sordino.rt.engine.stream import Stream
@@ -70,15 +69,7 @@ class ParameterList:
         return next((m.source for m in self._running.mappings if m.parameter == control.path), "")
 
     def set(self, control: ListedParameter, value: Any) -> None:
-        """Change a parameter. For one that sizes the state, a new plugin takes the place of the running one."""
-        running = self._running
-        if control.parameter.live:
-            running.set(control.path, value)
-        elif value != self._running.get(control.path):
-            with running.changing:
-                plugin = running.graph.steps[control.place].plugin
-                settings = running.settings_of(control.place) | {control.name: value}
-                running.replace(running.graph.replaced(plugin, unspecialised(type(plugin))(**settings)))
+        self._running.change({control.path: value})
 
     def enter(self, control: ListedParameter, text: str) -> None:
         self.set(control, parse_setting(control.parameter, text))

@@ -1,18 +1,20 @@
 """A separation's part of the live view: a mixing desk with a level for each stem, and the place in the score."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sordino.rt.live.live import Live
+from sordino.rt.live.meters import peak_db
 from sordino.rt.live.tap import Tap
 from sordino.rt.plugins.gain import LOUDEST_DB, SILENT_DB
 from sordino.rt.plugins.remix import Mixing
 from sordino.rt.plugins.separate import Separate
 from sordino.rt.tasks.music.separation import Separation
-from sordino.rt.ui.spectra import level_text
-from sordino.rt.ui.terminal.view import LINE_EVERY_S, Panel, peak_db
+from sordino.rt.ui.messages import level_text
+from sordino.rt.ui.terminal.view import Panel
 
 if TYPE_CHECKING:
-    from rich.text import Text
+    from sordino.rt.ui.terminal.screen import Line
 
 GAIN_STEPS_DB = dict.fromkeys("+=→", 3) | dict.fromkeys("-←", -3)
 SELECTION_STEPS = {"↑": -1, "↓": 1, "\t": 1}
@@ -50,7 +52,7 @@ class PartsPanel(Panel):
         elif key in "\r\n":
             live.set(f"{Separate.name}.go", True)
 
-    def rows(self, width: int, height: int) -> list["Text"]:
+    def rows(self, width: int, height: int) -> Sequence["Line"]:
         from rich.text import Text
 
         stems, room = self._stems, max(height - 2, 1)
@@ -61,16 +63,20 @@ class PartsPanel(Panel):
     def key_hints(self) -> dict[str, str]:
         return {"↑ ↓": "part", "+ -": "gain", "m": "mute", "s": "solo"}
 
-    def plain_fields(self) -> list[str]:
-        levels = (f"{stem} {level_text(peak_db(tap, LINE_EVERY_S))}" for stem, tap in self._taps.items())
+    def details(self) -> list[str]:
+        levels = (f"{stem} {level_text(peak_db(tap))}" for stem, tap in self._taps.items())
         return [*levels, *self._position()]
 
-    def _strip(self, index: int, width: int) -> "Text":
+    def state(self) -> str:
+        return "".join(self._position(while_playing="the score is playing"))
+
+    def _strip(self, index: int, width: int) -> str:
         """Draw a stem's settings, and its level before them."""
         from rich.cells import cell_len, set_cell_size
         from rich.text import Text
 
         from sordino.rt.ui.terminal.meters import level_bar
+        from sordino.rt.ui.terminal.screen import painted
 
         stem, faders = self._stems[index], self._live.state_of(Mixing, self._separation.remix_name).faders
         gain_db, is_muted, is_soloed = (self._live.get(self._path(index, key)) for key in ("db", "mute", "solo"))
@@ -81,11 +87,11 @@ class PartsPanel(Panel):
             ("S", "reverse yellow") if is_soloed else " ",
             f"{gain_db:+4.0f} dB ",
         )
-        strip = level_bar(label, peak_db(self._taps[stem]), width)
-        strip.style = "" if faders.factor(index) else "dim"
-        return strip
+        is_dim = not faders.factor(index)
+        label.style = "dim" * is_dim
+        return painted(label, width) + level_bar(peak_db(self._taps[stem]), width - label.cell_len, is_dim=is_dim)
 
-    def _position(self) -> list[str]:
+    def _position(self, while_playing: str = "") -> list[str]:
         if (score := self._separation.score) is None:
             return []
         player = self._live.state_of(Separate).sender()
@@ -94,5 +100,5 @@ class PartsPanel(Panel):
         if player.position_s >= score.notes["end_s"].max():
             return ["the score has ended"]
         if player.is_playing:
-            return [place]
+            return [while_playing or place]
         return [f"{place}, waiting for {WAITS_FOR.get(str(player.settings.get('start')), 'the players')}"]

@@ -1,12 +1,12 @@
 """The live view's lines about speech."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from sordino.rt.ui.terminal.view import Panel
 
 if TYPE_CHECKING:
-    from rich.text import Text
+    from sordino.rt.ui.terminal.screen import Line
 
 
 class WordsPanel(Panel):
@@ -26,7 +26,7 @@ class WordsPanel(Panel):
     def obey(self, key: str) -> None:
         self._above.obey(key)
 
-    def rows(self, width: int, height: int) -> list["Text"]:
+    def rows(self, width: int, height: int) -> Sequence["Line"]:
         from rich.text import Text
 
         line = Text(self._report(), "bold")
@@ -36,5 +36,8 @@ class WordsPanel(Panel):
     def key_hints(self) -> dict[str, str]:
         return self._above.key_hints()
 
-    def plain_fields(self) -> list[str]:
-        return [*self._above.plain_fields(), self._report()]
+    def details(self) -> list[str]:
+        return [*self._above.details(), self._report()]
+
+    def state(self) -> str:
+        return self._report()
