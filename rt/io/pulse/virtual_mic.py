@@ -1,6 +1,7 @@
 """The back end that listens to a real microphone and is a virtual one."""
 
 import contextlib
+import math
 import threading
 import time
 
@@ -67,7 +68,7 @@ class VirtualMic:
             self._choose_microphone()
             is_pipewire = self._survey.is_pipewire
             self.server_name = "PipeWire" if is_pipewire else "PulseAudio"
-            usual_frames = round((PIPEWIRE_BLOCK_S if is_pipewire else BLOCK_S) * self.rate_hz)
+            usual_frames = math.ceil((PIPEWIRE_BLOCK_S if is_pipewire else BLOCK_S) * self.rate_hz)
             self._block_frames = request.block_frames or usual_frames
             sizes = self.rate_hz, request.channels, self._block_frames
             self._audio = PipeWireStreams(*sizes) if is_pipewire else PulseStream(self._folder / SOURCE, *sizes)
