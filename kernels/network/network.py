@@ -1,4 +1,4 @@
-"""From the features to each cell's share of speech.
+"""From the features to each cell's share of wanted sound.
 
 At every update, one recurrent layer follows the whole spectrum and another follows each zone. They do not predict the
 shares themselves, but a logistic rule for each cell, which is applied to the features of every hop until the next
@@ -10,7 +10,16 @@ from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.network.cells import CELLS
 from sordino.kernels.network.layers import Dense, Lstm
-from sordino.kernels.network.shape import FIRST_INPUT, INPUTS, SLOPES, WHOLE_UNITS, ZONE_CELLS, ZONE_UNITS, ZONES
+from sordino.kernels.network.shape import (
+    FIRST_INPUT,
+    INPUTS,
+    RULE_ROWS,
+    SLOPES,
+    WHOLE_UNITS,
+    ZONE_CELLS,
+    ZONE_UNITS,
+    ZONES,
+)
 from sordino.kernels.vectors import add_scaled
 
 ALL_UNITS = ZONES * ZONE_UNITS
@@ -19,30 +28,41 @@ ALL_UNITS = ZONES * ZONE_UNITS
 class Network(Struct):
     shares: Floats  # The output.
     encode: Dense
+    music_biases: Floats  # Added where music is wanted.
     gather: Dense
     whole: Lstm
     spread: Dense
     mix: Dense
     zone: Lstm
     decode: Dense
-    rule: Matrix  # By cell: a row for each slope, then the offsets.
+    rule: Matrix  # By cell: a row for each slope, then the offsets, then the hints.
+
+    def layout_weights(self, arena: Arena) -> None:
+        self.encode.layout_weights(arena, INPUTS * ZONE_CELLS, ZONE_UNITS, ZONES)
+        self.gather.layout_weights(arena, ALL_UNITS, WHOLE_UNITS, 1)
+        self.whole.layout_weights(arena, WHOLE_UNITS, 1)
+        self.spread.layout_weights(arena, WHOLE_UNITS, ALL_UNITS, 1)
+        self.mix.layout_weights(arena, 3 * ZONE_UNITS, ZONE_UNITS, ZONES)
+        self.zone.layout_weights(arena, ZONE_UNITS, ZONES)
+        self.decode.layout_weights(arena, 2 * ZONE_UNITS, RULE_ROWS * ZONE_CELLS, ZONES)
+        self.music_biases = arena.floats(ALL_UNITS)
 
     def layout(self, arena: Arena) -> None:
-        self.encode.layout(arena, INPUTS * ZONE_CELLS, ZONE_UNITS, ZONES)
-        self.gather.layout(arena, ALL_UNITS, WHOLE_UNITS, 1)
-        self.whole.layout(arena, WHOLE_UNITS, 1)
-        self.spread.layout(arena, WHOLE_UNITS, ALL_UNITS, 1)
-        self.mix.layout(arena, 3 * ZONE_UNITS, ZONE_UNITS, ZONES)
-        self.zone.layout(arena, ZONE_UNITS, ZONES)
-        self.decode.layout(arena, 2 * ZONE_UNITS, (SLOPES + 1) * ZONE_CELLS, ZONES)
-        self.rule, self.shares = arena.matrix(SLOPES + 1, CELLS), arena.floats(CELLS)
+        self.encode.layout(arena)
+        self.gather.layout(arena)
+        self.whole.layout(arena)
+        self.spread.layout(arena)
+        self.mix.layout(arena)
+        self.zone.layout(arena)
+        self.decode.layout(arena)
+        self.rule, self.shares = arena.matrix(RULE_ROWS, CELLS), arena.floats(CELLS)
 
     def prepare(self) -> None:
         """In a hop with no update, take some work off the next one. It changes no result. [audio-thread]"""
         self.whole.prepare()
         self.zone.prepare()
 
-    def update(self, features: Matrix) -> None:
+    def update(self, features: Matrix, keeps_music: bool) -> None:
         """Move on by one step, and renew the rule. [audio-thread]"""
         inputs, rule = self.encode.inputs, self.rule
         for row in range(INPUTS):
@@ -52,6 +72,7 @@ class Network(Struct):
                         FIRST_INPUT + row, zone * ZONE_CELLS + cell
                     ]
         encoded = self.encode.run()
+        add_scaled(encoded, self.music_biases, f32(keeps_music))
         rectify(encoded)
         mixed = self.with_neighbours(encoded)
         add_scaled(mixed, self.from_whole(encoded), f32(1))
@@ -59,7 +80,7 @@ class Network(Struct):
         copy(self.zone.run(mixed), self.decode.inputs)
         copy(mixed, self.decode.inputs[ALL_UNITS:])
         decoded = self.decode.run()
-        for row in range(SLOPES + 1):
+        for row in range(RULE_ROWS):
             for cell in range(ZONE_CELLS):
                 for zone in range(ZONES):
                     rule[row, zone * ZONE_CELLS + cell] = decoded[(row * ZONE_CELLS + cell) * ZONES + zone]

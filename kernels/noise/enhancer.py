@@ -1,4 +1,4 @@
-"""The statistical enhancer: band powers in, band gains out.
+"""The statistical enhancer: a gain for each band, the same for all channels.
 
 The noise and the steady part of the prior SNR are updated about every 10 ms, and the gains at every hop. Every decision
 rests on ratios, so the input's level does not matter. The default estimator and gain rule were tuned together.
@@ -8,9 +8,11 @@ from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.noise.estimators import SEED_S, Estimator
 from sordino.kernels.noise.rules.gain_rule import GainRule
 from sordino.kernels.noise.rules.reduction import Reduction
+from sordino.kernels.noise.trackers.tracker import LEAST_POWER
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.stft import Stft
 from sordino.kernels.units import pole_of
+from sordino.kernels.vectors import are_zeros
 
 WINDOW_S = 0.028  # Resolves the harmonics of a low voice.
 REFILL_S = 0.020  # After digital silence, statistics wait until the window is nearly full again.
@@ -24,12 +26,16 @@ HELD_MARGIN = f32(1.5)
 class Enhancer(Struct):
     """Specialise `estimator` and `rule`."""
 
-    power: Floats  # The input: the owner fills it before each `update`.
-    gains: Floats  # The output.
     profile: Floats  # The noise while it is held. The owner may fill it before `init`, and set `is_profile_given`.
     is_profile_given: bool
     is_held: bool
+    keeps_music: bool  # Only the network can do otherwise.
 
+    power: Floats
+    power_scale: f32
+    gains: Floats
+    heard_frames: int  # Since the start, or the last hop of digital silence.
+    heard_s: float
     estimator: Estimator
     rule: GainRule
     reduction: Reduction
@@ -74,18 +80,32 @@ class Enhancer(Struct):
             self.margins[band] = self.rule.margin(hz, is_fine) / bias
             self.rumble_margins[band] = self.margins[band] * self.rule.rumble_margin(hz)
 
-    def update(self, reduce_db: float, hold: bool, heard_s: float, spectra: Matrix, power_scale: f32) -> None:
-        """Turn `power` into `gains`. `heard_s` is the time since digital silence, on which it is not called."""
-        self.apply_rule(self.follow_noise(reduce_db, hold, heard_s, spectra, power_scale))
+    def enhance(self, bands: Bands, stft: Stft, reduce_db: float, hold: bool) -> None:
+        """Change the transform's spectra. Digital silence leaves the state as it is, ready for more. [audio-thread]"""
+        if self.hear(bands, stft, 0, len(stft.histories)):
+            self.apply_rule(self.follow_noise(reduce_db, hold, stft.spectra))
+        bands.apply(self.gains, stft.spectra)
 
-    def follow_noise(self, reduce_db: float, hold: bool, heard_s: float, spectra: Matrix, power_scale: f32) -> bool:
+    def hear(self, bands: Bands, stft: Stft, first: int, end: int) -> bool:
+        """Measure the power of these channels, and say whether their last hop has any sound."""
+        is_sound = False
+        for channel in range(first, end):
+            is_sound |= not are_zeros(stft.past_hop(channel, 0))
+        self.heard_frames = self.heard_frames + stft.hop_frames if is_sound else 0
+        if is_sound:
+            self.power_scale = stft.power_scale(self.heard_frames)
+            self.heard_s = self.heard_frames / (bands.bin_hz * stft.fft.size)
+            bands.measure(stft.spectra[2 * first : 2 * end], self.power_scale, LEAST_POWER, self.power)
+        return is_sound
+
+    def follow_noise(self, reduce_db: float, hold: bool, spectra: Matrix) -> bool:
         """Say whether this hop is one of the updates."""
         estimator, hop = self.estimator, self.hops
         self.hops += 1
-        if estimator.age_s() >= SEED_S and heard_s < REFILL_S:
+        if estimator.age_s() >= SEED_S and self.heard_s < REFILL_S:
             return False
         if not self.is_held and hop % estimator.hops_per_step == 0:
-            estimator.follow(self.power, spectra, power_scale)
+            estimator.follow(self.power, spectra, self.power_scale)
         if hop % estimator.hops_per_update:
             return False
         self.is_held = self.is_profile_given or (hold and estimator.age_s() >= LEARN_S)

@@ -12,6 +12,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     for option, name, kind, metavar in (
         ("--reduce", "reduce_db", float, "DB"),
         ("--latency", "latency_ms", float, "MS"),
+        ("--music", "music", str, "keep|remove"),
         ("--method", "method", str, "NAME"),
         ("--tracker", "tracker", str, "NAME"),
         ("--rule", "rule", str, "NAME"),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sordino.kernels.effects.ramp import Ramp
-from sordino.kernels.jit import Arena, Floats, f32, kernel
+from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.struct import specialised
 from sordino.kernels.network.enhancer import NetworkEnhancer
 from sordino.kernels.noise.enhancer import WINDOW_S, Enhancer
@@ -15,7 +15,7 @@ from sordino.kernels.noise.estimators import Published, Tuned
 from sordino.kernels.noise.rules.classic_rule import CLASSIC_RULES, ClassicRule
 from sordino.kernels.noise.rules.gain_rule import SoftKnee
 from sordino.kernels.noise.trackers.table import TRACKERS
-from sordino.kernels.noise.trackers.tracker import LEAST_POWER, Tracker
+from sordino.kernels.noise.trackers.tracker import Tracker
 from sordino.kernels.spectral.bands import Bands
 from sordino.kernels.spectral.offsets import Offsets
 from sordino.kernels.spectral.stft import Stft
@@ -55,12 +55,6 @@ def _method(settings: dict[str, Any]) -> str:
     return method if method != AUTO else STATISTICAL if named or is_held else NETWORK
 
 
-@kernel
-def heard_gain(gain: f32, removed_share: f32) -> f32:
-    """Return the gain, or what it leaves of 1, or a step of the glide between the two."""
-    return removed_share + (f32(1) - f32(2) * removed_share) * gain
-
-
 class Denoise(Plugin):
     """Remove noise from speech. Channels share their gains, so the stereo image holds still."""
 
@@ -68,6 +62,7 @@ class Denoise(Plugin):
 
     reduce_db: float = number(32, 0, MOST_REDUCTION_DB, "dB", REDUCTION_HELP)
     latency_ms: float = number(10, 1, 1000, "ms", "the most delay that it may add", live=False)
+    music: str = choice("keep", ("keep", "remove"), "whether the network takes music for wanted sound or for noise")
     method: str = choice(AUTO, (AUTO, NETWORK, STATISTICAL), "auto is the network, unless a setting below is given")
     tracker: str | type[Tracker] = python_only(
         AUTO, _tracker, ", ".join(TRACKERS), "a noise tracker, in place of the network"
@@ -86,8 +81,6 @@ class Denoise(Plugin):
     enhancer: Enhancer
     reduction_db: Ramp
     removed_share: Ramp
-    mixed_gains: Floats
-    heard_frames: int  # Since the start, or the last hop of digital silence.
 
     def __new__(cls, **settings: Any) -> Self:
         """Pick the subclass that holds just what was chosen, so that nothing else is compiled."""
@@ -110,6 +103,9 @@ class Denoise(Plugin):
         method = _method(given)  # It is kept as a setting, so that a copy has it whatever `hold` is by then.
         defaults = {} if method == NETWORK else {"reduce_db": RULES_REDUCTION_DB}
         super().__init__(**defaults | given | {"method": method})
+        self.enhancer.keeps_music = self.music == "keep"
+        if method != NETWORK and self.music != "keep":
+            raise UsageError("only the network can remove music; leave out denoise.music, or the statistical settings")
         estimator, rule = self.enhancer.estimator, self.enhancer.rule
         estimator.window_steps = estimator.tracker.window_steps
         if isinstance(rule, ClassicRule):
@@ -138,11 +134,10 @@ class Denoise(Plugin):
         self.offsets.layout(arena, self.stft, self.channels)
         self.bands.layout(arena, self.stft.fft.size, self.rate_hz)
         self.enhancer.layout(arena, self.bands, self.stft, hop_frames / self.rate_hz)
-        self.mixed_gains = arena.floats(self.bands.count)
 
     def load(self, state: Self) -> None:
         if isinstance(state.enhancer, NetworkEnhancer):
-            load_weights(state.enhancer.network)
+            load_weights(state.enhancer)
         if self._clip:
             state.enhancer.profile[:] = self._clip.profile(state.rate_hz, state.stft, state.bands)
             state.enhancer.is_profile_given = True
@@ -151,36 +146,32 @@ class Denoise(Plugin):
         self.stft.init()
         self.enhancer.init(self.bands, self.stft, self.hop_frames / self.rate_hz)
         self.reduction_db.init(self.reduce_db, self.rate_hz / self.hop_frames)
-        self.removed_share.init(self.removed, self.rate_hz / self.hop_frames)
+        self.removed_share.init(self.removed, self.rate_hz)
 
     def process(self, block: Block) -> None:
-        stft, enhancer, is_silent = self.stft, self.enhancer, True
+        stft, is_silent = self.stft, True
         for channel in range(self.channels):
             stft.push(channel, block.input(channel))
             stft.transform(channel)
             is_silent &= are_zeros(block.input(channel))
         self.offsets.take_out(stft, is_silent)
-        self.heard_frames = 0 if is_silent else self.heard_frames + block.frames
         self.reduction_db.aim(self.reduce_db)
         reduce_db = self.reduction_db.advance()
-        if not is_silent:  # Silence leaves the enhancer as it is, ready for when the sound returns.
-            scale = stft.power_scale(self.heard_frames)
-            self.bands.measure(stft.spectra, scale, LEAST_POWER, enhancer.power)
-            enhancer.update(reduce_db, self.hold > 0, self.heard_frames / self.rate_hz, stft.spectra, scale)
-        self.removed_share.aim(self.removed)
-        share = f32(self.removed_share.advance())
-        self.bands.apply(self.heard_gains(share), stft.spectra)
-        self.offsets.add(stft.spectra, heard_gain(f32(amplitude_of(-reduce_db)), share))
+        self.enhancer.enhance(self.bands, stft, reduce_db, self.hold > 0)
+        self.offsets.add(stft.spectra, f32(amplitude_of(-reduce_db)))
         for channel in range(self.channels):
             stft.synthesise(channel, stft.spectrum(channel), block.output(channel))
+        self.removed_share.aim(self.removed)
+        if self.removed_share.value or self.removed_share.target:
+            self.give_removed(block)
 
-    def heard_gains(self, removed_share: f32) -> Floats:
-        gains, mixed = self.enhancer.gains, self.mixed_gains
-        if removed_share == 0:
-            return gains
-        for band in range(len(gains)):
-            mixed[band] = heard_gain(gains[band], removed_share)
-        return mixed
+    def give_removed(self, block: Block) -> None:
+        """Glide from what is kept to what it leaves of the input."""
+        for n in range(block.frames):
+            share = f32(self.removed_share.advance())
+            for channel in range(self.channels):
+                output = block.output(channel)
+                output[n] += share * (self.stft.past_hop(channel, 1)[n] - f32(2) * output[n])
 
     def noise_floor(self) -> NDArray[np.float64]:
         """Return the noise power in even steps up to half the rate. White noise reads about its variance."""

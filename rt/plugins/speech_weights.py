@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from sordino.kernels.network.network import Network
+from sordino.kernels.network.enhancer import NetworkEnhancer
 from sordino.rt.base.weights import fill_fields
 
 WEIGHTS_PATH = Path(__file__).with_name("models") / "speech_network.npz"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def load_weights(network: Network) -> None:
-    fill_fields(network, WEIGHTS_PATH, FORMAT_VERSION)
+def load_weights(enhancer: NetworkEnhancer) -> None:
+    fill_fields(enhancer, WEIGHTS_PATH, FORMAT_VERSION)

@@ -13,6 +13,7 @@ from helpers import RATE, ROOT, level_db, noise, noisy_speech
 from sordino import Chain, Denoise, UsageError, load_preset, save_preset
 from sordino.kernels.network.enhancer import NetworkEnhancer
 from sordino.rt.demo import CLIP
+from sordino.rt.demo.quartet import perform, quartet
 from sordino.rt.plugins.speech_weights import WEIGHTS_PATH
 
 
@@ -31,15 +32,17 @@ def speech():
 
 
 def test_it_equals_pytorch():
-    """The shares were stored with the weights. A change to the features or to their tracker shows here too."""
+    """The outputs were stored with the weights. A change to the features or to their tracker shows here too."""
     stored, (clip, rate) = np.load(ROOT / "tests/data/network_shares.npz"), soundfile.read(CLIP, dtype="float32")
-    stream, shares = Chain(Denoise()).open(16_000), []
-    network = stream.state_of(Denoise).enhancer.network
+    stream, shares, filtered = Chain(Denoise()).open(16_000), [], []
+    enhancer = stream.state_of(Denoise).enhancer
     for hop in soxr.resample(clip, rate, 16_000)[:32_000].reshape(-1, 80):
         stream.process(hop)
-        shares.append(network.shares.copy())
+        shares.append(enhancer.network.shares.copy())
+        filtered.append(enhancer.filter.phases.taps[:2] + enhancer.filter.change)
     assert np.ptp(stored["shares"]) > 0.9
     np.testing.assert_allclose(np.array(shares)[stored["hops"]], stored["shares"], atol=1e-3)
+    assert error_db(stored["filtered"], np.array(filtered)[stored["hops"]]) < -50
     assert WEIGHTS_PATH.stat().st_size < 1e6
 
 
@@ -136,6 +139,59 @@ def test_the_stereo_image_holds_still_and_what_is_removed_makes_up_the_input():
     output = denoise(audio)
     np.testing.assert_allclose(output, denoise(audio[:, 0])[:, None] * [1, -0.25, 0], atol=1e-4)
     np.testing.assert_allclose(output + denoise(audio, removed=True), audio, atol=1e-6)
+
+
+def test_a_microphone_on_each_channel_is_cleaned_as_if_it_were_alone(speech):
+    both = np.stack([noise(len(speech)), 0.1 * speech], 1)
+    np.testing.assert_allclose(denoise(both), np.stack([denoise(each) for each in both.T], 1), atol=1e-5)
+
+
+def test_a_voice_keeps_its_place_in_noise_that_comes_from_all_round(speech):
+    hiss = noise(2 * len(speech), level=speech.std() / 5).reshape(2, -1).T
+    left, right = speech @ denoise(speech[:, None] * np.float32([1, 0.5]) + hiss)
+    assert 20 * np.log10(left / right) == pytest.approx(6, abs=0.5)
+
+
+@pytest.mark.parametrize("rate", [16_000, 48_000])
+def test_the_first_second_is_as_clean_as_the_rest(rate):
+    hiss = noise(3 * rate)
+    output = denoise(hiss, rate)
+    assert change_db(hiss, output, 0, 0.7, rate) < change_db(hiss, output, 2, 3, rate) + 5
+
+
+def keypad_tones():
+    times_s = np.arange(2 * RATE) / RATE
+    low_hz, high_hz = np.array([[697, 852, 941, 770], [1209, 1477, 1336, 1209]])[:, (2 * times_s).astype(int)]
+    return (np.sin(2 * np.pi * low_hz * times_s) + np.sin(2 * np.pi * high_hz * times_s)) * (times_s % 0.5 < 0.2)
+
+
+def sung_note():
+    times_s = np.arange(4 * RATE) / RATE
+    phase = 2 * np.pi * 330 * times_s + np.sin(2 * np.pi * 5.5 * times_s)
+    return sum(np.sin(order * phase) / order**1.5 for order in range(1, 15)) * np.minimum(20 * times_s, 1)
+
+
+def ensemble():
+    return sum(perform(quartet(), RATE).values())
+
+
+def after_speech(speech, sound, **settings):
+    """Return the sound at the level of the speech, and what comes out of it, with hiss 20 dB under both."""
+    sound = sound * speech.std() / sound.std()
+    audio = np.concatenate([speech, sound])
+    return sound, denoise(audio + noise(len(audio), level=speech.std() / 10), **settings)[len(speech) :]
+
+
+@pytest.mark.parametrize("make", [keypad_tones, sung_note, ensemble])
+def test_wanted_sound_passes_and_the_hiss_under_it_goes(speech, make):
+    assert error_db(*after_speech(speech, make())) < -22
+
+
+def test_music_goes_if_that_is_asked_for(speech):
+    music, output = after_speech(speech, ensemble(), music="remove")
+    assert level_db(output) < level_db(music) - 10
+    with pytest.raises(UsageError, match="only the network can remove music"):
+        Denoise(music="remove", tracker="spp")
 
 
 if PAIRS.is_dir():

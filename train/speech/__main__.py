@@ -1,4 +1,4 @@
-"""Train the speech network, on one core. Run it again with the same folder to go on from where it stopped."""
+"""Train the speech network, on one core. Run it again with the same checkpoint to go on from where it stopped."""
 
 import argparse
 import time
@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sordino.train.speech.analysis import HOP_FRAMES
-from sordino.train.speech.corpus import Corpus
+from sordino.train.speech.analysis import HOP_FRAMES, RATE_HZ, Analysis
+from sordino.train.speech.corpus import read_corpora
 from sordino.train.speech.loss import WEIGHTS, losses, synthesise
 from sordino.train.speech.model import Model, State, new_state
 from sordino.train.speech.muon import Muon
@@ -18,16 +18,22 @@ from sordino.train.speech.scenes import Mixer, Scenes
 
 SCENES, PARTS, HELD_BATCHES = 16, 3, 3  # A scene is learnt in parts, each from the state that the last one left.
 WARM_SHARE = 0.25  # Scenes that start in the state of the last one, as in a run of hours.
-PEAK_RATE, WARM_UP_STEPS, COOLING_SHARE = 3.5e-3, 40, 0.6
-AVERAGE_STEPS, SAVE_STEPS = 100, 150
+PEAK_RATE, WARM_UP_STEPS, COOLING_SHARE = 2e-3, 40, 0.85
+AVERAGE_STEPS, SAVE_STEPS = 200, 300
+
+
+@torch.compile(dynamic=False)
+def judged(spectra: Tensor, shares: Tensor, filtered: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    return losses(synthesise(spectra, shares, filtered), targets[:, :-HOP_FRAMES])
 
 
 def part_losses(model: Model, scenes: Scenes, state: State) -> Iterator[dict[str, Tensor]]:
     """Yield the terms of the loss for each part in turn, and move `state` on."""
-    parts = scenes.spectra.chunk(PARTS), scenes.features.chunk(PARTS), scenes.targets.chunk(PARTS, 1)
-    for spectra, features, targets in zip(*parts, strict=True):
-        shares, state[:] = model(features, state)
-        yield losses(synthesise(spectra, shares), targets[:, :-HOP_FRAMES])
+    parts = *(each.chunk(PARTS) for each in scenes.heard), scenes.targets.chunk(PARTS, 1)
+    for *arrays, targets in zip(*parts, strict=True):
+        heard = Analysis(*arrays)
+        shares, filtered, state[:] = model(heard, scenes.keeps_music, state)
+        yield judged(heard.spectra, shares, filtered, targets)
 
 
 def weighted(terms: dict[str, Tensor]) -> Tensor:
@@ -71,7 +77,10 @@ class Run:
         rows = [terms for scenes in held for terms in part_losses(self.average, scenes, new_state(SCENES))]
         means = {name: torch.stack([row[name] for row in rows]).mean() for name in WEIGHTS}
         terms = ", ".join(f"{name} {mean:.4f}" for name, mean in means.items())
-        print(f"step {self.steps}, {self.minutes:.1f} min: held-out loss {weighted(means):.4f} ({terms})", flush=True)
+        print(
+            f"step {self.steps}, {self.minutes:.1f} min: loss on fixed scenes {weighted(means):.4f} ({terms})",
+            flush=True,
+        )
 
 
 def train(run: Run, mixer: Mixer, held: list[Scenes], minutes: float) -> None:
@@ -89,17 +98,17 @@ def train(run: Run, mixer: Mixer, held: list[Scenes], minutes: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m sordino.train.speech", description=__doc__)
+    parser.add_argument("corpus", type=Path)
     parser.add_argument("checkpoint", type=Path)
-    for name in ("speech", "noise", "held-speech", "held-noise"):
-        parser.add_argument(f"--{name}", type=Path, nargs="+", required=True, metavar="FOLDER")
     parser.add_argument("--minutes", type=float, default=60, help="of CPU time in all; the rate falls to match")
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     run = Run(options.checkpoint)
-    mixer = Mixer(Corpus(options.held_speech, True), Corpus(options.held_noise, False), np.random.default_rng(0))
+    corpora = read_corpora(options.corpus, RATE_HZ)
+    mixer = Mixer(corpora, np.random.default_rng(0))
     held = [mixer.batch(SCENES) for _ in range(HELD_BATCHES)]
-    mixer = Mixer(Corpus(options.speech, True), Corpus(options.noise, False), np.random.default_rng(1 + run.steps))
+    mixer = Mixer(corpora, np.random.default_rng(1 + run.steps))
     train(run, mixer, held, options.minutes)
 
 

@@ -1,61 +1,62 @@
-"""Folders of recordings, held in memory at the training rate."""
+"""The recordings to learn from, held in memory. docs/model-card.md describes the folder that they are in."""
 
-import functools
-from collections.abc import Sequence
+import json
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from sordino.kernels.jit import Floats
-from sordino.train.speech.analysis import RATE_HZ
 
-SUFFIXES = ".wav", ".flac", ".ogg"
-STEP_FRAMES = RATE_HZ // 50
-LEAST_RANGE_DB = 36  # From a clean recording's pauses to its vowels.
-MARGIN_STEPS = 8  # Kept before the first word and after the last.
+LEVEL = 10 ** (-26 / 20)  # Of every clip.
+# A source's weight is the root of its length, times this.
+FAVOUR = {
+    "librispeech": 2.5, "librispeech-test-clean": 1.5, "vcc2018": 2, "vctk": 2, "speechocean762": 0.3,
+    "commonvoice-59lang": 0.5, "commonvoice-en-b": 0.4, "commonvoice-en-c": 0.5,
+    "esc50": 1.5, "ambient-apps": 1.5, "ambient-apps-b": 1.5, "esc50-laughter": 2.5, "rendered": 1.5,
+    "esc10-babies": 0.5,
+}  # fmt: skip
 
 
 def unit_power(audio: Floats) -> Floats:
     return audio / np.float32(np.sqrt(audio @ audio / len(audio)) + 1e-12)
 
 
-def screened_speech(audio: Floats) -> Floats:
-    """Return the recording without its silent ends, or nothing of it if its noise floor is high or it is clipped."""
-    steps = audio[: len(audio) // STEP_FRAMES * STEP_FRAMES].reshape(-1, STEP_FRAMES)
-    levels_db = 10 * np.log10(steps.var(axis=1) + 1e-12)
-    loud_db = np.percentile(levels_db, 95)
-    first, last = np.flatnonzero(levels_db > loud_db - 25)[[0, -1]]
-    kept = slice(max(first - MARGIN_STEPS, 0), last + MARGIN_STEPS)
-    is_clean = loud_db - np.percentile(levels_db[kept], 5) > LEAST_RANGE_DB and np.mean(np.abs(audio) > 0.99) < 1e-3
-    return steps[kept].ravel() if is_clean else audio[:0]
-
-
-@functools.cache
-def read_folder(folder: Path, is_speech: bool) -> Floats:
-    """Return the recordings end to end, each at a power of 1."""
-    clips = []
-    for path in sorted(path for path in folder.rglob("*") if path.suffix in SUFFIXES):
-        channels, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
-        audio = np.trim_zeros(soxr.resample(channels[:, 0], rate_hz, RATE_HZ))
-        if len(audio) > RATE_HZ // 4 and len(clip := screened_speech(audio) if is_speech else audio):
-            clips.append(unit_power(clip - clip.mean()))
-    if not clips:
-        raise SystemExit(f"no usable recordings in {folder}")
-    joined = np.concatenate(clips)
-    print(f"{folder}: {len(clips)} recordings, {len(joined) / RATE_HZ / 60:.0f} min", flush=True)
-    return joined
+def read_file(path: Path, rate_hz: int) -> NDArray[np.float16]:
+    audio, own_rate_hz = soundfile.read(path, dtype="float32")
+    return np.asarray(soxr.resample(audio, own_rate_hz, rate_hz) / LEVEL, np.float16)
 
 
 class Corpus:
-    """Draws from each folder equally often, so naming one twice doubles its share."""
-
-    def __init__(self, folders: Sequence[Path], is_speech: bool) -> None:
-        self.folders = [read_folder(folder, is_speech) for folder in folders]
+    def __init__(self, folder: Path, rate_hz: int, least_bandwidth_hz: int = 0) -> None:
+        files, source_frames = [], defaultdict[str, int](int)
+        for path in sorted(folder.glob("*.opus")):
+            index = json.loads(path.with_suffix(".json").read_text())
+            if index["bandwidth_hz"] >= least_bandwidth_hz:
+                files.append((index["source"], audio := read_file(path, rate_hz)))
+                source_frames[index["source"]] += len(audio)
+        if not files:
+            raise SystemExit(f"no usable recordings in {folder}")
+        weights = [len(audio) * FAVOUR.get(source, 1) / source_frames[source] ** 0.5 for source, audio in files]
+        self.files, self.chances = [audio for _, audio in files], np.divide(weights, sum(weights))
 
     def draw(self, random: Generator, frames: int) -> Floats:
-        audio = self.folders[random.integers(len(self.folders))]
+        audio = self.files[random.choice(len(self.files), p=self.chances)]
         start = random.integers(max(len(audio) - frames, 1))
-        return np.resize(audio[start : start + frames], frames)
+        return np.resize(audio[start : start + frames].astype(np.float32), frames)
+
+
+class Corpora(NamedTuple):
+    speech: Corpus
+    voices: Corpus  # Laughter and singing.
+    music: Corpus
+    noise: Corpus
+
+
+def read_corpora(folder: Path, rate_hz: int) -> Corpora:
+    return Corpora(*(Corpus(folder / kind, rate_hz) for kind in Corpora._fields))

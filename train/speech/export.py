@@ -9,11 +9,14 @@ import soxr
 import torch
 from torch import Tensor, nn
 
+from sordino.kernels.network.cells import SINGLES
 from sordino.kernels.network.shape import ZONES
+from sordino.kernels.network.treble import BANDS
 from sordino.rt.demo import CLIP
 from sordino.rt.plugins.speech_weights import FORMAT_VERSION, WEIGHTS_PATH
 from sordino.train.speech.analysis import HOP_FRAMES, HOPS_PER_UPDATE, RATE_HZ, analyse
-from sordino.train.speech.model import Model, new_state
+from sordino.train.speech.model import MUSIC_SCALE, TAP_SCALE, Model, new_state
+from sordino.train.speech.treble import TrebleModel
 
 CHECK_PATH = Path(__file__).parents[2] / "tests/data/network_shares.npz"
 CHECK_FRAMES, CHECK_EVERY_HOPS = 200 * HOPS_PER_UPDATE * HOP_FRAMES, 13
@@ -31,16 +34,26 @@ def gates(lstm: nn.LSTM, zones: int) -> tuple[Tensor, Tensor]:
     return factors[:, None] * weights, (factors * (biases[0] + biases[1])).repeat_interleave(zones)
 
 
-def layers(model: Model) -> dict[str, tuple[Tensor, Tensor]]:
-    """Return the weights and biases of each dense layer, by its place in the kernel's `Network`."""
+def by_column(layer: nn.Linear, columns: int, scale: float = 1) -> tuple[Tensor, Tensor]:
+    return scale * layer.weight, scale * layer.bias.repeat_interleave(columns)
+
+
+def layers(model: Model, treble: TrebleModel) -> dict[str, tuple[Tensor, Tensor]]:
+    """Return the weights and biases of each dense layer, by its place in the kernel's `NetworkEnhancer`."""
     return {
-        "encode": (model.encode.weight, by_unit(model.zone_bias)),
-        "gather": (by_unit(model.gather.weight.T).T, model.gather.bias),
-        "whole.gates": gates(model.whole, 1),
-        "spread": (by_unit(model.spread.weight), by_unit(model.spread.bias)),
-        "mix": (model.mix.weight, torch.zeros_like(model.zone_bias)),
-        "zone.gates": gates(model.zone, ZONES),
-        "decode": (model.decode.weight, by_unit(model.slope_bias)),
+        "network.encode": (model.encode.weight, by_unit(model.zone_bias)),
+        "network.gather": (by_unit(model.gather.weight.T).T, model.gather.bias),
+        "network.whole.gates": gates(model.whole, 1),
+        "network.spread": (by_unit(model.spread.weight), by_unit(model.spread.bias)),
+        "network.mix": (model.mix.weight, torch.zeros_like(model.zone_bias)),
+        "network.zone.gates": gates(model.zone, ZONES),
+        "network.decode": (model.decode.weight, by_unit(model.slope_bias)),
+        "filter.layers.first": (model.first.weight, model.bin_bias),
+        "filter.layers.second": by_column(model.second, SINGLES),
+        "filter.layers.last": by_column(model.last, SINGLES, TAP_SCALE),
+        "treble.layers.first": (treble.first.weight, treble.band_bias.T.flatten()),
+        "treble.layers.second": by_column(treble.second, BANDS),
+        "treble.layers.last": by_column(treble.last, BANDS),
     }
 
 
@@ -48,18 +61,23 @@ def layers(model: Model) -> dict[str, tuple[Tensor, Tensor]]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m sordino.train.speech.export", description=__doc__)
     parser.add_argument("checkpoint", type=Path)
-    model = Model()
-    model.load_state_dict(torch.load(parser.parse_args().checkpoint)["average"])
-    arrays = {"version": np.array(FORMAT_VERSION)}
-    for name, (weights, biases) in layers(model).items():
-        arrays |= {f"{name}.weights": weights.contiguous().numpy(), f"{name}.biases": biases.numpy()}
-    np.savez(WEIGHTS_PATH, allow_pickle=False, **arrays)
+    parser.add_argument("treble", type=Path, nargs="?", help="left out, the treble's layers are untrained")
+    options, model, treble = parser.parse_args(), Model().eval(), TrebleModel()
+    model.load_state_dict(torch.load(options.checkpoint)["average"])
+    if options.treble:
+        treble.load_state_dict(torch.load(options.treble))
+    tensors = {"network.music_biases": MUSIC_SCALE * by_unit(model.music_bias)}
+    for name, (weights, biases) in layers(model, treble).items():
+        tensors |= {f"{name}.weights": weights, f"{name}.biases": biases}
+    arrays = {name: values.contiguous().numpy() for name, values in tensors.items()}
+    np.savez(WEIGHTS_PATH, allow_pickle=False, version=FORMAT_VERSION, **arrays)
 
     clip, rate_hz = soundfile.read(CLIP, dtype="float32")
-    audio = soxr.resample(clip, rate_hz, RATE_HZ)[None, :CHECK_FRAMES]
-    shares = model(analyse(audio, [False])[1], new_state(1))[0][:, 0].numpy()
+    heard = analyse(soxr.resample(clip, rate_hz, RATE_HZ)[None, :CHECK_FRAMES], [False])
+    with torch.compiler.set_stance("force_eager"):
+        shares, filtered, _ = model(heard, torch.ones(1), new_state(1))
     hops = np.arange(0, len(shares), CHECK_EVERY_HOPS)
-    np.savez_compressed(CHECK_PATH, hops=hops, shares=shares[hops])
+    np.savez_compressed(CHECK_PATH, hops=hops, shares=shares[hops, 0].numpy(), filtered=filtered[hops, 0].numpy())
 
 
 if __name__ == "__main__":

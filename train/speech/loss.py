@@ -1,12 +1,10 @@
 """From the network's shares to audio, through the product's synthesis window, and how far that is from the target."""
 
-import functools
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from sordino.kernels.network.cells import CELLS, to_bins
+from sordino.kernels.network.cells import FOURS, PAIRS, SINGLES
 from sordino.kernels.noise.enhancer import WINDOW_S
 from sordino.kernels.spectral.bands import FINE_BINS
 from sordino.kernels.spectral.windows import fill_low_delay_pair
@@ -15,7 +13,7 @@ from sordino.train.speech.loudness import disturbance
 
 FLOOR = 0.02  # The gain where there is no speech. The target keeps as much of the noise.
 COMPRESSION = 0.3
-WEIGHTS = {"magnitude": 6.0, "complex": 1.5, "snr": 0.008, "envelope": 2.5, "loudness": 0.2}
+WEIGHTS = {"magnitude": 6.0, "complex": 1.5, "snr": 0.009, "envelope": 2.5, "loudness": 0.3}
 ENVELOPE_STEPS, PAUSE_POWER, MOST_EXCESS = 24, 0.2, 6.6  # 384 ms, about 40 dB under the vowels, and 16 dB.
 
 _HZ = torch.arange(FINE_BINS) * RATE_HZ / FFT_SIZE
@@ -23,8 +21,7 @@ _THIRDS = torch.round(3 * torch.log2(_HZ.clamp(min=1) / 150))[:, None].eq(torch.
 _EMPHASIS = (1 + _HZ / 2000) ** -0.7 / ((1 + _HZ / 2000) ** -0.7).mean()  # Hearing has fewer bands to a hertz up high.
 
 
-@functools.cache
-def synthesis_matrix() -> Tensor:
+def _synthesis_matrix() -> Tensor:
     """Return the inverse transform, cut to its last two hops and windowed, for real and then imaginary parts."""
     analysis, synthesis = np.zeros(FFT_SIZE, np.float32), np.zeros(2 * HOP_FRAMES, np.float32)
     fill_low_delay_pair(analysis, synthesis, WINDOW_S * RATE_HZ, 0)
@@ -32,17 +29,15 @@ def synthesis_matrix() -> Tensor:
     return torch.from_numpy(np.fft.irfft(units, norm="forward")[:, -len(synthesis) :] * synthesis).float()
 
 
-@functools.cache
-def cell_of_each_bin() -> Tensor:
-    cells = np.full(FINE_BINS, CELLS - 1, np.float32)
-    to_bins(np.arange(CELLS, dtype=np.float32), cells)
-    return torch.from_numpy(cells).long()
+_SYNTHESIS = _synthesis_matrix()
 
 
-def synthesise(spectra: Tensor, shares: Tensor) -> Tensor:
+def synthesise(spectra: Tensor, shares: Tensor, filtered: Tensor) -> Tensor:
     """Return (scenes, frames), in step with the input and without its last hop."""
-    gains = (FLOOR + (1 - FLOOR) * shares).gather(-1, cell_of_each_bin().expand(*shares.shape[:2], -1))
-    earlier, later = ((spectra * gains[:, :, None]).flatten(2) @ synthesis_matrix()).chunk(2, -1)
+    singles, pairs, fours = shares.split([SINGLES, PAIRS, FOURS], -1)
+    by_bin = torch.cat([singles, pairs.repeat_interleave(2, -1), fours.repeat_interleave(4, -1), fours[..., -1:]], -1)
+    kept = torch.cat([filtered, spectra[..., SINGLES:]], -1) * by_bin[:, :, None]
+    earlier, later = ((FLOOR * spectra + (1 - FLOOR) * kept).flatten(2) @ _SYNTHESIS).chunk(2, -1)
     return (earlier[1:] + later[:-1]).transpose(0, 1).flatten(1)
 
 
@@ -76,7 +71,7 @@ def losses(output: Tensor, target: Tensor) -> dict[str, Tensor]:
     return {
         "magnitude": (magnitude_error @ _EMPHASIS).mean() / FINE_BINS,
         "complex": ((magnitude_error + 2 * magnitude * true_magnitude * (1 - cosine)) @ _EMPHASIS).mean() / FINE_BINS,
-        "snr": 10 * ((output - target).square().mean(1) + 1e-3).log10().mean(),
+        "snr": 10 * ((output - target).square().mean(1) + 2e-4).log10().mean(),
         "loudness": disturbance(power, true_power),
         "envelope": _envelope_error(power, true_power),
     }

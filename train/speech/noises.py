@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import fft
 
-from sordino.kernels.jit import Floats
+from sordino.kernels.jit import Doubles, Floats
 from sordino.train.speech.analysis import RATE_HZ
 from sordino.train.speech.corpus import Corpus, unit_power
 
@@ -52,18 +52,23 @@ def gusts(random: Generator) -> Floats:
     return result
 
 
+def harmonics(random: Generator, count: float, slope: float, spread: float, turns: Doubles) -> Floats:
+    """Play partials of random levels and phases from a wavetable, at a phase given in turns."""
+    orders = np.arange(1, max(count, 2))
+    partials = orders**-slope * np.exp(spread * white(random, len(orders)) + 7j * random.random(len(orders)))
+    return unit_power(fft.irfft(np.r_[0, partials], 16384)[(16384 * turns).astype(int) % 16384].astype(np.float32))
+
+
 def machine(random: Generator) -> Floats:
-    """Hum, engines and whines: a wavetable at a nearly steady pitch, over noise that may throb with it."""
+    """Hum, engines and whines: a tone at a nearly steady pitch, over noise that may throb with it."""
     pitch_hz = log_uniform(random, 8, 130) if random.random() < 0.75 else log_uniform(random, 400, 3000)
     turns = np.cumsum(pitch_hz / RATE_HZ * np.exp(log_uniform(random, 1e-4, 0.05) * wander(random, 3)), dtype=float)
-    orders = np.arange(1, min(RATE_HZ / 2.2 / pitch_hz, 200))
-    partials = orders ** -random.uniform(0.3, 2) * np.exp(white(random, len(orders)) + 7j * random.random(len(orders)))
-    tone = unit_power(fft.irfft(np.r_[0, partials], 16384)[(16384 * turns).astype(int) % 16384].astype(np.float32))
+    tone = harmonics(random, min(RATE_HZ / 2.2 / pitch_hz, 200), random.uniform(0.3, 2), 1, turns)
     throb = np.exp(random.uniform(0, 1.5) * np.sin((2 * np.pi * turns / random.integers(1, 8)).astype(np.float32)))
     return tone + log_uniform(random, 0.05, 2) * unit_power(steady(random) * throb)
 
 
-def _strike(random: Generator, decay_s: float, lowest_hz: float, ring: float) -> Floats:
+def strike(random: Generator, decay_s: float, lowest_hz: float, ring: float) -> Floats:
     """A burst of noise, and the modes that it sets ringing."""
     times_s = TIMES_S[: 256 * int(min(6 * decay_s, 1) * RATE_HZ / 256 + 2)]
     burst_s = decay_s / (1 + 8 * ring)
@@ -92,22 +97,20 @@ def _scatter(random: Generator, sounds: list[Floats], rate_hz: float, echo_s: fl
 def taps(random: Generator) -> Floats:
     """Keys, clicks, steps and knocks."""
     decay_s = log_uniform(random, 0.001, 0.04)
-    sounds = [_strike(random, decay_s * random.uniform(0.5, 1.5), 100, random.random() ** 2) for _ in range(6)]
+    sounds = [strike(random, decay_s * random.uniform(0.5, 1.5), 100, random.random() ** 2) for _ in range(6)]
     return _scatter(random, sounds, log_uniform(random, 1.5, 14), log_uniform(random, 0.01, 0.12))
 
 
 def clinks(random: Generator) -> Floats:
     """Dishes, cutlery and tools."""
     lowest_hz = log_uniform(random, 300, 2500)
-    sounds = [
-        _strike(random, log_uniform(random, 0.01, 0.25), lowest_hz, log_uniform(random, 0.5, 4)) for _ in range(5)
-    ]
+    sounds = [strike(random, log_uniform(random, 0.01, 0.25), lowest_hz, log_uniform(random, 0.5, 4)) for _ in range(5)]
     return _scatter(random, sounds, log_uniform(random, 0.7, 7), log_uniform(random, 0.02, 0.15))
 
 
 def chirps(random: Generator) -> Floats:
-    """Birds, squeaks and beeps."""
-    sounds, pitch_hz = [], random.uniform(1200, 6000)
+    """Birds, squeaks and beeps. They lie above the tones of a keypad, which are wanted."""
+    sounds, pitch_hz = [], random.uniform(1700, 6000)
     for _ in range(5):
         frames = int(log_uniform(random, 0.03, 0.5) * RATE_HZ)
         glide = np.exp(log_uniform(random, 0.01, 0.3) * wander(random, log_uniform(random, 1, 25), frames))
