@@ -1,6 +1,6 @@
-"""Quality, delay and cost of the denoiser, beside RNNoise and WebRTC: python -m bench.quality DATA
+"""Quality, delay and cost of the denoiser, beside its peers: python -m bench.quality DATA
 
-DATA holds `pairs/clean` and `pairs/noisy`, with files of the same names, and `noise`.
+DATA holds `noise`, and `pairs` and `full_band`, each with `clean` and `noisy` files of the same names.
 With --choices, the table is of sordino with each tracker and each rule.
 docs/benchmarks.md has the sources.
 """
@@ -34,10 +34,13 @@ def read(path: Path, rate_hz: int) -> Audio:
     return resampled(audio, own_rate_hz, rate_hz)
 
 
+def read_pairs(folder: Path, rate_hz: int) -> list[Pair]:
+    paths = sorted((folder / "clean").iterdir())
+    return [(read(path, rate_hz), read(folder / "noisy" / path.name, rate_hz), rate_hz) for path in paths]
+
+
 def evaluation_sets(data: Path) -> dict[str, list[Pair]]:
-    paths = sorted((data / "pairs/clean").iterdir())
-    clean = [read(path, SCORE_RATE_HZ) for path in paths]
-    noisy = [read(data / "pairs/noisy" / path.name, SCORE_RATE_HZ) for path in paths]
+    paths, noisy = sorted((data / "pairs/clean").iterdir()), read_pairs(data / "pairs", SCORE_RATE_HZ)
     noises, hard = [read(path, 48_000) for path in sorted((data / "noise").iterdir())], []
     for index, speech in enumerate(read(path, 48_000) for path in paths):
         noise = np.resize(np.roll(noises[index % len(noises)], -index * 48_000), len(speech))
@@ -45,9 +48,10 @@ def evaluation_sets(data: Path) -> dict[str, list[Pair]]:
         headroom = 0.5 / np.abs(speech + noise).max()
         hard.append((headroom * speech, headroom * (speech + noise), 48_000))
     return {
-        "noisy": [(speech, mixture, SCORE_RATE_HZ) for speech, mixture in zip(clean, noisy, strict=True)],
+        "noisy": noisy,
+        "full band": read_pairs(data / "full_band", 48_000),
         "hard": hard,
-        "clean": [(speech, speech, SCORE_RATE_HZ) for speech in clean],
+        "clean": [(speech, speech, SCORE_RATE_HZ) for speech, _, _ in noisy],
     }
 
 
@@ -85,13 +89,13 @@ def main() -> None:
     sets = evaluation_sets(options.data)
     rows = denoisers() if options.choices is None else choices(options.choices)
     minute = np.resize(np.concatenate([noisy for _, noisy, _ in sets["hard"]]), 60 * 48_000)
-    header("", "noisy: PESQ / STOI / SI-SDR", "hard", "clean: PESQ", "delay", "one core at 48 kHz")
+    header("", "noisy: PESQ / STOI / SI-SDR", "full band", "hard", "clean: PESQ", "delay", "one core at 48 kHz")
     for name, denoiser in rows.items():
         with ProcessPoolExecutor() as pool:
-            noisy, hard, clean = (
+            *others, clean = (
                 np.mean(list(pool.map(functools.partial(score, denoiser), pairs)), axis=0) for pairs in sets.values()
             )
-        scores = " | ".join("{:.2f} / {:.3f} / {:.1f}".format(*figures) for figures in (noisy, hard))
+        scores = " | ".join("{:.2f} / {:.3f} / {:.1f}".format(*figures) for figures in others)
         cost = f"{1000 * denoiser.delay_s:.0f} ms | {100 * load(denoiser, minute):.3f}%" if denoiser.delay_s else " | "
         row(name, scores, f"{clean[0]:.2f}", cost)
 
