@@ -11,6 +11,7 @@ from torch import Tensor
 
 from sordino.train.speech.analysis import HOP_FRAMES, RATE_HZ, Analysis
 from sordino.train.speech.corpus import read_corpora
+from sordino.train.speech.export import shipped_model
 from sordino.train.speech.loss import WEIGHTS, losses, synthesise
 from sordino.train.speech.model import Model, State, new_state
 from sordino.train.speech.muon import Muon
@@ -43,9 +44,8 @@ def weighted(terms: dict[str, Tensor]) -> Tensor:
 class Run:
     """Everything that a checkpoint holds."""
 
-    def __init__(self, path: Path) -> None:
-        torch.manual_seed(0)
-        self.path, self.model, self.average = path, Model(), Model()
+    def __init__(self, path: Path, model: Model) -> None:
+        self.path, self.model, self.average = path, model, Model()
         self.muon = Muon(weights for weights in self.model.parameters() if weights.ndim == 2)
         self.adam = torch.optim.Adam(weights for weights in self.model.parameters() if weights.ndim == 1)
         self.steps, self.minutes = 0, 0.0
@@ -101,10 +101,12 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("--minutes", type=float, default=60, help="of CPU time in all; the rate falls to match")
+    parser.add_argument("--afresh", action="store_true", help="start from random weights, not the shipped ones")
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    run = Run(options.checkpoint)
+    torch.manual_seed(0)
+    run = Run(options.checkpoint, Model() if options.afresh else shipped_model())
     corpora = read_corpora(options.corpus, RATE_HZ)
     mixer = Mixer(corpora, np.random.default_rng(0))
     held = [mixer.batch(SCENES) for _ in range(HELD_BATCHES)]

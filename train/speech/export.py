@@ -57,6 +57,27 @@ def layers(model: Model, treble: TrebleModel) -> dict[str, tuple[Tensor, Tensor]
     }
 
 
+def fields(model: Model, treble: TrebleModel) -> dict[str, Tensor]:
+    tensors = {"network.music_biases": MUSIC_SCALE * by_unit(model.music_bias)}
+    for name, (weights, biases) in layers(model, treble).items():
+        tensors |= {f"{name}.weights": weights, f"{name}.biases": biases}
+    return tensors
+
+
+def shipped_model() -> Model:
+    """Undo the export. It only moves, repeats and scales numbers, so its gradient takes each back to its place."""
+    model, stored = Model(), np.load(WEIGHTS_PATH)
+    weights = list(model.parameters())
+    for each in weights:
+        nn.init.ones_(each)
+    tensors = {name: each for name, each in fields(model, TrebleModel()).items() if each.requires_grad}
+    outputs = list(tensors.values())
+    sums = torch.autograd.grad(outputs, weights, [torch.tensor(stored[name]) for name in tensors], retain_graph=True)
+    for each, total, scale in zip(weights, sums, torch.autograd.grad(outputs, weights, outputs), strict=True):
+        each.data = (total / scale).contiguous()
+    return model
+
+
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m sordino.train.speech.export", description=__doc__)
@@ -66,10 +87,7 @@ def main() -> None:
     model.load_state_dict(torch.load(options.checkpoint)["average"])
     if options.treble:
         treble.load_state_dict(torch.load(options.treble))
-    tensors = {"network.music_biases": MUSIC_SCALE * by_unit(model.music_bias)}
-    for name, (weights, biases) in layers(model, treble).items():
-        tensors |= {f"{name}.weights": weights, f"{name}.biases": biases}
-    arrays = {name: values.contiguous().numpy() for name, values in tensors.items()}
+    arrays = {name: values.contiguous().numpy() for name, values in fields(model, treble).items()}
     np.savez(WEIGHTS_PATH, allow_pickle=False, version=FORMAT_VERSION, **arrays)
 
     clip, rate_hz = soundfile.read(CLIP, dtype="float32")
