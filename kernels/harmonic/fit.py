@@ -151,13 +151,13 @@ class FitJudge(Struct):
             high += self.is_octave_high(part)
         return high == judged > 2
 
-    def finds_under(self, enough_share: float) -> bool:
-        return self.judged_s >= LEAST_JUDGED_S and are_too_few(
-            self.looks, self.found, self.found_by_chance, enough_share
-        )
+    def finds_under(self, enough_share: float, has_ended: bool) -> bool:
+        """A short run has no more to wait for. Before chance is measured, one dense passage can look like a misfit."""
+        has_enough = self.judged_s >= LEAST_JUDGED_S or (has_ended and self.looks >= 2 * STALE_FRAMES)
+        return has_enough and are_too_few(self.looks, self.found, self.found_by_chance, enough_share)
 
     def is_in_doubt(self) -> bool:
-        return self.finds_under(FITS_ANYWAY)
+        return self.finds_under(FITS_ANYWAY, has_ended=True)
 
-    def misfits(self) -> bool:
-        return self.finds_under(MAY_FIT) and not self.drift_s
+    def misfits(self, has_ended: bool = False) -> bool:
+        return self.finds_under(MAY_FIT, has_ended) and not self.drift_s

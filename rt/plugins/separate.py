@@ -100,6 +100,8 @@ class Separate(Mixing, Judging):
             names = names if isinstance(names, list | tuple | set) else str(names).split(",")
             settings |= self.switched_on(key, names, score.track_names if score else ())
         super().__init__(parts=parts or "", **settings)
+        if settings.get("solo") and settings.get("mute") and not any(map(self.faders.factor, range(len(self.stems)))):
+            raise UsageError("separate.solo and separate.mute leave nothing to hear; drop one of them")
         self.audio_outputs = (REMIX, *self.stems) if self.stems else (*self.parts, RESIDUAL)
         self.part_count = len(self.stems or self.audio_outputs) - 1
         if not 1 <= self.part_count <= MAX_PARTS:
@@ -157,6 +159,8 @@ class Separate(Mixing, Judging):
     def conclude(self, state: Self, seconds: float) -> None:
         if self.source == EVENTS:  # Whoever sends the notes knows what they are worth.
             return
+        if self.source != FOLLOWER:
+            require_fit(state.separator, self.advice, has_ended=True)
         remark_on_dropped(state.separator)
         if state.separator.judge.heard_s == 0 and seconds > UNMET_S:
             remark("no note met any sound, so all is in the residual; check the MIDI and where it starts")
@@ -253,10 +257,10 @@ class Separate(Mixing, Judging):
         separator.has_news |= event.status in (NOTE_START, DRUM_HIT)
 
 
-def require_fit(separator: Separator, advice: Advice) -> None:
+def require_fit(separator: Separator, advice: Advice, *, has_ended: bool = False) -> None:
     if separator.judge.are_all_octave_high():
         raise MisfitError(f"{advice.notes} are an octave above the audio; {advice.to_lower}")
-    if separator.judge.misfits():
+    if separator.judge.misfits(has_ended):
         raise MisfitError(f"{advice.notes} do not fit the audio; {advice.to_fit}")
 
 

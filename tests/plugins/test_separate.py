@@ -128,3 +128,19 @@ def test_a_python_caller_hears_of_notes_that_never_sound(caplog):
 def test_a_mistake_is_named(text, cause):
     with pytest.raises(SordinoError, match=cause):
         open_chain(f"separate {text}")
+
+
+def test_a_solo_that_is_muted_too_is_refused():
+    with pytest.raises(UsageError, match="nothing to hear"):
+        open_chain("separate score=q.mid solo=violin mute=violin")
+    assert open_chain("separate score=q.mid solo=violin,horn mute=violin").render(MIXTURE, RATE).any()
+
+
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_short_recording_is_judged_at_its_end(offline, caplog):
+    audio = sum(perform(SCORE, RATE).values())
+    library.separate(audio, RATE, SCORE, offline=offline)
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+    for semitones in (1, 5):
+        with pytest.raises(SordinoError, match="do not fit"):
+            library.separate(audio, RATE, SCORE.fitted(transpose=semitones), offline=offline)

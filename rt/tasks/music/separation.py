@@ -214,7 +214,7 @@ class Separator:
             for number, state in enumerate(separate_offline(audio, rate_hz, self.played(), stems, on_progress)):
                 if self._score and number == 0:  # This pass hears the recording as the live method does.
                     if not self._separation.is_followed:
-                        require_fit(state.separator, self._separation.advice)
+                        require_fit(state.separator, self._separation.advice, has_ended=True)
                     remark_on_fit(state.separator, self._stems[:-1], self._separation.is_followed)
             remark_on_dropped(state.separator)
             for name, stem in zip(self._stems, stems, strict=True):
