@@ -88,7 +88,10 @@ def _turn_on(options: argparse.Namespace) -> None:
 
 
 def _turn_off(options: argparse.Namespace) -> None:
+    from sordino.rt.io.pulse.virtual_mic import warn_of_listeners_left
+
     tell("the microphone is off" if _stop() else "the microphone was not on")
+    warn_of_listeners_left()
 
 
 def _stop() -> bool:

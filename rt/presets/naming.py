@@ -84,4 +84,4 @@ def owner_of(key: str, chain: Graph, reference: str) -> str:
         for step in chain.steps.values():
             refuse_removed(step.plugin.name, key)
     known = {parameter: name for name, step in chain.steps.items() for parameter in step.plugin.parameters}
-    return owners[0] if owners else known[look_up(f"{reference} parameter", key, known)]
+    return owners[0] if owners else known[look_up(f"{reference.removeprefix('the ')} parameter", key, known)]

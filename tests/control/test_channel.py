@@ -12,6 +12,7 @@ import pytest
 import soundfile
 from helpers import RATE, messages, needs_posix, noise, sordino, wait_until
 from live_runs import peer, running
+from live_trouble import keyboard
 
 from sordino import Chain, Gain, Graph, Highpass, Live, UsageError
 from sordino.rt.control.client import socket_path
@@ -52,6 +53,19 @@ def test_settings_and_the_mute_are_heard_and_told(jackd, tmp_path):
         told = [line.strip() for line in process.stderr if "dropout" not in line][:-1]
     assert told == ["set gain.db=-6 limiter.lookahead_ms=2", "set mute=on", "set bypass=on", "set mute=off"]
     assert not socket_path(process.pid).exists()
+
+
+def test_a_pedal_mutes_while_it_is_down(jackd, tmp_path):
+    def is_muted_at(level_db):
+        run = ask(process.pid, b'{"do": "status"}\n')
+        return run["output_dbfs"] == pytest.approx(level_db, abs=0.01) and run["muted"] == (level_db == -200)
+
+    mapped = ["--midi-in", "keyboard", "--map", "cc64=mute"]
+    with keyboard() as tell, peer(tmp_path, LEVEL), running("run", "gain", *PATCHED, *mapped) as process:
+        tell("play 0:b0407f")
+        wait_until(lambda: is_muted_at(-200), 10)
+        tell("play 0:b04000")
+        wait_until(lambda: is_muted_at(-6.02), 10)
 
 
 def test_a_bad_message_gets_an_error_and_changes_nothing(jackd):

@@ -86,6 +86,15 @@ def test_it_is_set_muted_remembered_and_turned_off(server):
     assert "was not on" in succeed("mic", "off").stderr
 
 
+@pytest.mark.parametrize("server", PROGRAMS, indirect=True)
+def test_turning_it_off_names_who_is_left_in_silence(server):
+    succeed("mic", "on", "gain")
+    assert "unknown chain parameter 'x'" in sordino("set", "x=1").stderr
+    with in_a_call():
+        wait_until(lambda: status()["listeners"])
+        assert "Call now hears silence" in succeed("mic", "off").stderr
+
+
 def test_a_mute_from_the_desktop_is_told_and_outlasts_a_restart(server):
     succeed("mic", "on", "gain")
     succeed("set", "db=-1")

@@ -164,6 +164,7 @@ def test_the_terminal_view_draws_and_obeys_keys(jackd, tmp_path):
     ):
         os.close(programs_end)
         keys = [(b"b", "bypass: ON"), (b"+", "reduction: 15 dB"), (b"h", "hold: ON"), (b"r", "removed: ON")]
+        keys.append((b"x", "mute: ON"))
         for key, text in [(b"", "noise floor"), (b"", "xruns"), *keys]:
             os.write(terminal, key)
             wait_until(lambda text=text: shows(text))

@@ -178,8 +178,7 @@ class VirtualMic:
         with self._server, contextlib.suppress(SordinoError):  # The keeper tries again.
             listeners = remove_sources(self._server, self._folder)
             has_work = bool(listeners)
-            if programs := ", ".join(dict.fromkeys(each.program for each in listeners)):
-                log.warning("%s now hears silence; start sordino again, or choose another microphone there", programs)
+            _warn_of_silence(listeners)
         self._keeper.release(has_work=has_work)
 
     def _wanted_route(self) -> tuple[int, int]:
@@ -211,6 +210,17 @@ def microphones() -> dict[str, str]:
     """Return the description of each real microphone, by its name."""
     with Connection() as server:
         return _real({name: source.title for name, source in server.survey().sources.items() if not source.is_ours})
+
+
+def warn_of_listeners_left() -> None:
+    """For whoever has stopped a run in the background, whose own warning goes to its log."""
+    with contextlib.suppress(SordinoError), Connection() as server:  # With no server, nobody listens.
+        _warn_of_silence(listeners_of(SOURCE, server.survey()))
+
+
+def _warn_of_silence(listeners: list[Listener]) -> None:
+    if programs := ", ".join(dict.fromkeys(each.program for each in listeners)):
+        log.warning("%s now hears silence; start sordino again, or choose another microphone there", programs)
 
 
 def _real(titles: dict[str, str]) -> dict[str, str]:
