@@ -7,6 +7,7 @@ from sordino.kernels.network.features import Features
 from sordino.kernels.network.filter import Filter
 from sordino.kernels.network.floor import RUMBLE_BINS, Floor
 from sordino.kernels.network.network import Network
+from sordino.kernels.network.presence import Presence
 from sordino.kernels.network.treble import Treble
 from sordino.kernels.noise.enhancer import Enhancer
 from sordino.kernels.noise.estimators import Published
@@ -43,6 +44,7 @@ class NetworkEnhancer(Enhancer):
     filter: Filter
     treble: Treble
     floor: Floor
+    presence: Presence
     mute: MuteMemory
     shares: Floats  # By band, with room for all of the network's bins.
     depth: f32  # From the floor up to a gain of 1.
@@ -55,6 +57,7 @@ class NetworkEnhancer(Enhancer):
         self.network.layout_weights(arena)
         self.filter.layout_weights(arena)
         self.treble.layout_weights(arena)
+        self.presence.layout(arena, channels, hop_s)
         self.headers, self.room = arena.matrix(channels, HEADER_FLOATS), arena.floats(0)
         for _ in range(channels):
             self.layout_channel(arena, bands, stft, hop_s)
@@ -93,6 +96,9 @@ class NetworkEnhancer(Enhancer):
             bands.apply(self.gains, spectrum)
             if is_sound and not self.is_held:
                 self.filter.apply(self.shares, self.depth, spectrum)
+                self.presence.hear(channel, self.power[:FINE_BINS], self.shares)
+            else:
+                self.presence.follow(channel, 0.0)
             if len(headers) > 1:
                 copy(self.header(), headers[channel])
 

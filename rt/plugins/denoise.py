@@ -173,6 +173,15 @@ class Denoise(Plugin):
                 output = block.output(channel)
                 output[n] += share * (self.stft.past_hop(channel, 1)[n] - f32(2) * output[n])
 
+    @property
+    def speech_probability(self) -> float:
+        """How likely it is, from 0 to 1, that somebody speaks at the end of the audio so far, in any channel."""
+        if not isinstance(self.enhancer, NetworkEnhancer) or self.enhancer.is_held:
+            raise UsageError("only the network tells speech from noise; leave out hold and the statistical settings")
+        if not self.hop_frames:
+            raise UsageError("ask a running denoiser, as in stream.state_of(Denoise).speech_probability")
+        return self.enhancer.presence.probability()
+
     def noise_floor(self) -> NDArray[np.float64]:
         """Return the noise power in even steps up to half the rate. White noise reads about its variance."""
         enhancer, first_bins = self.enhancer, [self.bands.first_bin(band) for band in range(self.bands.count)]
