@@ -68,23 +68,38 @@ class Controller:
     """Owns one engine and all that it points to. If it `is_live`, a device's thread runs the callback."""
 
     def __init__(
-        self, graph: Graph, rate_hz: float, channels: int, *, is_live: bool, earlier: Plan | None = None
+        self,
+        graph: Graph,
+        rate_hz: float,
+        channels: int,
+        *,
+        is_live: bool,
+        earlier: Plan | None = None,
+        is_reset: bool = False,
     ) -> None:
         if not (isinstance(rate_hz, int | float | np.number) and MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ):
             raise UsageError(f"the rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz, not {reprlib.repr(rate_hz)}")
         if not (isinstance(channels, int | np.integer) and 1 <= channels <= MAX_CHANNELS):
             raise UsageError(f"audio has 1 to {MAX_CHANNELS} channels, not {channels}; arrays are (frames, channels)")
         self.is_live, self._posting = is_live, threading.RLock()
-        self._has_device = is_live or earlier is not None  # It stays so while the device is away.
+        self._has_device = is_live or (earlier is not None and not is_reset)  # It stays so while the device is away.
         self.library = load_engine()
         self.engine = engine = Engine(callback=self.library.addresses["run_engine"], rate_hz=rate_hz)
         engine.layout(HEAP, channels, channels * len(graph.outputs))
-        self.plan = self._plan(graph, earlier)
+        self.plan = self._plan(graph, earlier, keeps_state=not is_reset)
         self._reachable: list[Plan] = []  # Those that the callback may be on during a switch.
         self._fades: list[Fade] = []  # Under way or waiting, in order.
         engine.schedule = self.plan.schedule
         del engine.keep_alive[address_of(engine, "schedule")]  # The plan holds it, for no longer than it runs.
         self.knobs = KnobBoard(self, self._posting)
+
+    def afresh(self) -> "Controller":
+        """Return an engine with no device and no past, whose parameters and mappings are as they were last set."""
+        engine, plan = self.engine, self.plan
+        self._wait_until_done(engine.commands.posted)
+        fresh = Controller(plan.graph, engine.rate_hz, len(engine.sources), is_live=False, earlier=plan, is_reset=True)
+        fresh.knobs.take_over(self.knobs)
+        return fresh
 
     def instance(self, name: str) -> Instance:
         return self.plan.instances[look_up("plugin", name, self.plan.instances)]
@@ -133,8 +148,18 @@ class Controller:
             raise UsageError("the new graph must have as many outputs as the running one")
         return self._plan(graph, self.plan, fades_from)
 
-    def _plan(self, graph: Graph, running: Plan | None, fades_from: Plan | None = None) -> Plan:
-        plan = Plan(graph, self.engine.rate_hz, self.engine.inputs, self.engine.events, running, fades_from)
+    def _plan(
+        self, graph: Graph, running: Plan | None, fades_from: Plan | None = None, *, keeps_state: bool = True
+    ) -> Plan:
+        plan = Plan(
+            graph,
+            self.engine.rate_hz,
+            self.engine.inputs,
+            self.engine.events,
+            running,
+            fades_from,
+            keeps_state=keeps_state,
+        )
         for instance in plan.instances.values():
             instance.node.block._is_live = self._has_device
         return plan

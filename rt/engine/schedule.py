@@ -84,7 +84,8 @@ class Plan:
     """A graph's schedule, with everything that must live as long as it runs. [main-thread]
 
     A plugin object that is in the `running` plan keeps its state, and so does a delay behind it. It keeps only its
-    parameters if that plan was for another rate, or if it has changed places since the plan that this `fades_from`.
+    parameters without `keeps_state`, if that plan was for another rate, or if it has changed places since the plan that
+    this `fades_from`.
     """
 
     def __init__(
@@ -95,17 +96,19 @@ class Plan:
         events: EventLog,
         running: "Plan | None",
         fades_from: "Plan | None" = None,
+        *,
+        keeps_state: bool = True,
     ) -> None:
         self.graph, self.rate_hz, self._channels = graph.copy(), rate_hz, len(inputs)
         self.instances: dict[str, Instance] = {}
         self.blends: dict[str, Blend] = {}
         self.blend_changes: dict[tuple[str, str], float] = {}  # For blends that run on: post them with the schedule.
         self.tasks: dict[Instance, Task] = {}
-        self._unclaimed_wiring: dict[WiringKey, Instance] = dict(running._wiring) if running else {}
+        self._unclaimed_wiring: dict[WiringKey, Instance] = dict(running._wiring) if running and keeps_state else {}
         self._wiring: dict[WiringKey, Instance] = {}
         self._signals = {graph.input: Signal(row_addresses(inputs), events, 0)}
         if running:
-            self._take_over(running, fades_from or running)
+            self._take_over(running, fades_from or running, keeps_state and running.rate_hz == rate_hz)
         for step in graph.steps.values():
             self._add_step(step)
         self.instances = {name: self.instances[name] for name in graph.steps}
@@ -123,10 +126,10 @@ class Plan:
         """Return by how many frames a port's signal lags the graph's input."""
         return self._signals[port].latency_frames
 
-    def _take_over(self, running: "Plan", heard: "Plan") -> None:
+    def _take_over(self, running: "Plan", heard: "Plan", keeps_state: bool) -> None:
         old_names = predecessors(self.graph, running.instances)
         olds = {name: running.instances[old_name] for name, old_name in old_names.items()}
-        kept = in_order(self.graph, olds, heard.graph, heard.instances) if running.rate_hz == self.rate_hz else ()
+        kept = in_order(self.graph, olds, heard.graph, heard.instances) if keeps_state else ()
         for name, step in self.graph.steps.items():
             old, old_step = olds.get(name), running.graph.steps.get(old_names.get(name, name))
             if not old and name in old_names.values():  # The plugin that had this name goes on under another.

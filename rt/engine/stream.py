@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sordino.rt.base.errors import UsageError
+from sordino.rt.base.samples import from_pcm, is_pcm, pcm_like
 from sordino.rt.contract.events import LOG_EVENTS
 from sordino.rt.engine.array_call import FLOAT32, array_function
 from sordino.rt.engine.controller import Controller
@@ -22,15 +23,19 @@ Audio = NDArray[np.float32]
 class Stream(RunningGraph):
     """A graph with running state. Use it from one thread at a time; `process` releases the GIL.
 
-    Blocks are floats, shaped (frames, channels), or (frames,) for mono. Their sizes do not change the result.
+    Blocks are floats or 16-bit PCM, shaped (frames, channels), or (frames,) for mono, or bytes of such PCM.
+    Their sizes do not change the result.
     """
 
     def __init__(self, graph: Graph, rate_hz: float, channels: int = 1) -> None:
         super().__init__(graph)
         self.rate_hz, self.channels = rate_hz, channels
+        self._start(Controller(graph, rate_hz, channels, is_live=False))
+
+    def _start(self, controller: Controller) -> None:
         self._events_received = 0
         self._unreceived: list[tuple[int, bytes]] = []  # From before a `replace`.
-        self._controller = Controller(graph, rate_hz, channels, is_live=False)
+        self._controller = controller
         allow_waiting(self)
         self._process = self._run_engine = array_function(self.controller.engine)
 
@@ -41,10 +46,12 @@ class Stream(RunningGraph):
     def controller(self) -> Controller:
         return self._controller
 
-    def process(self, block: ArrayLike) -> Audio:
-        """Return as many frames as `block` has, in a new float32 array."""
+    def process(self, block: ArrayLike) -> Any:
+        """Return as many frames as `block` has: floats in a new float32 array, and PCM in the form that it came in."""
         output: Audio | None = self._process(block)
         if output is None:
+            if is_pcm(block):
+                return pcm_like(block, self.process(from_pcm(block, self.channels)))
             output = self._process(as_float32(block))
         if output is None:
             raise UsageError(f"expected audio shaped (frames, {self.channels}), not {np.shape(block)}")
@@ -53,7 +60,7 @@ class Stream(RunningGraph):
     def aligned(self, blocks: Iterable[ArrayLike]) -> Iterator[Audio]:
         """Process `blocks` to their end and remove the delay: in all, as many frames come out as went in."""
         frames_to_drop, frame_shape = self.latency_frames, None
-        for block in blocks:
+        for block in map(as_float32, blocks):
             output, frame_shape = self.process(block), np.shape(block)[1:]
             self.verify()
             yield output[frames_to_drop:]
@@ -64,7 +71,8 @@ class Stream(RunningGraph):
 
     def render(self, audio: ArrayLike) -> Audio:
         """Process `audio` to its end and remove the delay."""
-        delay_frames, output = self.latency_frames, self.process(audio)
+        delay_frames = self.latency_frames
+        output: Audio = self.process(as_float32(audio))
         tail = self.process(np.zeros((delay_frames, *np.shape(audio)[1:]), FLOAT32))
         self.verify(has_ended=True)
         # The delay is removed in place, which NumPy does without a second array only in one dimension.
@@ -72,6 +80,11 @@ class Stream(RunningGraph):
         samples[:kept] = samples[tail.size :]
         samples[kept:] = tail.reshape(-1)[max(tail.size - output.size, 0) :]
         return output
+
+    def reset(self) -> None:
+        """Forget all audio, events and counts, as for a new caller. Parameters and mappings stay as they were set."""
+        with self.changing:
+            self._start(self.controller.afresh())
 
     def _fade_to(self, graph: Graph) -> None:
         controller = self.controller

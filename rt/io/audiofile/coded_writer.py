@@ -12,6 +12,7 @@ import av
 import numpy as np
 
 from sordino.rt.base.errors import SordinoError
+from sordino.rt.base.samples import quantise
 from sordino.rt.io.audiofile import pcm
 from sordino.rt.io.audiofile.codec import Codec
 from sordino.rt.io.audiofile.companions import Companions
@@ -123,7 +124,7 @@ def open_writer(file: BinaryIO, path: Path, codec: Codec, tags: Tags, *, is_live
 def _converted(block: Audio, subtype: str, bits: int) -> Any:
     if bits <= 8:
         return pcm.encode(block, "PCM_U8" if bits else subtype)
-    steps = pcm.quantise(block, bits)
+    steps = quantise(block, bits)
     return np.ascontiguousarray(steps << 8 * steps.itemsize - bits)
 
 

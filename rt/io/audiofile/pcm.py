@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sordino.rt.base.samples import quantise, scaled
 from sordino.rt.io.audiofile.formats import Audio, AudioFormat
 
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -27,15 +28,6 @@ DTYPES: dict[str, np.dtype[Any]] = {
 def frame_bytes(format: AudioFormat) -> int:
     """Return the size of one sample of every channel."""
     return format.channels * DTYPES[format.subtype].itemsize
-
-
-def quantise(block: Audio, bits: int) -> NDArray[np.signedinteger]:
-    """Round to the nearest step of a `bits`-bit integer, with +1.0 at the top step. No dither: silence stays zero."""
-    full_scale = 2.0 ** (bits - 1)
-    steps = np.multiply(block, full_scale, dtype=np.float32 if bits <= 24 else np.float64)
-    steps.clip(-full_scale, full_scale - 1, out=steps)
-    np.rint(steps, out=steps)
-    return steps.astype("<i2" if bits <= 16 else "<i4")
 
 
 def encode(block: Audio, subtype: str) -> NDArray[Any]:
@@ -61,21 +53,15 @@ def decode(samples: NDArray[Any], subtype: str) -> Audio:
     """Return `samples`, of type `DTYPES[subtype]`, as float32. Float32 is not copied."""
     match subtype:
         case "PCM_U8":
-            return _scaled(samples.astype(np.int16) - 128, 8)
+            return scaled(samples.astype(np.int16) - 128, 8)
         case "PCM_16" | "PCM_32":
-            return _scaled(samples, 8 * samples.itemsize)
+            return scaled(samples, 8 * samples.itemsize)
         case "PCM_24":
-            return _scaled(samples["high"].astype(np.int32) << 16 | samples["low"], 24)
+            return scaled(samples["high"].astype(np.int32) << 16 | samples["low"], 24)
         case "ULAW" | "ALAW":
             return _g711_tables(subtype)[0].take(samples)
     with np.errstate(over="ignore", invalid="ignore"):  # Doubles out of range become infinite, which callers clean.
         return samples.astype(np.float32, copy=False)
-
-
-def _scaled(steps: NDArray[Any], bits: int) -> Audio:
-    block = steps.astype(np.float32)
-    block *= 2.0 ** (1 - bits)
-    return block
 
 
 @cache

@@ -113,7 +113,7 @@ def _process(graph: Graph, rate_hz: int, audio: Floats, *, chord_frame: int | No
     if chord_frame is not None:
         for message in CHORD:
             stream.send(chord_frame, message)
-    return stream.process(audio[:, None])
+    return np.asarray(stream.process(audio[:, None]))
 
 
 def _delay_of(transfer: np.ndarray) -> int | None:
