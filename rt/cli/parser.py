@@ -32,6 +32,7 @@ VERBS = {  # What each does, and an example.
     "unmute": ("let every running sordino be heard again", ""),
     "validate": ("check that plugins are sound", 'tremolo.py "limiter ceiling=-3"'),
     "export": ("make a LADSPA library for other hosts", '"denoise | limiter" -o voice.so'),
+    "compile": ("compile ahead for other processors, as for a container's image", "denoise --cpu x86-64-v3"),
     "latency": ("measure delay, load and dropouts", '"denoise | limiter" --sweep'),
     "plugins": ("list the plugins and their parameters", "denoise"),
     "devices": ("list the audio devices", ""),

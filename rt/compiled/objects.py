@@ -4,20 +4,24 @@ import ctypes
 import functools
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NoReturn
 
 import llvmlite
 import llvmlite.binding as llvm
 
 from sordino.kernels.jit.audit import INDEX_FAULT, SAFE_CALLS
+from sordino.rt.base.errors import SordinoError
 from sordino.rt.base.remarks import log
 from sordino.rt.base.system import c_library
-from sordino.rt.compiled.code_cache import code_path, read_code, write_code
+from sordino.rt.compiled.code_cache import cache_folder, code_path, read_code, write_code
+from sordino.rt.compiled.families import families_of
 from sordino.rt.compiled.unit import CompilationUnit
 
 _llvm_lock = threading.RLock()
 _linkers: list[llvm.ExecutionEngine] = []  # Kept for good: a callback that outlives its code crashes the process.
 _index_handlers: list[Any] = []  # One, in a process that checks indices.
+_families_ahead: list[str] = []
 
 
 def host_cpu() -> tuple[str, str]:
@@ -53,19 +57,53 @@ def cached_object_code(unit: CompilationUnit, **options: Any) -> bytes:
     """
     if not unit.is_built_in:
         return object_code(unit, new_machine(**options))
-    facts = llvmlite.__version__, llvm.get_process_triple(), options, [*unit.functions], bool(_index_handlers)
-    path = code_path(unit.name, unit.modules, repr(facts))
-    if (code := read_code(path)) is None:
+    if (code := read_code(path := _path_of(unit, options))) is None:
         _announce_compiling()
         write_code(path, code := object_code(unit, new_machine(**options)))
     return code
 
 
+def _path_of(unit: CompilationUnit, options: dict[str, Any]) -> Path:
+    facts = llvmlite.__version__, llvm.get_process_triple(), options, [*unit.functions], bool(_index_handlers)
+    return code_path(unit.name, unit.modules, repr(facts))
+
+
+def _jit_options(cpu: str, features: str = "") -> dict[str, Any]:
+    return {"cpu": cpu, "features": features, "jit": True}
+
+
+def compile_ahead_for(families: list[str]) -> None:
+    """Put all that is loaded from now on into the cache for these families too, or raise."""
+    _families_ahead[:] = families
+
+
+def _store_ahead(unit: CompilationUnit) -> None:
+    for options in map(_jit_options, _families_ahead):
+        if read_code(path := _path_of(unit, options)) is None:
+            write_code(path, object_code(unit, new_machine(**options)))
+        if read_code(path) is None:
+            raise SordinoError(f"{cache_folder()}: the compiled code could not be kept")
+
+
+def _code_for_host(unit: CompilationUnit) -> bytes:
+    """Code that was compiled ahead for the processor's family is taken rather than compiling again."""
+    cpu, features = host_cpu()
+    native = _jit_options(cpu, features)
+    if unit.is_built_in:
+        _store_ahead(unit)
+        for options in (native, *map(_jit_options, families_of(features))):
+            if code := read_code(_path_of(unit, options)):
+                return code
+    elif _families_ahead:
+        log.warning("%s is not built in, so it is compiled at each start", unit.name.rpartition(".")[0].split(".")[-1])
+    return cached_object_code(unit, **native)
+
+
 def link(unit: CompilationUnit) -> dict[str, int]:
     """Load `unit` into this process, and return the addresses of its functions."""
-    options = dict(zip(("cpu", "features"), host_cpu(), strict=True), jit=True)
+    options = _jit_options(*host_cpu())
     with _llvm_lock:
-        code = cached_object_code(unit, **options)
+        code = _code_for_host(unit)
         for name, address in _maths_functions().items():  # Each time, since numba binds its own as it starts.
             llvm.add_symbol(name, address)
         for name in filter(lambda name: name.startswith("Py"), unit.allowed):

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.slow
 
 # These take seconds or need a device, and have tests of their own.
 ONLY_PARSED = {"demo", "evaluate", "validate", "export", "latency", "devices", "mic", "status", "set", "mute", "unmute"}
+ONLY_PARSED.add("compile")
 TAB_IN_BASH = """source sordino.bash
 COMP_LINE=$1 COMP_POINT=${#1} COMP_TYPE=9
 [[ $(complete -p sordino) =~ -F\\ ([^ ]+) ]] && ${BASH_REMATCH[1]} sordino && printf '%s\\n' "${COMPREPLY[@]}"
