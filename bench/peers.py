@@ -26,12 +26,18 @@ class Denoiser(NamedTuple):
     only_rate_hz: int | None = None
 
 
-def rnnoise(audio: Audio, rate_hz: int) -> Audio:
-    """Call the library that pyrnnoise ships directly, so that its Python costs nothing."""
+def rnnoise_library() -> ctypes.CDLL:
+    """The library that pyrnnoise ships is called directly, so that its Python costs nothing."""
     path = importlib.metadata.distribution("pyrnnoise").locate_file("pyrnnoise/librnnoise.so")
     library = ctypes.CDLL(str(path))
     library.rnnoise_create.restype = ctypes.c_void_p
     library.rnnoise_process_frame.argtypes = [ctypes.c_void_p] * 3
+    library.rnnoise_process_frame.restype = ctypes.c_float
+    return library
+
+
+def rnnoise(audio: Audio, rate_hz: int) -> Audio:
+    library = rnnoise_library()
     state, samples = library.rnnoise_create(None), 32767 * audio
     for frame in range(len(samples) // RNNOISE_FRAME):
         address = samples.ctypes.data + frame * RNNOISE_FRAME * samples.itemsize
