@@ -19,13 +19,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> None:
     from sordino.rt.compiled.code_cache import cache_folder
     from sordino.rt.compiled.objects import compile_ahead_for
-    from sordino.rt.graphs.chain import Chain
+    from sordino.rt.engine.node import load_plugin
+    from sordino.rt.graphs.wiring import Crossfade, Delay, Group, Sum
     from sordino.rt.presets.naming import open_chain
 
     compile_ahead_for(options.cpu)
     chains = [open_chain(text, trust=options.trust_preset) for text in options.chains]
     for chain in chains:
-        stream = chain.open(RATE_HZ)
-        stream.process(bytes(2))
-        stream.replace(Chain())  # A fade has code of its own.
+        chain.open(RATE_HZ)
+    for wiring in (Crossfade, Delay, Group, Sum):  # So that the same plugins can be joined in any other way.
+        load_plugin(wiring)
     print(f"{cache_folder()}: holds the code for {', '.join(options.cpu)}")

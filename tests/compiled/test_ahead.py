@@ -18,6 +18,7 @@ objects.host_cpu = lambda: ("x86-64", sys.argv[1])
 objects.object_code = lambda *_: sys.exit("it would compile")
 stream = sordino.Chain(sordino.Gain(db=-20)).open(16000, 2)
 assert stream.process(bytes([100, 0, 200, 0])) == bytes([10, 0, 20, 0])
+stream.replace(sordino.Chain(sordino.Parallel(sordino.Chain(), sordino.Gain())))
 stream.reset()
 assert "numba" not in sys.modules
 """
