@@ -46,6 +46,7 @@ ifdef DATA
 	$(BENCH).quality "$(DATA)"
 	$(BENCH).quality "$(DATA)" --choices
 	$(BENCH).trackers "$(DATA)"
+	$(BENCH).echo "$(DATA)/clean"
 	$(BENCH).presets "$(DATA)"
 	$(BENCH).loudness "$(DATA)/clean"
 	$(BENCH).false_notes "$(DATA)/noise" "$(DATA)/clean"

@@ -36,6 +36,7 @@ from .rt.music.score import Score as Score
 from .rt.plugins.compressor import Compressor as Compressor
 from .rt.plugins.deesser import Deesser as Deesser
 from .rt.plugins.denoise import Denoise as Denoise
+from .rt.plugins.echo import Echo as Echo
 from .rt.plugins.eq import Eq as Eq
 from .rt.plugins.follower import Follower as Follower
 from .rt.plugins.gain import Gain as Gain

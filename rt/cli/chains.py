@@ -25,8 +25,13 @@ MEANS_LIVE = (*LIVE_OPTIONS, "target", "midi_in", "midi_out", "watch", "rate", "
 def run_chain(chain: Chain, options: argparse.Namespace, inputs: Iterable[Path] = ()) -> None:
     """`inputs` are further files that the run reads."""
     chain = chain.mapped(*options.map)
+    if options.side and not options.sources:
+        raise UsageError(f"{options.side}: name the microphone's file before it; live, the loudspeakers need no file")
     if options.save_preset:
-        check_target(options.save_preset, [*chain.files, *inputs, *options.sources, *filter(None, [options.target])])
+        check_target(
+            options.save_preset,
+            [*chain.files, *inputs, *options.sources, *filter(None, [options.target, options.side])],
+        )
     if options.sources:
         with guarding(chain):
             _run_files(chain, options)
@@ -41,10 +46,14 @@ def run_chain(chain: Chain, options: argparse.Namespace, inputs: Iterable[Path] 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     files = named_files(options)
     refuse(options, vars(options).keys() & {"watch", "midi_in", "midi_out"}, ONLY_LIVE)
+    if options.side and files.are_several:
+        raise UsageError(f"{options.side} belongs to one recording, not to a folder or several")
     if not files.go_to_folder and _wants_notes(chain, files.target):
+        if options.side or chain.hears_side:
+            raise UsageError("notes are written without a side input; remove the echo into an audio file first")
         rerun_if_late(functools.partial(_write_notes, chain, files), files.sources[0], files.target)
     else:
-        process_files(chain, files)
+        process_files(chain, files, options.side)
 
 
 def _wants_notes(chain: Chain, target: Path | None) -> bool:
@@ -99,11 +108,11 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
                 tell(f"saved {options.save_preset}")
 
 
-def process_files(graph: Graph, files: Files) -> None:
-    write_each(files, lambda job: _process_file(graph, job), inputs=graph.files)
+def process_files(graph: Graph, files: Files, side: Path | None = None) -> None:
+    write_each(files, lambda job: _process_file(graph, job, side), inputs=[*graph.files, *filter(None, [side])])
 
 
-def _process_file(graph: Graph, job: Job) -> None:
+def _process_file(graph: Graph, job: Job, side: Path | None) -> None:
     before, after, frames_done = Spectrogram(), Spectrogram(), 0
     watched: Reader | None = None
 
@@ -117,6 +126,8 @@ def _process_file(graph: Graph, job: Job) -> None:
             before.watch(reader, block)
 
     watch_output = (lambda reader, block: after.watch(reader, block)) if job.picture else None
-    render_file(graph, job.source, job.target, raw=job.raw, watch_input=watch_input, watch_output=watch_output)
+    render_file(
+        graph, job.source, job.target, side=side, raw=job.raw, watch_input=watch_input, watch_output=watch_output
+    )
     if job.picture:
         draw_before_and_after(before, after, job.source.name, job.picture)

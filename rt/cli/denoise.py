@@ -23,10 +23,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--noise-clip", dest="noise", type=path_argument, metavar="FILE", help=about)
     for name in ("hold", "removed"):
         parser.add_argument(f"--{name}", action="store_true", help=Denoise.parameters[name].about)
+    about = "also remove the echo of the loudspeakers; on files, name a recording of what they played"
+    parser.add_argument("--echo", nargs="?", const=True, type=path_argument, metavar="LOUDSPEAKER", help=about)
     add_audio_options(parser)
     add_control_options(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     given = {name: value for name in Denoise.parameters if (value := getattr(options, name)) is not None}
+    options.side = None if options.echo is True else options.echo
+    given["echo"] = options.echo is not None
     run_chain(Chain(Denoise(**given)), options)

@@ -18,6 +18,7 @@ from sordino.rt.control import mic_process
 from sordino.rt.control.client import connect
 from sordino.rt.control.login import Autostart, Systemd, check_command, has_systemd
 from sordino.rt.control.remembered import Remembered
+from sordino.rt.graphs.chain import Chain
 from sordino.rt.presets.naming import open_chain
 from sordino.rt.ui.messages import settings_text, tell
 
@@ -44,6 +45,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         add("--channels", type=int, choices=(1, 2), help="default: 1")
         add("--rate", type=int, metavar="HZ", help="default: 48000")
         add("--block", type=int, metavar="FRAMES", help="default: about 10 ms")
+        about = "remove the echo of the default output (default: if the chain has a denoiser, which hides the delay)"
+        add("--echo", action=argparse.BooleanOptionalAction, help=about)
         add_word_options(each, required=False)
         add_trust_option(each)
     unused = ("output_device", "monitor", "backend", "no_connect", "raw", "plot", "seconds")
@@ -131,12 +134,28 @@ def _prepare(options: argparse.Namespace, files: list[Path], *, mute: bool) -> t
 
     check_word_options(options)
     files += filter(None, [options.words, options.voice])
-    live = make_live(open_chain(options.chain, trust=options.trust_preset, files_read=files), options, mute=mute)
+    chain = open_chain(options.chain, trust=options.trust_preset, files_read=files)
+    live = make_live(with_echo(chain, options.echo), options, mute=mute)
     if options.words:
         from sordino.rt.cli.recognize import listening
 
         return live, functools.partial(listening(live, options), None)
     return live, functools.partial(show_until_stopped, live, Panel())
+
+
+def with_echo(chain: Chain, is_wanted: bool | None) -> Chain:
+    """Unless it is asked for, echo is removed only where that adds no delay."""
+    from sordino.rt.plugins.denoise import LEAST_ECHO_DELAY_MS, Denoise
+    from sordino.rt.plugins.echo import Echo
+
+    if chain.hears_side and is_wanted is False:
+        raise UsageError("the chain itself removes echo; take that out of it, or leave out --no-echo")
+    if chain.hears_side or is_wanted is False:
+        return chain
+    for plugin in chain:
+        if isinstance(plugin, Denoise) and plugin.latency_ms >= LEAST_ECHO_DELAY_MS:
+            return chain.replaced(plugin, Denoise(**plugin.settings | {"echo": True}))
+    return Chain(Echo(), chain) if is_wanted else chain
 
 
 def _run_in_front(options: argparse.Namespace) -> None:

@@ -12,6 +12,7 @@ from sordino.rt.cli.options import (
     add_trust_option,
     add_word_options,
     check_word_options,
+    path_argument,
 )
 from sordino.rt.plugins import PLUGINS
 from sordino.rt.presets.naming import open_chain
@@ -23,6 +24,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("chain", metavar="CHAIN", help=about)
     parser.add_argument("--watch", action="store_const", const=True, help="live: reload plugin files on each save")
     add_audio_options(parser)
+    about = "a second input: for `echo`, what the loudspeakers played"
+    parser.add_argument("--side", type=path_argument, metavar="FILE", help=about)
     add_control_options(parser)
     add_midi_out_option(parser)
     add_word_options(parser, required=False)

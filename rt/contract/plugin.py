@@ -76,7 +76,7 @@ class Plugin(Struct):
     reference: ClassVar[str]  # What a chain or a preset calls it: its name, its file, or such as `lv2:URI`.
     source_file: ClassVar[Path | None] = None  # For a plugin from a user's file, with the text that it had.
     source_text: ClassVar[bytes] = b""
-    audio_inputs: ClassVar[tuple[str, ...]] = ("in",)  # Every port carries all of the stream's channels.
+    audio_inputs = tuple[str, ...](["in"])  # Every port carries all of the stream's channels.
     audio_outputs = tuple[str, ...](["out"])  # A plugin may set its own in `__init__`.
     sends_events: ClassVar[bool] = False
     parameters: ClassVar[dict[str, Parameter]] = {}

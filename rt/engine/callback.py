@@ -165,6 +165,9 @@ class Engine(Struct):
     sinks: Ints
     sink_stride: int
     inputs: Matrix
+    sides: Ints  # Like `sources`, for the side input. Set by whoever has one; an address of 0 is silence.
+    side_stride: int  # 0 until then.
+    side_inputs: Matrix
     events: EventLog
     knobs: KnobReader
     commands: Commands
@@ -174,6 +177,7 @@ class Engine(Struct):
     def layout(self, arena: Arena, sources: int, sinks: int) -> None:
         """For so many channels in and out. [main-thread]"""
         self.inputs = arena.matrix(sources, BLOCK_FRAMES)
+        self.side_inputs, self.sides = arena.matrix(sources, BLOCK_FRAMES), arena.ints(sources)
         self.sources, self.sinks = arena.ints(sources), arena.ints(sinks)
         self.commands.addresses, self.commands.words = arena.ints(COMMANDS), arena.ints(COMMANDS)
         self.counters.recent_ns = arena.floats(TIMED_CALLBACKS)
@@ -212,6 +216,13 @@ class Engine(Struct):
             source = self.sources[channel] + SAMPLE_BYTES * self.source_stride * first
             target = address_of(self.inputs[channel])
             counters.bad_input_samples += copy_finite(source, self.source_stride, target, 1, frames)
+        for channel in range(len(self.sides) if self.side_stride else 0):
+            if self.sides[channel]:
+                source = self.sides[channel] + SAMPLE_BYTES * self.side_stride * first
+                target = address_of(self.side_inputs[channel])
+                counters.bad_input_samples += copy_finite(source, self.side_stride, target, 1, frames)
+            else:
+                self.side_inputs[channel][:frames] = 0
         is_traced = self.trace.columns != 0
         if is_traced:
             self.trace.start_lap()

@@ -155,6 +155,7 @@ class Controller:
             graph,
             self.engine.rate_hz,
             self.engine.inputs,
+            self.engine.side_inputs,
             self.engine.events,
             running,
             fades_from,

@@ -93,6 +93,7 @@ class Plan:
         graph: Graph,
         rate_hz: float,
         inputs: Matrix,
+        side_inputs: Matrix,
         events: EventLog,
         running: "Plan | None",
         fades_from: "Plan | None" = None,
@@ -107,6 +108,7 @@ class Plan:
         self._unclaimed_wiring: dict[WiringKey, Instance] = dict(running._wiring) if running and keeps_state else {}
         self._wiring: dict[WiringKey, Instance] = {}
         self._signals = {graph.input: Signal(row_addresses(inputs), events, 0)}
+        self._signals[graph.side] = Signal(row_addresses(side_inputs), events, 0)
         if running:
             self._take_over(running, fades_from or running, keeps_state and running.rate_hz == rate_hz)
         for step in graph.steps.values():

@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 import numpy as np
@@ -14,6 +14,7 @@ from sordino.rt.contract.events import LOG_EVENTS
 from sordino.rt.engine.array_call import FLOAT32, array_function
 from sordino.rt.engine.controller import Controller
 from sordino.rt.engine.hosted.open_plugins import Check, allow_waiting, rerun_if_late
+from sordino.rt.engine.node import SAMPLE_BYTES
 from sordino.rt.engine.running_graph import RunningGraph
 from sordino.rt.graphs.graph import Graph
 
@@ -46,8 +47,13 @@ class Stream(RunningGraph):
     def controller(self) -> Controller:
         return self._controller
 
-    def process(self, block: ArrayLike) -> Any:
-        """Return as many frames as `block` has: floats in a new float32 array, and PCM in the form that it came in."""
+    def process(self, block: ArrayLike, *, side: ArrayLike | None = None) -> Any:
+        """Return as many frames as `block` has: floats in a new float32 array, and PCM in the form that it came in.
+
+        `side` is as much of the side input, which is silent without it.
+        """
+        if side is not None:
+            return self._process_with_side(block, side)
         output: Audio | None = self._process(block)
         if output is None:
             if is_pcm(block):
@@ -57,11 +63,30 @@ class Stream(RunningGraph):
             raise UsageError(f"expected audio shaped (frames, {self.channels}), not {np.shape(block)}")
         return output
 
-    def aligned(self, blocks: Iterable[ArrayLike]) -> Iterator[Audio]:
-        """Process `blocks` to their end and remove the delay: in all, as many frames come out as went in."""
+    def _process_with_side(self, block: ArrayLike, side: ArrayLike) -> Any:
+        main, samples = (as_float32(from_pcm(each, self.channels) if is_pcm(each) else each) for each in (block, side))
+        engine = self.controller.engine
+        if samples.shape != main.shape:
+            raise UsageError(f"side must be shaped like the block, {main.shape}, not {samples.shape}")
+        if not self.graph.hears_side:
+            raise UsageError("nothing in the chain hears a side input; add Echo(), or use Denoise(echo=True)")
+        try:
+            engine.side_stride = self.channels
+            engine.sides[:] = range(
+                samples.ctypes.data, samples.ctypes.data + SAMPLE_BYTES * self.channels, SAMPLE_BYTES
+            )
+            return self.process(block)
+        finally:
+            engine.sides[:] = 0
+
+    def aligned(self, blocks: Iterable[ArrayLike], side: Callable[[int], ArrayLike] | None = None) -> Iterator[Audio]:
+        """Process `blocks` to their end and remove the delay: in all, as many frames come out as went in.
+
+        `side` returns so many more frames of the side input.
+        """
         frames_to_drop, frame_shape = self.latency_frames, None
         for block in map(as_float32, blocks):
-            output, frame_shape = self.process(block), np.shape(block)[1:]
+            output, frame_shape = self.process(block, side=side(len(block)) if side else None), np.shape(block)[1:]
             self.verify()
             yield output[frames_to_drop:]
             frames_to_drop = max(frames_to_drop - len(output), 0)
@@ -69,10 +94,10 @@ class Stream(RunningGraph):
             yield self.process(np.zeros((self.latency_frames, *frame_shape), FLOAT32))[frames_to_drop:]
         self.verify(has_ended=True)
 
-    def render(self, audio: ArrayLike) -> Audio:
+    def render(self, audio: ArrayLike, *, side: ArrayLike | None = None) -> Audio:
         """Process `audio` to its end and remove the delay."""
         delay_frames = self.latency_frames
-        output: Audio = self.process(as_float32(audio))
+        output: Audio = self.process(as_float32(audio), side=side)
         tail = self.process(np.zeros((delay_frames, *np.shape(audio)[1:]), FLOAT32))
         self.verify(has_ended=True)
         # The delay is removed in place, which NumPy does without a second array only in one dimension.
@@ -136,11 +161,14 @@ class Stream(RunningGraph):
         return [*earlier, *zip(frames.tolist(), messages, strict=True)]
 
 
-def render_array(graph: Graph, samples: NDArray[Any], rate_hz: float) -> Audio:
+def render_array(graph: Graph, samples: NDArray[Any], rate_hz: float, side: ArrayLike | None = None) -> Audio:
+    if side is None and graph.hears_side:
+        raise UsageError("the chain needs a second input; pass what the loudspeakers played as `side`")
+
     def run(check: Check) -> Audio:
         stream = graph.open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
         with check(stream):
-            return stream.render(samples)
+            return stream.render(samples, side=side)
 
     return rerun_if_late(run)
 

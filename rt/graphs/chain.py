@@ -20,7 +20,8 @@ class Chain(Graph):
     """`items` in a row: plugins, chains, `Parallel` and `Insert`. Iterating gives the plugins, however deep they lie.
 
     Each hears the events of the last one before it that sends any, or else the input's. The sound passes by a plugin
-    that has no audio output, and ends at an instrument, which has no input.
+    that has no audio output, and ends at an instrument, which has no input. A second input named `side`
+    hears the graph's side input.
     A chain within it keeps its MIDI mappings, under the names that its plugins get here.
     """
 
@@ -50,12 +51,13 @@ class Chain(Graph):
     def _add_insert(self, insert: "Insert", audio: Port, events: Port, depth: int) -> tuple[Port, Port]:
         item, name, mix, bypass = insert.item, insert.name, insert.mix, insert.bypass
         if isinstance(item, Plugin):
-            if len(item.audio_inputs) > 1:
+            has_side = item.audio_inputs[1:] == ("side",)
+            if len(item.audio_inputs) > 1 and not has_side:
                 ports = ", ".join(item.audio_inputs)
                 raise UsageError(
                     f"{item.name} has several inputs ({ports}), and a chain feeds one; use a sordino.Graph"
                 )
-            inputs = [audio] if item.audio_inputs else []
+            inputs = [audio, self.side] if has_side else [audio] if item.audio_inputs else []
             port = self.add(item, *inputs, events=events, name=name, mix=mix, bypass=bypass)
             return port if item.audio_outputs else audio, port if item.sends_events else events
         if isinstance(item, Parallel):

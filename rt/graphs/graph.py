@@ -57,6 +57,7 @@ class Graph:
     """
 
     input = Port()
+    side = Port(None, 1)  # A second input, with as many channels: what the loudspeakers play, for `echo`.
     mappings: tuple[Mapping, ...] = ()
 
     def __init__(self) -> None:
@@ -99,7 +100,7 @@ class Graph:
         added: dict[Step | None, Step | None] = {}
 
         def moved(port: Port, origin: Port = source) -> Port:
-            return Port(added[port.step], port.index) if port.step else origin
+            return Port(added[port.step], port.index) if port.step else port if port == self.side else origin
 
         for step in chain.steps.values():
             inputs = [tuple(map(moved, ports)) for ports in step.inputs]
@@ -124,7 +125,7 @@ class Graph:
         if not ports or any(port.step and self.steps.get(port.step.name) is not port.step for port in ports):
             raise UsageError("a source is one or more ports of this graph")
         for port in ports:  # A plugin without audio outputs still has a port, for its events.
-            if port.index not in range(max(len(port.step.plugin.audio_outputs) if port.step else 0, 1)):
+            if port.index not in range(max(len(port.step.plugin.audio_outputs) if port.step else 2, 1)):
                 raise UsageError(f"{port.step.name if port.step else 'the input'} has no port {port.index}")
         return ports
 
@@ -135,6 +136,11 @@ class Graph:
             if port.step and not port.step.plugin.audio_outputs:
                 raise UsageError(f"{port.step.name} has no audio output; pass its port as `events`")
         return ports
+
+    @property
+    def hears_side(self) -> bool:
+        sources = [*self.outputs, *(ports for step in self.steps.values() for ports in step.inputs)]
+        return any(self.side in ports for ports in sources)
 
     @property
     def files(self) -> list[Path]:
@@ -177,11 +183,11 @@ class Graph:
 
         return Stream(self, rate_hz, channels)
 
-    def render(self, audio: ArrayLike, rate_hz: float) -> NDArray[np.float32]:
+    def render(self, audio: ArrayLike, rate_hz: float, *, side: ArrayLike | None = None) -> NDArray[np.float32]:
         """Process a whole array of floats, shaped (frames,) or (frames, channels), and remove the delay."""
         from sordino.rt.engine.stream import render_array
 
-        return render_array(self, np.asarray(audio), rate_hz)
+        return render_array(self, np.asarray(audio), rate_hz, side)
 
 
 def checked_blend(name: str, mix: object, bypass: object) -> tuple[float, bool]:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Collection
-from typing import ClassVar
 
 from sordino.kernels.effects.delay import DelayLine
 from sordino.kernels.effects.ramp import Ramp
@@ -36,7 +35,7 @@ class Delay(Plugin):
 class Sum(Plugin):
     """Join two branches."""
 
-    audio_inputs: ClassVar[tuple[str, ...]] = ("first", "second")
+    audio_inputs = ("first", "second")
 
     def process(self, block: Block) -> None:
         for channel in range(self.channels):
@@ -48,7 +47,7 @@ class Sum(Plugin):
 class Group(Plugin):
     """The end of some plugins that act as one. It passes their sound on, and its first input is its dry signal."""
 
-    audio_inputs: ClassVar[tuple[str, ...]] = ("dry", "wet")
+    audio_inputs = ("dry", "wet")
 
     def process(self, block: Block) -> None:
         for channel in range(self.channels):
@@ -79,7 +78,7 @@ class Mute(Plugin):
 class Crossfade(Plugin):
     """Wait, and then fade from one source to another, once. In a straight line, since the two are much alike."""
 
-    audio_inputs: ClassVar[tuple[str, ...]] = ("old", "new")
+    audio_inputs = ("old", "new")
 
     wait_frames: float = number(0, 0, 1e12, "frames", live=False)
     fade_frames: float = number(1, 1, 1e8, "frames", live=False)

@@ -32,7 +32,9 @@ def open_device(backend: str | None, request: Request) -> Device:
         if backend is not None:
             raise UsageError("the virtual microphone talks to PipeWire or PulseAudio itself; name no back end")
         return VirtualMic(request)
-    if backend is None and request.needs_jack:
+    if request.has_side and backend is not None and backend.lower() != "jack":
+        raise UsageError("only JACK and the virtual microphone can hear the loudspeakers; use one of them for echo")
+    if backend is None and (request.needs_jack or request.has_side):
         backend = "jack"
     names = list(BACKENDS) if backend is None else [look_up("back end", backend, BACKENDS)]
     return first_available(names, lambda name: BACKENDS[name].open(request))

@@ -38,6 +38,7 @@ class Request:
     virtual_mic: bool = False
     midi_out: str | None = None
     may_sleep: bool = False  # Whether the run has no use but its listeners.
+    has_side: bool = False  # Whether the graph hears what the loudspeakers play.
 
     @property
     def needs_jack(self) -> bool:

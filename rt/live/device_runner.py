@@ -238,6 +238,7 @@ class DeviceRunner:
     def _flush(self) -> None:
         """Carry out the waiting changes, and push the audio that the plugins still hold into the taps."""
         engine, frames = self.controller.engine, max(self.wiring.lags_in(self.controller.plan))
+        engine.sides[:] = 0  # The device's buffers have gone.
         array_function(engine)(np.zeros((frames, len(engine.sources)), np.float32))
 
     def _settle(self) -> None:

@@ -40,6 +40,7 @@ class Live(RunningGraph):
     `wait` returns and recording ends. `output_names`, one for each output, name JACK's ports after the first, `out`.
     `midi_in` is a part of a MIDI port's name, "jack" for our unpatched JACK port, or "virtual" for a port of our own.
     `midi_out` names a port likewise, for the MIDI that the graph sends, and `record_midi` a file for its notes.
+    A side input hears JACK's ports `side_1`..., or with `virtual_mic` what the default output plays.
     With `mute`, it is silent from its first sample.
 
     Trouble that the run survives, such as a JACK server that stops or a full disk, is logged as a warning.
@@ -91,6 +92,7 @@ class Live(RunningGraph):
             midi_out=midi_out,
             virtual_mic=virtual_mic,
             may_sleep=not (stay_awake or record or record_midi or midi_in or midi_out),
+            has_side=graph.hears_side,
             follows_transport=any(getattr(step.plugin, "follows_transport", False) for step in graph.steps.values()),
         )
         self.midi_source: str | None = None  # The full name of the port that `midi_in` found.
@@ -277,6 +279,8 @@ class Live(RunningGraph):
                         self.change({WHOLE_MUTE: False})
 
     def _fade_to(self, graph: Graph) -> None:
+        if graph.hears_side and not self.request.has_side:
+            raise UsageError("this run does not hear the loudspeakers; start it again with echo")
         self._runner.replace(graph)
 
     def wait(self, timeout_s: float | None = None) -> bool:

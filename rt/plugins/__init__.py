@@ -9,6 +9,7 @@ NAMES = (
     "compressor",
     "deesser",
     "denoise",
+    "echo",
     "eq",
     "gain",
     "highpass",

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from sordino.kernels.echo.canceller import Canceller, NoCanceller
 from sordino.kernels.effects.ramp import Ramp
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.struct import specialised
@@ -24,10 +25,12 @@ from sordino.kernels.vectors import are_zeros
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.parameters import choice, look_up, number, python_only, switch
 from sordino.rt.contract.plugin import Block, Plugin
+from sordino.rt.plugins.echo import SUPPRESSION_DB, check_echo
 from sordino.rt.plugins.noise_clip import ClipSource, NoiseClip, clip_source
 from sordino.rt.plugins.speech_weights import load_weights
 
 LONGEST_DELAY_MS = 16  # A longer hop scores no better.
+LEAST_ECHO_DELAY_MS = 8  # The canceller's cost grows with the square of the hops in a second.
 RULES_REDUCTION_DB = 16  # Deeper than this, a gain rule takes too much of the speech with it.
 REDUCTION_HELP = f"how far noise is turned down; without the network the default is {RULES_REDUCTION_DB}"
 AUTO, TUNED_TRACKER, OWN_RULE = "auto", "spp", "soft-knee"
@@ -74,8 +77,11 @@ class Denoise(Plugin):
     )
     hold: bool = switch("keep the noise as tracked so far, or in the first half second")
     removed: bool = switch("give what is removed in place of what is kept")
+    echo: bool = switch("also remove the echo of the side input, which is what the loudspeakers play", live=False)
 
     stft: Stft
+    canceller: NoCanceller
+    side_port: int  # Without echo it is the first, and is not listened to.
     offsets: Offsets
     bands: Bands
     enhancer: Enhancer
@@ -87,8 +93,10 @@ class Denoise(Plugin):
         given = {cls.parameter_name(key): value for key, value in settings.items()}
         tracker = _tracker(f"{cls.name}.tracker", given.get("tracker", AUTO))
         rule = look_up(f"{cls.name}.rule", str(given.get("rule", AUTO)), RULES)
+        has_echo = cls.parameters["echo"].encode(f"{cls.name}.echo", given.get("echo", False))
+        canceller = Canceller if has_echo else NoCanceller
         if _method(given) == NETWORK:
-            return object.__new__(specialised(cls, enhancer=NetworkEnhancer))
+            return object.__new__(specialised(cls, enhancer=NetworkEnhancer, canceller=canceller))
         tracker = TUNED_TRACKER if tracker == AUTO else tracker
         published = specialised(Published, tracker=TRACKERS[tracker] if isinstance(tracker, str) else tracker)
         enhancer = specialised(
@@ -96,13 +104,15 @@ class Denoise(Plugin):
             estimator=Tuned if tracker == TUNED_TRACKER else published,
             rule=ClassicRule if rule in CLASSIC_RULES else SoftKnee,
         )
-        return object.__new__(specialised(cls, enhancer=enhancer))
+        return object.__new__(specialised(cls, enhancer=enhancer, canceller=canceller))
 
     def __init__(self, **settings: Any) -> None:
         given = {self.parameter_name(key): value for key, value in settings.items()}
         method = _method(given)  # It is kept as a setting, so that a copy has it whatever `hold` is by then.
         defaults = {} if method == NETWORK else {"reduce_db": RULES_REDUCTION_DB}
         super().__init__(**defaults | given | {"method": method})
+        self.audio_inputs = ("in", "side") if self.echo else ("in",)
+        self.side_port = len(self.audio_inputs) - 1
         self.enhancer.keeps_music = self.music == "keep"
         if method != NETWORK and self.music != "keep":
             raise UsageError("only the network can remove music; leave out denoise.music, or the statistical settings")
@@ -121,6 +131,10 @@ class Denoise(Plugin):
         return super().files + (self._clip.files if self._clip else [])
 
     def check(self) -> None:
+        if self.echo:
+            check_echo(self)
+            if self.latency_ms < LEAST_ECHO_DELAY_MS:
+                raise UsageError(f"with echo, denoise.latency_ms must be at least {LEAST_ECHO_DELAY_MS}")
         if self.latency_ms * self.rate_hz < 2000:
             raise UsageError(f"denoise.latency_ms must be at least two samples, {2000 / self.rate_hz:.2f} ms")
 
@@ -131,6 +145,7 @@ class Denoise(Plugin):
             hop_frames = min(hop_frames, max(round(window_frames / window_steps), 1))
         self.hop_frames = self.latency_frames = hop_frames
         self.stft.layout(arena, self.channels, window_frames, hop_frames, self.channels, 1)
+        self.canceller.layout(arena, self.stft, self.rate_hz)
         self.offsets.layout(arena, self.stft, self.channels)
         self.bands.layout(arena, self.stft.fft.size, self.rate_hz)
         self.enhancer.layout(arena, self.bands, self.stft, hop_frames / self.rate_hz)
@@ -144,6 +159,7 @@ class Denoise(Plugin):
 
     def init(self) -> None:
         self.stft.init()
+        self.canceller.init()
         self.enhancer.init(self.bands, self.stft, self.hop_frames / self.rate_hz)
         self.reduction_db.init(self.reduce_db, self.rate_hz / self.hop_frames)
         self.removed_share.init(self.removed, self.rate_hz)
@@ -151,13 +167,17 @@ class Denoise(Plugin):
     def process(self, block: Block) -> None:
         stft, is_silent = self.stft, True
         for channel in range(self.channels):
-            stft.push(channel, block.input(channel))
-            stft.transform(channel)
+            self.canceller.hear(channel, block.input(channel), block.input(channel, self.side_port), stft)
             is_silent &= are_zeros(block.input(channel))
+        self.canceller.subtract(stft)
+        for channel in range(self.channels):
+            stft.transform(channel)
         self.offsets.take_out(stft, is_silent)
+        self.canceller.follow(stft, SUPPRESSION_DB)
         self.reduction_db.aim(self.reduce_db)
         reduce_db = self.reduction_db.advance()
         self.enhancer.enhance(self.bands, stft, reduce_db, self.hold > 0)
+        self.canceller.suppress(stft)
         self.offsets.add(stft.spectra, f32(amplitude_of(-reduce_db)))
         for channel in range(self.channels):
             stft.synthesise(channel, stft.spectrum(channel), block.output(channel))
@@ -180,7 +200,11 @@ class Denoise(Plugin):
             raise UsageError("only the network tells speech from noise; leave out hold and the statistical settings")
         if not self.hop_frames:
             raise UsageError("ask a running denoiser, as in stream.state_of(Denoise).speech_probability")
-        return self.enhancer.presence.probability()
+        probability: float = self.enhancer.presence.probability()
+        if isinstance(self.canceller, Canceller):  # The network hears what the suppressor has yet to take out.
+            power, gains = self.canceller.error_power, self.canceller.residual.gains
+            probability *= float(np.average(gains, weights=power + 1e-20))
+        return probability
 
     def noise_floor(self) -> NDArray[np.float64]:
         """Return the noise power in even steps up to half the rate. White noise reads about its variance."""

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat, 
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.plugins.limiter import write_all
+from sordino.rt.tasks.side import SideTrack
 
 # Sees each block, and may raise to abandon the file. A file that is run again comes with a new reader.
 Watcher = Callable[[Reader, Audio], None]
@@ -30,6 +31,7 @@ def render_file(
     source: str | os.PathLike[str],
     target: str | os.PathLike[str],
     *,
+    side: str | os.PathLike[str] | None = None,
     raw: AudioFormat | None = None,
     watch_input: Watcher | None = None,
     watch_output: Watcher | None = None,
@@ -37,9 +39,12 @@ def render_file(
     """Process `source` into `target` with the delay removed, and return the remarks that this has logged.
 
     `-` is a pipe. With `raw` the input is headerless PCM of that format, and so is an output that is no audio file.
+    `side` is a file for the side input, which begins when `source` does.
     """
     source, target = Path(source), Path(target)
-    refuse_overwriting(target, [source, *graph.files])
+    sides = [] if side is None else [Path(side)]
+    check_side(graph, sides)
+    refuse_overwriting(target, [source, *sides, *graph.files])
     reserve_stdout(graph, target)
 
     def watched(reader: Reader, blocks: Iterable[Audio], watch: Watcher | None) -> Iterator[Audio]:
@@ -49,20 +54,32 @@ def render_file(
             yield block
 
     def run(check: Check) -> list[str]:
-        with held_remarks() as remarks, open_reader(source, raw=raw) as reader:
+        with held_remarks() as remarks, open_reader(source, raw=raw) as reader, ExitStack() as stack:
+            take_side = SideTrack(stack.enter_context(open_reader(sides[0])), reader.format).take if sides else None
             with blaming(source):
                 stream = graph.open(reader.format.rate_hz, reader.format.channels)
             format = reader.format
             if len(graph.outputs) > 1:  # Side by side, they are plain tracks.
                 format = replace(format, channels=format.channels * len(graph.outputs), layout=())
             with open_result(target, format, source, source_is_raw=raw is not None) as writer, check(stream):
-                processed = stream.aligned(watched(reader, reader.blocks(), watch_input))
+                processed = stream.aligned(watched(reader, reader.blocks(), watch_input), take_side)
                 write_all(watched(reader, processed, watch_output), writer, format, target)
             remark_on_samples(stream.statistics, source, target)
         remark(*remarks)
         return remarks
 
     return rerun_if_late(run, source, target)
+
+
+def check_side(graph: Graph, sides: list[Path]) -> None:
+    if graph.hears_side and not sides:
+        raise UsageError(
+            "the chain needs what the loudspeakers played; name that file with --echo, or --side for `run`"
+        )
+    if sides and not graph.hears_side:
+        raise UsageError(f"{sides[0]}: nothing in the chain hears a side input; add `echo`, or leave the file out")
+    if PIPE in sides:
+        raise UsageError("the side input must be a file, not a pipe")
 
 
 @contextmanager

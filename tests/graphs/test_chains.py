@@ -189,7 +189,7 @@ def test_the_sound_passes_by_a_plugin_without_outputs(chain):
 def test_a_port_that_does_not_exist_is_refused():
     graph = Graph()
     tap, gain = graph.add(Tap(), graph.input), graph.add(Gain(), graph.input)
-    for port in (tap, Port(gain.step, 1), Port(gain.step, -1), Port(None, 1)):
+    for port in (tap, Port(gain.step, 1), Port(gain.step, -1), Port(None, 2)):
         with pytest.raises(UsageError, match="has no"):
             graph.output(port)
         with pytest.raises(UsageError, match="has no"):

@@ -19,7 +19,7 @@ MONITOR = ":monitor"  # PipeWire's ports with what a device plays. They are amon
 
 
 class JackDevice:
-    """The ports `midi_in`, `midi_out`, `in_1`... and `out_1`..., on one server after another.
+    """The ports `midi_in`, `midi_out`, `in_1`..., `side_1`... and `out_1`..., on one server after another.
 
     A device is a client, or one port.
     """
@@ -30,6 +30,7 @@ class JackDevice:
         self._request, self._client = request, JackClient(CLIENT_NAME)
         self.outputs = request.outputs
         self._input_names, self._output_names = _numbered("in", request.channels), _output_port_names(request)
+        self._side_names = _numbered("side", request.channels * request.has_side)
         self._patchbay = Patchbay()
         self._midi_source: str | None = None
         self._midi_destination: str | None = None
@@ -59,7 +60,8 @@ class JackDevice:
         destination = ", ".join(self._destinations) or f"{self.name}:out_1 (unpatched)"
         with lock:
             state = f"{self._client.block_frames}-frame blocks" if self._is_served else "no server"
-        return f"JACK, {state}: {source} -> {destination}"
+        side = f"; patch what the loudspeakers play to {self.name}:side_1" * self._request.has_side
+        return f"JACK, {state}: {source} -> {destination}{side}"
 
     @property
     def reported_latency_s(self) -> float:
@@ -146,7 +148,7 @@ class JackDevice:
     def _activate(self, engine: Engine, inbox: Inbox) -> None:
         if self._request.block_frames:
             self._client.borrow_block_size(self._request.block_frames)
-        self._client.activate(engine, inbox, self._input_names, self._output_names)
+        self._client.activate(engine, inbox, self._input_names, self._side_names, self._output_names)
 
     def _audio_links(self) -> list[Link]:
         request = self._request

@@ -117,6 +117,7 @@ class Context(Struct):
     clock: Clock
     transport: Transport
     input_ports: Ints
+    side_ports: Ints
     output_ports: Ints
     jack_port_get_buffer: int
     jack_port_by_id: int
@@ -146,6 +147,9 @@ def on_process(frames: u32, context: Context) -> i32:
         engine.sources[channel] = call(context.jack_port_get_buffer, context.input_ports[channel], frames)
     for channel in range(len(context.output_ports)):
         engine.sinks[channel] = call(context.jack_port_get_buffer, context.output_ports[channel], frames)
+    for channel in range(len(context.side_ports)):
+        engine.sides[channel] = call(context.jack_port_get_buffer, context.side_ports[channel], frames)
+        engine.side_stride = 1
     engine.source_stride = engine.sink_stride = 1
     call(engine.callback, address_of(engine), frames)
     context.midi_out.write(midi_buffer, engine.counters.frames - frames, frames)

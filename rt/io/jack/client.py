@@ -73,11 +73,14 @@ class JackClient:
                 raise SordinoError(f"the JACK server refuses blocks of {frames} frames; try a power of two from 16 up")
             self._blocks_to_restore = servers_frames
 
-    def activate(self, engine: Engine, inbox: Inbox, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    def activate(
+        self, engine: Engine, inbox: Inbox, inputs: Sequence[str], sides: Sequence[str], outputs: Sequence[str]
+    ) -> None:
         """Register audio ports of these names, and the MIDI ports, and have the server call `engine`."""
         jack, context = self._jack, self.context
         context.engine, context.midi.inbox, self._output_names = engine, inbox, (*outputs, MIDI_OUT_NAME)
         context.input_ports, context.output_ports = self._register(inputs, IS_INPUT), self._register(outputs, IS_OUTPUT)
+        context.side_ports = self._register(sides, IS_INPUT)
         (context.midi.handle,) = self._register([MIDI_PORT_NAME], IS_INPUT, MIDI_TYPE)
         (context.midi_out.handle,) = self._register([MIDI_OUT_NAME], IS_OUTPUT, MIDI_TYPE)
         context.handle, context.clock.expected_frame = address(self._handle), -1

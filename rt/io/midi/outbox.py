@@ -28,7 +28,7 @@ Row = tuple[float, float, int, int, int]  # Start, end, channel, pitch and veloc
 class Outbox(Plugin):
     """Pass MIDI on. It has no audio input, so the host never holds its events back to line them up with any."""
 
-    audio_inputs: ClassVar[tuple[str, ...]] = ()
+    audio_inputs = ()
     audio_outputs = ()
     sends_events: ClassVar[bool] = True
 

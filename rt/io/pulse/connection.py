@@ -70,6 +70,7 @@ class Survey(NamedTuple):
     default_source: str
     sources: dict[str, Source]
     listeners: dict[str, list[Listener]]  # For each source.
+    default_sink: str
 
 
 class Connection(contextlib.ExitStack):
@@ -130,13 +131,17 @@ class Connection(contextlib.ExitStack):
             program = self._property(info, "application.name") or _text(info.name)
             streams.append((info.source, Listener(program, bool(info.corked))))
 
-        self._list("get_server_info", _ServerInfo, lambda it: facts.extend(map(_text, (it.name, it.default_source))))
+        self._list(
+            "get_server_info",
+            _ServerInfo,
+            lambda it: facts.extend(map(_text, (it.name, it.default_source, it.default_sink))),
+        )
         self._list("get_source_info_list", _SourceInfo, add_source)
         self._list("get_source_output_info_list", _SourceOutputInfo, add_stream)
         if not facts:
             raise self.failure("the sound server does not answer")
         listeners = {name: [each for at, each in streams if at == source.number] for name, source in sources.items()}
-        return Survey("PipeWire" in facts[0], facts[1], sources, listeners)
+        return Survey("PipeWire" in facts[0], facts[1], sources, listeners, facts[2])
 
     def load_module(self, name: str, arguments: str) -> None:
         if self._ask("load_module", [name.encode(), os.fsencode(arguments)]) == NO_INDEX:

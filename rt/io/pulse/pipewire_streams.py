@@ -23,10 +23,11 @@ from sordino.rt.io.jack.callbacks import LOW_HALF
 from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.pulse.connection import PATIENCE_S
 from sordino.rt.io.pulse.libraries import give_addresses, libpipewire
+from sordino.rt.io.pulse.reference import Reference
 from sordino.rt.io.pulse.sources import MONITOR, SOURCE, pw_link
 
 OLDEST_VERSION = [0, 3, 49]
-INLET, OUTLET = "sordino_input", "sordino_output"  # The nodes' names.
+INLET, OUTLET, SIDE_INLET = "sordino_input", "sordino_output", "sordino_reference"  # The nodes' names.
 INPUT, OUTPUT, ANY_TARGET = 0, 1, 0xFFFF_FFFF
 INACTIVE, MAP_BUFFERS, RT_PROCESS, TRIGGER = 1 << 1, 1 << 2, 1 << 4, 1 << 9
 CONNECTING, STREAMING = 1, 3
@@ -52,6 +53,8 @@ class Bridge(Struct):
     thread: AudioThread
     inlet: int
     outlet: int
+    side_inlet: int
+    reference: Pointer[Reference]
     outlet_state: int  # These two are written by PipeWire's main thread.
     clock: int  # Where the server describes its present cycle.
     clock_id: int  # These three are of the last cycle, and written by the audio thread.
@@ -78,7 +81,7 @@ class Bridge(Struct):
         frames = min(extent >> 32 & LOW_HALF, sink[MAXSIZE_WORD] >> 32 & LOW_HALF) // frame_bytes
         self.inbox.begin_block(engine, frames, monotonic_ns())
         self.inbox.end_block(engine, frames, 0)
-        engine.run_interleaved(source[DATA_WORD] + (extent & LOW_HALF), sink[DATA_WORD], frames)
+        self.reference.run(engine, source[DATA_WORD] + (extent & LOW_HALF), sink[DATA_WORD], frames, 2 * frames)
         chunk = ints_at(sink[CHUNK_WORD], 2)  # Offset and size; stride and flags.
         chunk[0], chunk[1] = frames * frame_bytes << 32, frame_bytes
 
@@ -118,6 +121,17 @@ def on_input(bridge: Bridge) -> None:
         call(bridge.pw_stream_queue_buffer, bridge.inlet, unheard)
 
 
+def on_side_input(bridge: Bridge) -> None:
+    """[audio-thread]"""
+    buffer = call(bridge.pw_stream_dequeue_buffer, bridge.side_inlet)
+    while buffer:
+        data = data_of(buffer)
+        extent = ints_at(data[CHUNK_WORD], 1)[0]
+        bridge.reference.put(data[DATA_WORD] + (extent & LOW_HALF), (extent >> 32 & LOW_HALF) // SAMPLE_BYTES)
+        call(bridge.pw_stream_queue_buffer, bridge.side_inlet, buffer)
+        buffer = call(bridge.pw_stream_dequeue_buffer, bridge.side_inlet)
+
+
 def on_output(bridge: Bridge) -> None:
     """[audio-thread]"""
     source, clock = bridge.newest_input(), bridge.clock
@@ -135,15 +149,15 @@ def on_output(bridge: Bridge) -> None:
 class PipeWireStreams:
     """From `open` to `close`, one stream records the microphone, and another is linked to the source's inputs."""
 
-    def __init__(self, rate_hz: int, channels: int, block_frames: int) -> None:
+    def __init__(self, rate_hz: int, channels: int, block_frames: int, reference: Reference) -> None:
         pw = self._pw = libpipewire()
         version = pw.pw_get_library_version().decode()
         if [int(number) for number in re.findall(r"\d+", version)] < OLDEST_VERSION:
             raise SordinoError(f"the virtual microphone needs PipeWire 0.3.49 or later, not {version}")
-        self.context = Bridge()
+        self.context = Bridge(reference=reference)
         self.context.thread.prepare()
         give_addresses(self.context, pw, "pw_")
-        callbacks = on_state_changed, on_io_changed, on_input, on_output
+        callbacks = on_state_changed, on_io_changed, on_input, on_side_input, on_output
         self._library = load_functions(*callbacks, allowed=[CALL_BY_ADDRESS, *CLOCK_CALLS])
         self._format = _format(rate_hz, channels)
         self._positions = ["MONO"] if channels == 1 else ["FL", "FR"]
@@ -160,24 +174,19 @@ class PipeWireStreams:
     def is_flowing(self) -> bool:
         return self._state(self.context.inlet) == self._state(self.context.outlet) == STREAMING
 
-    def open(self, source: str) -> None:
+    def open(self, source: str, monitor: str | None) -> None:
         pw, bridge, opened = self._pw, self.context, self._opened
         bridge.thread.native_id = bridge.next_position = bridge.clock = bridge.outlet_state = 0
+        bridge.reference.count = 0
         self._loop = _made(pw.pw_thread_loop_new(b"sordino", None))
         opened.callback(pw.pw_thread_loop_destroy, self._loop)
         context = _made(pw.pw_context_new(pw.pw_thread_loop_get_loop(self._loop), None, 0))
         opened.callback(pw.pw_context_destroy, context)
         core = _made(pw.pw_context_connect(context, None, 0))
-        node = source.removesuffix(MONITOR)
-        from_that_source_only = {
-            **dict.fromkeys(["target.object", "node.target"], node),
-            **dict.fromkeys(
-                ["node.autoconnect", "node.dont-reconnect", "node.dont-fallback", "node.dont-move"], "true"
-            ),
-            "stream.capture.sink": json.dumps(node != source),
-        }
         bridge.outlet = self._stream(core, OUTLET, OUTPUT, INACTIVE | TRIGGER, {"node.autoconnect": "false"})
-        bridge.inlet = self._stream(core, INLET, INPUT, 0, from_that_source_only)
+        bridge.inlet = self._stream(core, INLET, INPUT, 0, _only_from(source))
+        if monitor:
+            bridge.side_inlet = self._stream(core, SIDE_INLET, INPUT, 0, _only_from(monitor))
         opened.callback(pw.pw_stream_set_active, bridge.outlet, False)  # Each one's callback uses the other.
         _made(pw.pw_thread_loop_start(self._loop) >= 0)
         opened.callback(pw.pw_thread_loop_stop, self._loop)
@@ -192,7 +201,7 @@ class PipeWireStreams:
 
     def close(self) -> None:
         self._opened.close()
-        self.context.inlet = self.context.outlet = 0
+        self.context.inlet = self.context.outlet = self.context.side_inlet = 0
 
     def _stream(self, core: int, name: str, direction: int, flags: int, more: dict[str, str]) -> int:
         pw, addresses = self._pw, self._library.addresses
@@ -203,7 +212,7 @@ class PipeWireStreams:
         if direction == OUTPUT:
             events[STATE_CHANGED_WORD] = addresses["on_state_changed"]
             events[IO_CHANGED_WORD] = addresses["on_io_changed"]
-        events[PROCESS_WORD] = addresses["on_output" if direction == OUTPUT else "on_input"]
+        events[PROCESS_WORD] = addresses[{INLET: "on_input", SIDE_INLET: "on_side_input", OUTLET: "on_output"}[name]]
         self._opened.callback(lambda *kept_alive: pw.pw_stream_destroy(stream), hook, events)
         pw.pw_stream_add_listener(stream, hook, events, self.context.address)
         formats = ctypes.byref(ctypes.c_char_p(self._format))
@@ -227,6 +236,15 @@ class PipeWireStreams:
             yield
         finally:
             self._pw.pw_thread_loop_unlock(self._loop)
+
+
+def _only_from(source: str) -> dict[str, str]:
+    node = source.removesuffix(MONITOR)
+    return {
+        **dict.fromkeys(["target.object", "node.target"], node),
+        **dict.fromkeys(["node.autoconnect", "node.dont-reconnect", "node.dont-fallback", "node.dont-move"], "true"),
+        "stream.capture.sink": json.dumps(node != source),
+    }
 
 
 def _made(result: int | None) -> int:

@@ -21,6 +21,7 @@ from sordino.rt.io.midi.inbox import Inbox
 from sordino.rt.io.pulse.connection import Connection, SampleSpec
 from sordino.rt.io.pulse.libraries import give_addresses, libpulse
 from sordino.rt.io.pulse.pipe import Pipe, new_pipe, opened
+from sordino.rt.io.pulse.reference import Reference
 
 STREAM_READY = 2
 SIGN_BIT = 1 << 31
@@ -28,6 +29,7 @@ FLOAT32_LE = 5
 DONT_MOVE, ADJUST_LATENCY = 0x200, 0x2000
 SERVERS_CHOICE = 0xFFFF_FFFF
 STREAM_NAME = b"From the real microphone"
+SIDE_STREAM_NAME = b"What the loudspeakers play"
 
 
 class Pump(Struct):
@@ -38,6 +40,9 @@ class Pump(Struct):
     thread: AudioThread
     mainloop: int
     stream: int
+    side_stream: int
+    reference: Pointer[Reference]
+    block_frames: int
     source_index: int  # The device that the stream was opened on.
     fragment: Ints  # Where libpulse reports an address and a size.
     processed: Floats
@@ -63,11 +68,20 @@ class Pump(Struct):
                 self.carry(fragment[0] + first * frame_bytes, min(frames - first, BLOCK_FRAMES))
             call(self.pa_stream_drop, self.stream)
 
+    def drain_side(self) -> None:
+        fragment, stream = self.fragment, self.side_stream
+        while call(self.pa_stream_peek, stream, address_of(fragment), address_of(fragment[1:])) & LOW_HALF == 0:
+            if fragment[1] == 0:
+                return
+            if fragment[0]:
+                self.reference.put(fragment[0], fragment[1] // SAMPLE_BYTES)
+            call(self.pa_stream_drop, stream)
+
     def carry(self, source: int, frames: int) -> None:
         engine = self.engine
         self.inbox.begin_block(engine, frames, monotonic_ns())
         self.inbox.end_block(engine, frames, 0)
-        engine.run_interleaved(source, address_of(self.processed), frames)
+        self.reference.run(engine, source, address_of(self.processed), frames, 3 * self.block_frames)
         engine.counters.xruns += self.pipe.put(self.processed[: frames * len(engine.sources)], monotonic_ns())
 
 
@@ -77,16 +91,19 @@ def run_pump(pump: Pump) -> None:
     while not load_acquire(address_of(pump, "is_stopping")):
         if call(pump.pa_mainloop_iterate, pump.mainloop, 1, 0) & SIGN_BIT or not pump.is_on_its_source():
             return
+        if pump.side_stream:
+            pump.drain_side()
         pump.drain()
 
 
 class PulseStream:
     """From `open` to `close`, a thread of ours runs libpulse's loop in compiled code, and no other may touch it."""
 
-    def __init__(self, pipe_path: Path, rate_hz: int, channels: int, block_frames: int) -> None:
+    def __init__(self, pipe_path: Path, rate_hz: int, channels: int, block_frames: int, reference: Reference) -> None:
         self._pipe_path, self._sample_spec = pipe_path, SampleSpec(FLOAT32_LE, rate_hz, channels)
         pipe = new_pipe(rate_hz, channels, block_frames)
         self.context = Pump(pipe=pipe, fragment=np.zeros(2), processed=np.zeros(BLOCK_FRAMES * channels))
+        self.context.reference, self.context.block_frames = reference, block_frames
         self.context.thread.prepare()
         give_addresses(self.context, libpulse(), "pa_")
         self._library = load_functions(run_pump, allowed=[CALL_BY_ADDRESS, *CLOCK_CALLS])
@@ -97,20 +114,11 @@ class PulseStream:
     def is_flowing(self) -> bool:
         return self._thread.is_alive()
 
-    def open(self, source: str) -> None:
+    def open(self, source: str, monitor: str | None) -> None:
         pa, pump = libpulse(), self.context
         server = self._opened.enter_context(Connection())
-        stream = pa.pa_stream_new(server.context, STREAM_NAME, self._sample_spec, None)
-        if not stream:
-            raise server.failure("cannot open a stream")
-        self._opened.callback(pa.pa_stream_unref, stream)
-        buffering = (c_uint32 * 5)(*[SERVERS_CHOICE] * 4, pump.pipe.block_bytes)
-        pa.pa_stream_connect_record(stream, source.encode(), buffering, DONT_MOVE | ADJUST_LATENCY)
-        if not server.reaches(STREAM_READY, lambda: pa.pa_stream_get_state(stream)):
-            raise server.failure(f"cannot open {source}")
-        if pa.pa_stream_get_device_name(stream) != source.encode():
-            raise SordinoError(f"the sound server gave us another device in place of {source}")
-
+        pump.side_stream, pump.reference.count = self._record(server, monitor, SIDE_STREAM_NAME) if monitor else 0, 0
+        stream = self._record(server, source, STREAM_NAME)
         self._opened.enter_context(opened(pump.pipe, self._pipe_path))
         pump.mainloop, pump.stream, pump.source_index = server.mainloop, stream, pa.pa_stream_get_device_index(stream)
         pump.is_stopping = pump.thread.native_id = 0
@@ -122,3 +130,17 @@ class PulseStream:
     def close(self) -> None:
         self.context.is_stopping = 1
         self._opened.close()
+
+    def _record(self, server: Connection, source: str, name: bytes) -> int:
+        pa = libpulse()
+        stream = pa.pa_stream_new(server.context, name, self._sample_spec, None)
+        if not stream:
+            raise server.failure("cannot open a stream")
+        self._opened.callback(pa.pa_stream_unref, stream)
+        buffering = (c_uint32 * 5)(*[SERVERS_CHOICE] * 4, self.context.pipe.block_bytes)
+        pa.pa_stream_connect_record(stream, source.encode(), buffering, DONT_MOVE | ADJUST_LATENCY)
+        if not server.reaches(STREAM_READY, lambda: pa.pa_stream_get_state(stream)):
+            raise server.failure(f"cannot open {source}")
+        if pa.pa_stream_get_device_name(stream) != source.encode():
+            raise SordinoError(f"the sound server gave us another device in place of {source}")
+        return int(stream)

@@ -16,6 +16,7 @@ from sordino.rt.io.pulse.connection import Connection, Listener
 from sordino.rt.io.pulse.keeper import Keeper
 from sordino.rt.io.pulse.pipewire_streams import PipeWireStreams
 from sordino.rt.io.pulse.pulse_stream import PulseStream
+from sordino.rt.io.pulse.reference import new_reference
 from sordino.rt.io.pulse.sources import (
     MONITOR,
     OUR_SOURCES,
@@ -54,7 +55,7 @@ class VirtualMic:
         self._request, self._folder = request, runtime_folder()
         self._listeners: list[Listener] = []
         self._source: str | None = None
-        self._route: tuple[int, int] | None = None  # The numbers of the sources that the sound goes between.
+        self._route: tuple[int, ...] | None = None  # The numbers of the sources that the sound goes between.
         self._silence = SilenceWriter(self._folder)
         self._reconnecting, self._muting = threading.Lock(), threading.Lock()
         self._surveyed_s, self._has_news = 0.0, True
@@ -70,7 +71,12 @@ class VirtualMic:
             self.server_name = "PipeWire" if is_pipewire else "PulseAudio"
             usual_frames = math.ceil((PIPEWIRE_BLOCK_S if is_pipewire else BLOCK_S) * self.rate_hz)
             self._block_frames = request.block_frames or usual_frames
-            sizes = self.rate_hz, request.channels, self._block_frames
+            sizes = (
+                self.rate_hz,
+                request.channels,
+                self._block_frames,
+                new_reference(request.channels, is_used=request.has_side),
+            )
             self._audio = PipeWireStreams(*sizes) if is_pipewire else PulseStream(self._folder / SOURCE, *sizes)
             self.context, self.audio_thread = self._audio.context, self._audio.context.thread
             self._keeper = Keeper(self._folder)
@@ -170,7 +176,7 @@ class VirtualMic:
         assert self._source
         self.context.engine, self.context.inbox = engine, inbox
         self._route = self._wanted_route()
-        self._audio.open(self._source)
+        self._audio.open(self._source, self._monitor)
 
     def close(self) -> None:
         self._audio.close()
@@ -181,9 +187,14 @@ class VirtualMic:
             _warn_of_silence(listeners)
         self._keeper.release(has_work=has_work)
 
-    def _wanted_route(self) -> tuple[int, int]:
-        assert self._source
-        return self._survey.sources[self._source].number, self._survey.sources[SOURCE].number
+    @property
+    def _monitor(self) -> str | None:
+        """The source with what the loudspeakers play, if the graph wants it and it is not the microphone itself."""
+        name = self._survey.default_sink + MONITOR
+        return name if self._request.has_side and name in self._survey.sources and name != self._source else None
+
+    def _wanted_route(self) -> tuple[int, ...]:
+        return tuple(self._survey.sources[name].number for name in (self._source, SOURCE, self._monitor) if name)
 
     def _reconnect(self) -> None:
         try:

@@ -42,6 +42,8 @@ class Stages:
     def __init__(self, graph: Graph) -> None:
         if len(graph.outputs) != 1:
             raise UsageError(f"only a graph with one output can be exported, and this has {len(graph.outputs)}")
+        if graph.hears_side:
+            raise UsageError("an exported plugin has no side input; leave out the echo canceller")
         self.stages: list[PlannedStage] = []
         self.signal_count = 1
         self._signals = {graph.input: 0}

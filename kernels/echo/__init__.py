@@ -1,0 +1,1 @@
+"""Acoustic echo cancellation: the delay, the echo path, and what the path does not explain."""
