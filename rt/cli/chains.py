@@ -46,8 +46,6 @@ def run_chain(chain: Chain, options: argparse.Namespace, inputs: Iterable[Path] 
 def _run_files(chain: Chain, options: argparse.Namespace) -> None:
     files = named_files(options)
     refuse(options, vars(options).keys() & {"watch", "midi_in", "midi_out"}, ONLY_LIVE)
-    if options.side and files.are_several:
-        raise UsageError(f"{options.side} belongs to one recording, not to a folder or several")
     if not files.go_to_folder and _wants_notes(chain, files.target):
         if options.side or chain.hears_side:
             raise UsageError("notes are written without a side input; remove the echo into an audio file first")
@@ -109,7 +107,15 @@ def _run_live(chain: Chain, options: argparse.Namespace) -> None:
 
 
 def process_files(graph: Graph, files: Files, side: Path | None = None) -> None:
-    write_each(files, lambda job: _process_file(graph, job, side), inputs=[*graph.files, *filter(None, [side])])
+    """`side` is one file for all sources, or a folder with a namesake of each."""
+
+    def side_of(source: Path) -> Path | None:
+        if not (side and files.are_several and side.is_dir()):
+            return side
+        return side / next((source.relative_to(each) for each in files.sources if each in source.parents), source.name)
+
+    inputs = [*graph.files, *filter(None, [side])]
+    write_each(files, lambda job: _process_file(graph, job, side_of(job.source)), inputs=inputs)
 
 
 def _process_file(graph: Graph, job: Job, side: Path | None) -> None:

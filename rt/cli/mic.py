@@ -153,7 +153,7 @@ def with_echo(chain: Chain, is_wanted: bool | None) -> Chain:
     if chain.hears_side or is_wanted is False:
         return chain
     for plugin in chain:
-        if isinstance(plugin, Denoise) and plugin.latency_ms >= LEAST_ECHO_DELAY_MS:
+        if isinstance(plugin, Denoise) and not plugin.source_file and plugin.latency_ms >= LEAST_ECHO_DELAY_MS:
             return chain.replaced(plugin, Denoise(**plugin.settings | {"echo": True}))
     return Chain(Echo(), chain) if is_wanted else chain
 

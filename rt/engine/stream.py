@@ -66,16 +66,14 @@ class Stream(RunningGraph):
     def _process_with_side(self, block: ArrayLike, side: ArrayLike) -> Any:
         main, samples = (as_float32(from_pcm(each, self.channels) if is_pcm(each) else each) for each in (block, side))
         engine = self.controller.engine
-        if samples.shape != main.shape:
+        if samples.size != main.size or samples.shape[:1] != main.shape[:1]:
             raise UsageError(f"side must be shaped like the block, {main.shape}, not {samples.shape}")
         if not self.graph.hears_side:
             raise UsageError("nothing in the chain hears a side input; add Echo(), or use Denoise(echo=True)")
         try:
             engine.side_stride = self.channels
-            engine.sides[:] = range(
-                samples.ctypes.data, samples.ctypes.data + SAMPLE_BYTES * self.channels, SAMPLE_BYTES
-            )
-            return self.process(block)
+            engine.sides[:] = samples.ctypes.data + SAMPLE_BYTES * np.arange(self.channels)
+            return pcm_like(block, self.process(main)) if is_pcm(block) else self.process(main)
         finally:
             engine.sides[:] = 0
 
@@ -84,6 +82,7 @@ class Stream(RunningGraph):
 
         `side` returns so many more frames of the side input.
         """
+        self._require(side)
         frames_to_drop, frame_shape = self.latency_frames, None
         for block in map(as_float32, blocks):
             output, frame_shape = self.process(block, side=side(len(block)) if side else None), np.shape(block)[1:]
@@ -96,6 +95,7 @@ class Stream(RunningGraph):
 
     def render(self, audio: ArrayLike, *, side: ArrayLike | None = None) -> Audio:
         """Process `audio` to its end and remove the delay."""
+        self._require(side)
         delay_frames = self.latency_frames
         output: Audio = self.process(as_float32(audio), side=side)
         tail = self.process(np.zeros((delay_frames, *np.shape(audio)[1:]), FLOAT32))
@@ -105,6 +105,10 @@ class Stream(RunningGraph):
         samples[:kept] = samples[tail.size :]
         samples[kept:] = tail.reshape(-1)[max(tail.size - output.size, 0) :]
         return output
+
+    def _require(self, side: object) -> None:
+        if side is None and self.graph.hears_side:
+            raise UsageError("the chain needs a second input; pass what the loudspeakers played as `side`")
 
     def reset(self) -> None:
         """Forget all audio, events and counts, as for a new caller. Parameters and mappings stay as they were set."""
@@ -162,9 +166,6 @@ class Stream(RunningGraph):
 
 
 def render_array(graph: Graph, samples: NDArray[Any], rate_hz: float, side: ArrayLike | None = None) -> Audio:
-    if side is None and graph.hears_side:
-        raise UsageError("the chain needs a second input; pass what the loudspeakers played as `side`")
-
     def run(check: Check) -> Audio:
         stream = graph.open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
         with check(stream):

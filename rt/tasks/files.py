@@ -3,15 +3,17 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from sordino.kernels.echo.canceller import Canceller
 from sordino.rt.base.atomic import PIPE, is_special, refuse_overwriting
 from sordino.rt.base.errors import SordinoError, UsageError
 from sordino.rt.base.remarks import held_remarks, remark
+from sordino.rt.engine.callback import LARGEST_SAMPLE
 from sordino.rt.engine.controller import Statistics
 from sordino.rt.engine.hosted.open_plugins import Check, rerun_if_late
 from sordino.rt.engine.node import Hosted
@@ -20,7 +22,7 @@ from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Audio, AudioFormat, 
 from sordino.rt.io.audiofile.reader import open_reader
 from sordino.rt.io.audiofile.writer import open_writer
 from sordino.rt.plugins.limiter import write_all
-from sordino.rt.tasks.side import SideTrack
+from sordino.rt.tasks.side import SideTrack, delay_into_reach_s
 
 # Sees each block, and may raise to abandon the file. A file that is run again comes with a new reader.
 Watcher = Callable[[Reader, Audio], None]
@@ -39,12 +41,12 @@ def render_file(
     """Process `source` into `target` with the delay removed, and return the remarks that this has logged.
 
     `-` is a pipe. With `raw` the input is headerless PCM of that format, and so is an output that is no audio file.
-    `side` is a file for the side input, which begins when `source` does.
+    `side` is a file for the side input, which begins when `source` does, unless its echo there shows otherwise.
     """
     source, target = Path(source), Path(target)
-    sides = [] if side is None else [Path(side)]
-    check_side(graph, sides)
-    refuse_overwriting(target, [source, *sides, *graph.files])
+    side_file = None if side is None else Path(side)
+    check_side(graph, source, side_file)
+    refuse_overwriting(target, [source, *filter(None, [side_file]), *graph.files])
     reserve_stdout(graph, target)
 
     def watched(reader: Reader, blocks: Iterable[Audio], watch: Watcher | None) -> Iterator[Audio]:
@@ -53,9 +55,20 @@ def render_file(
                 watch(reader, block)
             yield block
 
+    @contextmanager
+    def side_track(path: Path, format: AudioFormat) -> Iterator[Callable[[int], Audio]]:
+        with open_reader(path) as reader:
+            plugins = (step.plugin for step in graph.steps.values())
+            removes_echo = any(isinstance(getattr(plugin, "canceller", None), Canceller) for plugin in plugins)
+            finite = replace(reader, blocks=lambda: finite_blocks(reader.blocks(), path, float(LARGEST_SAMPLE)))
+            yield SideTrack(finite, format, delay_into_reach_s(source, path, raw) if removes_echo else 0).take
+
     def run(check: Check) -> list[str]:
-        with held_remarks() as remarks, open_reader(source, raw=raw) as reader, ExitStack() as stack:
-            take_side = SideTrack(stack.enter_context(open_reader(sides[0])), reader.format).take if sides else None
+        with (
+            held_remarks() as remarks,
+            open_reader(source, raw=raw) as reader,
+            side_track(side_file, reader.format) if side_file else nullcontext() as take_side,
+        ):
             with blaming(source):
                 stream = graph.open(reader.format.rate_hz, reader.format.channels)
             format = reader.format
@@ -71,15 +84,16 @@ def render_file(
     return rerun_if_late(run, source, target)
 
 
-def check_side(graph: Graph, sides: list[Path]) -> None:
-    if graph.hears_side and not sides:
-        raise UsageError(
-            "the chain needs what the loudspeakers played; name that file with --echo, or --side for `run`"
-        )
-    if sides and not graph.hears_side:
-        raise UsageError(f"{sides[0]}: nothing in the chain hears a side input; add `echo`, or leave the file out")
-    if PIPE in sides:
-        raise UsageError("the side input must be a file, not a pipe")
+def check_side(graph: Graph, source: Path, side: Path | None) -> None:
+    if side is None:
+        if graph.hears_side:
+            raise UsageError("the chain needs what the loudspeakers played; name that file with --echo or --side")
+    elif not graph.hears_side:
+        raise UsageError(f"{side}: nothing in the chain hears a side input; add `echo`, or leave the file out")
+    elif side == PIPE:
+        raise UsageError("the side input cannot be standard input; name a file")
+    elif side.is_file() and source.is_file() and side.samefile(source):
+        raise UsageError(f"{side}: is the microphone's file itself; name what the loudspeakers played")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The far side is played into a real server's output, looped into the microphone, and listened for in Sordino."""
 
+import collections
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ from sound_servers import PROGRAMS, add_sink, listening, pactl, private_server, 
 
 from sordino import Chain, Denoise, Echo, Gain, Live, UsageError
 from sordino.rt.cli.mic import with_echo
+from sordino.rt.io.pulse import reference
 
 pytestmark = pytest.mark.slow
 
@@ -31,11 +33,17 @@ def loop_into_the_room(sink):
 
 
 def await_cancelling():
-    """The microphone is loud, and for two seconds Sordino is not."""
-    wait_until(lambda: level_db(record("mic", 0.5)) > -40, 10)
+    """The microphone is loud, and for a second and a half Sordino is not."""
+    wait_until(lambda: level_db(record("mic", 0.3)) > -40, 10)
+    heard = collections.deque(maxlen=6)
     with listening("sordino") as hear:
-        wait_until(lambda: level_db(hear(2)) < level_db(FAR) - 20, 25)
-    assert level_db(record("mic", 0.5)) > -40
+
+        def is_quiet():
+            heard.append(hear(0.25))
+            return len(heard) == heard.maxlen and level_db(np.concatenate(heard)) < level_db(FAR) - 20
+
+        wait_until(is_quiet, 25)
+    assert level_db(record("mic", 0.3)) > -40
 
 
 def test_the_default_outputs_echo_is_removed_and_a_new_default_is_followed(server):
@@ -112,3 +120,20 @@ def test_the_microphone_removes_echo_unasked_only_where_that_adds_no_delay():
     assert not with_echo(denoising, False).hears_side
     assert not with_echo(plain, None).hears_side
     assert with_echo(plain, True).hears_side
+
+
+@pytest.mark.parametrize(("monitor_burst", "mic_burst", "backlog"), [(1, 1, 0), (10, 1, 0), (7, 3, 0), (1, 10, 20)])
+def test_the_reference_settles_at_a_steady_short_lag(monitor_burst, mic_burst, backlog, monkeypatch):
+    monkeypatch.setattr(reference, "copy", lambda source, target: np.copyto(target[: len(source)], source))
+    queue, block, written, lags = reference.new_reference(1000, 1, is_used=True), 10, 0, []
+    queue.restart()
+    for tick in range(301):
+        due = (tick // monitor_burst * monitor_burst + backlog * (tick > 5)) * block
+        queue.samples[queue.count :][: due - written] = np.arange(written, due)
+        queue.count, written = queue.count + due - written, due
+        for _ in range(mic_burst * (tick % mic_burst == 0)):
+            queue.trim(block, 2 * block)
+            lags.append(block * len(lags) - queue.samples[0] if queue.count >= block else np.nan)
+            queue.drop(block * (queue.count >= block))
+    assert np.ptp(lags[150:]) == 0
+    assert queue.count <= (monitor_burst + mic_burst) * block

@@ -31,11 +31,7 @@ INLET, OUTLET, SIDE_INLET = "sordino_input", "sordino_output", "sordino_referenc
 INPUT, OUTPUT, ANY_TARGET = 0, 1, 0xFFFF_FFFF
 INACTIVE, MAP_BUFFERS, RT_PROCESS, TRIGGER = 1 << 1, 1 << 2, 1 << 4, 1 << 9
 CONNECTING, STREAMING = 1, 3
-STATE_CHANGED_WORD, IO_CHANGED_WORD, PROCESS_WORD = (
-    2,
-    4,
-    8,
-)  # In pw_stream_events, of version 0, which ends a word later.
+STATE_CHANGED_WORD, IO_CHANGED_WORD, PROCESS_WORD = 2, 4, 8  # In pw_stream_events, whose version 0 ends a word later.
 HOOK_WORDS = 6  # In spa_hook.
 IO_POSITION = 7
 ID_WORD, NSEC_WORD, RATE_WORD, POSITION_WORD, DURATION_WORD = 0, 9, 10, 11, 12  # In spa_io_clock.
@@ -177,7 +173,7 @@ class PipeWireStreams:
     def open(self, source: str, monitor: str | None) -> None:
         pw, bridge, opened = self._pw, self.context, self._opened
         bridge.thread.native_id = bridge.next_position = bridge.clock = bridge.outlet_state = 0
-        bridge.reference.count = 0
+        bridge.reference.restart()
         self._loop = _made(pw.pw_thread_loop_new(b"sordino", None))
         opened.callback(pw.pw_thread_loop_destroy, self._loop)
         context = _made(pw.pw_context_new(pw.pw_thread_loop_get_loop(self._loop), None, 0))

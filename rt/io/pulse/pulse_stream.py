@@ -81,7 +81,7 @@ class Pump(Struct):
         engine = self.engine
         self.inbox.begin_block(engine, frames, monotonic_ns())
         self.inbox.end_block(engine, frames, 0)
-        self.reference.run(engine, source, address_of(self.processed), frames, 3 * self.block_frames)
+        self.reference.run(engine, source, address_of(self.processed), frames, 2 * self.block_frames)
         engine.counters.xruns += self.pipe.put(self.processed[: frames * len(engine.sources)], monotonic_ns())
 
 
@@ -117,7 +117,8 @@ class PulseStream:
     def open(self, source: str, monitor: str | None) -> None:
         pa, pump = libpulse(), self.context
         server = self._opened.enter_context(Connection())
-        pump.side_stream, pump.reference.count = self._record(server, monitor, SIDE_STREAM_NAME) if monitor else 0, 0
+        pump.reference.restart()
+        pump.side_stream = self._record(server, monitor, SIDE_STREAM_NAME) if monitor else 0
         stream = self._record(server, source, STREAM_NAME)
         self._opened.enter_context(opened(pump.pipe, self._pipe_path))
         pump.mainloop, pump.stream, pump.source_index = server.mainloop, stream, pa.pa_stream_get_device_index(stream)

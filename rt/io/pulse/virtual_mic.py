@@ -71,12 +71,8 @@ class VirtualMic:
             self.server_name = "PipeWire" if is_pipewire else "PulseAudio"
             usual_frames = math.ceil((PIPEWIRE_BLOCK_S if is_pipewire else BLOCK_S) * self.rate_hz)
             self._block_frames = request.block_frames or usual_frames
-            sizes = (
-                self.rate_hz,
-                request.channels,
-                self._block_frames,
-                new_reference(request.channels, is_used=request.has_side),
-            )
+            reference = new_reference(self.rate_hz, request.channels, is_used=request.has_side)
+            sizes = self.rate_hz, request.channels, self._block_frames, reference
             self._audio = PipeWireStreams(*sizes) if is_pipewire else PulseStream(self._folder / SOURCE, *sizes)
             self.context, self.audio_thread = self._audio.context, self._audio.context.thread
             self._keeper = Keeper(self._folder)
