@@ -13,7 +13,7 @@ from sordino.train.speech.loudness import disturbance
 
 FLOOR = 0.02  # The gain where there is no speech. The target keeps as much of the noise.
 COMPRESSION = 0.3
-WEIGHTS = {"magnitude": 6.0, "complex": 1.5, "snr": 0.009, "envelope": 2.5, "loudness": 0.3}
+WEIGHTS = {"magnitude": 6.0, "complex": 1.2, "snr": 0.005, "envelope": 3.5, "loudness": 0.5}
 ENVELOPE_STEPS, PAUSE_POWER, MOST_EXCESS = 24, 0.2, 6.6  # 384 ms, about 40 dB under the vowels, and 16 dB.
 
 _HZ = torch.arange(FINE_BINS) * RATE_HZ / FFT_SIZE

@@ -24,10 +24,10 @@ HZ = np.linspace(0, RATE_HZ / 2, BINS, dtype=np.float32)
 SOURCE_FRAMES = 49_152, 51_200, 54_000, 55_296, 57_600, 60_000, 61_440, 61_440, 62_208, 64_000, 65_536, 69_120, 72_000
 RUMBLE_HZ = 150  # What is lower hides no speech, so it counts little towards the SNR.
 STOCK = 300  # Made-up noises and responses are slow to make, so each is used several times before it is replaced.
-CLEAN_SHARE, SPEECHLESS_SHARE, NARROW_SHARE, RECORDED_SHARE, MUTED_SHARE = 0.08, 0.03, 0.04, 0.4, 0.04
+CLEAN_SHARE, SPEECHLESS_SHARE, NARROW_SHARE, RECORDED_SHARE, MUTED_SHARE = 0.06, 0.03, 0.04, 0.35, 0.04
 # The two shares of music are of the scenes that keep it, and of those that remove it.
 KEEP_SHARE, WANTED_MUSIC_SHARE, UNWANTED_MUSIC_SHARE = 0.75, 0.08, 0.35
-OTHER_VOICE_SHARE, BREATH_SHARE = 0.06, 0.3
+DISTANT_MUSIC_SHARE, OTHER_VOICE_SHARE, BREATH_SHARE = 0.06, 0.07, 0.3
 Draw: TypeAlias = Callable[[Generator, int], Floats]  # Gives so many frames from a random place.
 
 
@@ -73,13 +73,16 @@ class Mixer:
             noise[:opened] = log_uniform(random, 0.0005, 0.03) * random.standard_normal(opened)
         elif random.random() < 0.1:  # It starts or stops.
             noise[slice(*sorted(random.integers(FRAMES, size=2)))] *= log_uniform(random, 0.03, 0.5)
-        snr_db = random.uniform(-4, 14) if random.random() < 0.85 else random.uniform(14, 32)
+        snr_db = random.uniform(-4, 14) if random.random() < 0.6 else random.uniform(10, 28)
         if random.random() < (WANTED_MUSIC_SHARE if keeps_music else UNWANTED_MUSIC_SHARE):
             voice, music = self._with_other(voice, self._played(self.corpora.music.draw, passed))
             if random.random() < 0.6:  # Music mostly has only hiss under it.
                 noise = unit_power(fft.irfft(fft.rfft(noises.steady(random)[:FRAMES]) * passed))
             noise *= 10 ** (-random.uniform(12, 45) / 20)
             return (voice + music, noise) if keeps_music else (voice, noise + log_uniform(random, 0.2, 1) * music)
+        if voice.any() and random.random() < DISTANT_MUSIC_SHARE:
+            noise += log_uniform(random, 0.15, 0.7) * self._played(self.corpora.music.draw, passed)
+            snr_db = max(snr_db, 8)
         if random.random() < OTHER_VOICE_SHARE:
             draw = self.corpora.voices.draw if random.random() < 0.3 else _from_stock(self.performances)
             voice, snr_db = (

@@ -142,4 +142,4 @@ def breath(random: Generator) -> Floats:
     return np.pad(drawn.astype(np.float32), (0, int(random.uniform(0.02, 0.15) * RATE_HZ)))
 
 
-PERFORMANCES = song, song, song, laughter, laughter, laughter, whisper, keypad
+PERFORMANCES = song, song, laughter, laughter, laughter, laughter, whisper, keypad
