@@ -48,9 +48,9 @@ def recovery_s(echo: Sound, output: Sound) -> float:
 
 def main(folder: Path) -> None:
     paths = sorted([*folder.glob("*.flac"), *folder.glob("*.wav")])
-    played, talker = speech(paths[len(paths) // 2 :]), speech(paths[: len(paths) // 2])
+    played, whole = speech(paths[len(paths) // 2 :]), speech(paths[: len(paths) // 2])
     noise, first = NOISE_LEVEL * np.random.default_rng(0).standard_normal(len(played)), 4 * RATE_HZ
-    talker[:first] = 0
+    talker = whole * (np.arange(len(whole)) >= first)
     print("| scene |", " | ".join(f"{name}: removed / to 20 dB / PESQ" for name in CANCELLERS), "|\n|---|---|---|")
     for scene, echo in scenes(played, RATE_HZ).items():
         cells = []
@@ -59,6 +59,8 @@ def main(folder: Path) -> None:
             quality = pesq(RATE_HZ, talker[first:], both[first:], "wb")
             cells.append(f"{ratio_db(echo, alone):.0f} dB / {recovery_s(echo, alone):.1f} s / {quality:.2f}")
         print(f"| {scene} | {' | '.join(cells)} |")
+    unheard = [pesq(RATE_HZ, whole, cancel(whole + noise, played, RATE_HZ), "wb") for cancel in CANCELLERS.values()]
+    print("| headphones, and both talk from the start |", " | ".join(f"{quality:.2f}" for quality in unheard), "|")
     played = soxr.resample(played, RATE_HZ, 48_000)
     mic = scenes(played, 48_000)["a plain room"] + soxr.resample(talker + noise, RATE_HZ, 48_000)
     for name, cancel in CANCELLERS.items():

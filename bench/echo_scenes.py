@@ -29,7 +29,7 @@ def scenes(played: Sound, rate_hz: int, seed: int = 0) -> dict[str, Sound]:
     plain = echo_of(played, usual)
     return {
         "a plain room": plain,
-        "a delay of 480 ms": echo_of(played, room(seed + 1, rate_hz, 0.48)),
+        "a delay of 500 ms": echo_of(played, room(seed + 1, rate_hz, 0.5)),
         "a reverberation of 0.6 s": echo_of(played, room(seed + 2, rate_hz, 0.03, 0.6)),
         "a drift of 150 ppm": echo_of(played, usual, drift_ppm=150),
         "clipping at a quarter of the peak": echo_of(played, usual, clipped_at=0.25),

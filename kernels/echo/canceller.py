@@ -19,28 +19,38 @@ LOUD_POWER = 1e-4
 STEERING_HOPS = 4
 GROUP_BINS, MOST_POWER_GAIN = 16, f32(1e4)
 LARGEST_GROWTH = f32(2)
-LEAST_BENEFIT, PATIENCE_S = 0.2, 2.0
+LEAST_BENEFIT = 0.2
+LEAST_PATIENCE_S = 1.0
+MOST_PATIENCE_S = 6.0
+FORGETTING_PER_S = 6.0
 MOST_DRIFT = 1e-3
 
 WARY_POWER_GAIN = 10.0
 FIRST_VARIANCE = 0.4
 YOUNG_S = 0.7  # For this long after an echo is found, the filter is still learning it.
 UNLEARNED_WEIGHT = 4.0
-LEARNED_SHARE = 0.3
+LEARNED_SHARE = 0.08
 MISMATCH_WEIGHT = 4.0
-YOUNG_WEIGHT = 0.33
+YOUNG_WEIGHT = 0.1
 SMOOTHING_HOPS = 16
-SUSPECT_S = 0.25
+
+SUSPECT_S = 0.08
+SOUND_RATIO = 20.0  # This and the next ratios are to the noise floor.
+FAINT_RATIO = 2.0
+STEADY_RATIO = 2.0
+SETTLING_S = 0.5
+FIRST_NOISE_POWER = 5.0e-7
 WARY_S = 1.5
+
 MOMENTS_S = 0.2
 CHANCE_COHERENCE = 0.15
 COHERENCE_RANGE = 0.15
-LOST_SHARE = 0.4
+LOST_SHARE = 0.25
 DOUBT_PER_S = 0.017
 MISMATCH_DOUBT_PER_S = 10.0
 LOST_DOUBT_PER_S = 1.0
 LOST_VARIANCE = 0.3
-LEAST_VARIANCE = 0.16
+LEAST_VARIANCE = 0.2
 TIMING_PRIOR = 0.3  # Keeps a faint echo from steering.
 DRIFT_GAIN = 0.002
 TIMING_GAIN = 0.2
@@ -85,13 +95,14 @@ class Canceller(NoCanceller):
     is_adapting: bool
     quiet_s: float  # Since the reference last played.
     loud_s: float  # How long it has been loud, in all.
-    suspect_s: float  # How long the microphone has sounded with it, before any echo was found.
+    suspect_s: float  # How long the microphone has sounded with it or just before it, until an echo is found.
     levels: Matrix  # Running sums of the microphone's and the reference's powers.
     power_gains: Floats
     mismatch: float  # The error that is coherent with the predicted echo, as a share of that echo's power.
     youth: float  # Falls from 1 as the filter learns a newly found echo.
     benefit: float  # The mean logarithm of the power before subtraction over that after it.
     useless_s: float
+    patience_s: float  # Grows while the echo's delay is clear.
     drift: float  # In frames a frame.
 
     def layout(self, arena: Arena, stft: Stft, rate_hz: float) -> None:
@@ -138,10 +149,14 @@ class Canceller(NoCanceller):
         delay, residual = self.delay, self.residual
         self.measure(stft)
         is_playing = self.quiet_s < delay.lags * self.hop_s
-        delay.follow(self.mic, stft.spectrum(0), self.stft.spectrum(self.channels), is_playing)
         residual.follow_noise(self.error_power)
+        heard = residual.mean(self.error_power) + residual.mean(self.echo_power)
+        noise = residual.mean(residual.noise)  # At first it holds whatever sounds, so it is not believed.
+        snr = heard / ((noise if residual.age_s > SETTLING_S else min(noise, FIRST_NOISE_POWER)) + TINY)
+        weight = f32(is_playing * snr / (snr + FAINT_RATIO))  # Pauses tell nothing of the delay.
+        delay.follow(self.mic, stft.spectrum(0), self.stft.spectrum(self.channels), weight)
         if not delay.is_found:
-            self.be_wary(reduce_db)
+            self.be_wary(snr, reduce_db)
             return
         self.gather_played(delay.lag_hops - 2, delay.lag_hops + 1)
         if self.path.centre_on(delay.lag_hops) or not self.is_adapting:
@@ -157,9 +172,17 @@ class Canceller(NoCanceller):
             self.path.learn()
             if delay.hops % STEERING_HOPS == 0:
                 self.steer(stft)
+        else:
+            fill(self.path.missed_power, f32(0))
         residual.estimate(self.echo_power, self.played_power)
         unlearned = UNLEARNED_WEIGHT * max(min(delay.uncancelled, 1.0) - LEARNED_SHARE, 0.0) * delay.is_clear
-        residual.allow_for(MISMATCH_WEIGHT * self.mismatch, unlearned + YOUNG_WEIGHT * self.youth**2, self.power_gains)
+        residual.allow_for(
+            MISMATCH_WEIGHT * self.mismatch,
+            unlearned + YOUNG_WEIGHT * self.youth**2,
+            self.power_gains,
+            self.path.missed_power,
+        )
+        residual.presence *= 1 - FORGETTING_PER_S * self.hop_s * self.mismatch  # A new path passes for a talker.
         residual.listen(self.error_power)
         residual.learn(self.error_power)
         if delay.hops % SMOOTHING_HOPS < CAUSES:
@@ -181,9 +204,10 @@ class Canceller(NoCanceller):
         if self.residual.mean(self.played_power) > LOUD_POWER:
             self.benefit += self.hop_s * (min(math.log((heard + TINY) / (left + TINY)), 1.0) - self.benefit)
             self.useless_s = 0.0 if self.delay.is_clear or self.benefit > LEAST_BENEFIT else self.useless_s + self.hop_s
-        if self.useless_s > PATIENCE_S:
+            self.patience_s = min(self.patience_s + self.hop_s * self.delay.is_clear, MOST_PATIENCE_S)
+        if self.useless_s > LEAST_PATIENCE_S + self.patience_s:
             self.delay.is_found = self.is_adapting = False
-            self.useless_s = self.mismatch = self.drift = 0.0
+            self.useless_s = self.patience_s = self.mismatch = self.drift = 0.0
             self.suspect_s = 1e3
             for row in range(len(self.path.weights)):
                 fill(self.path.weights[row], f32(0))
@@ -225,21 +249,26 @@ class Canceller(NoCanceller):
             for k in range(len(result)):
                 result[k] = max(result[k], past[k])
 
-    def be_wary(self, reduce_db: float) -> None:
+    def be_wary(self, snr: float, reduce_db: float) -> None:
         """An echo takes a moment to find. So the first sound that could be one is taken for one, for that long."""
         residual = self.residual
         is_start = self.delay.hops < self.delay.lags and self.quiet_s < self.delay.lags * self.hop_s
+        if snr > SOUND_RATIO:  # A talker who began before the reference uses up the time too.
+            self.suspect_s = min(self.suspect_s + self.hop_s, 2 * SUSPECT_S)
+        elif not self.loud_s:
+            self.suspect_s = max(self.suspect_s - self.hop_s, 0.0)
         if self.suspect_s > SUSPECT_S or self.loud_s > WARY_S or not (self.loud_s or is_start):
             fill(residual.gains, f32(1))
             return
-        self.suspect_s += self.hop_s * (residual.mean(self.error_power) > 30 * residual.mean(residual.noise))
         self.gather_played(0, self.delay.lags)
         residual.estimate(self.echo_power, self.played_power)
         if not self.loud_s:  # A talker who is far above a faint reference is no echo of it.
             residual.listen(self.error_power)
         else:
             residual.presence = 0.0
-        residual.update_gains(self.error_power, f32(amplitude_of(-reduce_db)))
+        is_settled = residual.age_s > SETTLING_S
+        steady = is_settled * (STEADY_RATIO / max(snr, STEADY_RATIO)) ** 2  # The room's noise and a held note pass.
+        residual.update_gains(self.error_power, f32(max(steady, amplitude_of(-reduce_db))))
 
     def follow_levels(self, kept: f32) -> None:
         for row in range(2):

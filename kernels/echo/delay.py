@@ -11,18 +11,21 @@ from sordino.kernels.vectors import dot
 
 LONGEST_DELAY_S = 0.52
 LOWEST_HZ, BINS = 300, 96  # Up to about 3.3 kHz, where even a small loudspeaker is heard.
-MEMORY_S, FILLING_S = 0.7, 0.04
-FIRST_CHANCE = f32(6 * BINS)  # One shared click is not enough.
+MEMORY_S = 0.7
+FILLING_S = 0.04
+LEAST_CHANCE = 3.0  # By bin. One shared click is not enough.
 LEAKAGE = f32(1e-5)  # Bins this far under the whole hold only the window's leakage, whose phases all agree.
 TINY = f32(1e-18)
 
 OVERLAP_FACTOR = 1.5  # Frames overlap, so chance agreements add up faster than independent ones.
-CONTRAST = 1.6
-STEADY_S = 0.03  # A lag must stand out for this long.
+CONTRAST = 1.3
+LARGEST_BIN_SHARE = 0.05
+BROAD_CONTRAST = 1.2
+STEADY_S = 0.02  # A lag must stand out for this long.
 
 
 @kernel
-def fill_phases(spectrum: Matrix, first_bin: int, phases: Matrix) -> None:
+def fill_phases(spectrum: Matrix, first_bin: int, weight: f32, phases: Matrix) -> None:
     """The frame is tapered first. Its abrupt end would spread a tone over all bins, in phases that agree."""
     for row in range(2):
         below, bins, above = spectrum[row][first_bin - 1 :], spectrum[row][first_bin:], spectrum[row][first_bin + 1 :]
@@ -32,7 +35,7 @@ def fill_phases(spectrum: Matrix, first_bin: int, phases: Matrix) -> None:
     real, imag = phases[0], phases[1]
     floor = LEAKAGE * (dot(real, real) + dot(imag, imag)) + TINY
     for k in range(BINS):
-        scale = f32(1) / f32(math.sqrt(real[k] * real[k] + imag[k] * imag[k] + floor))
+        scale = weight / f32(math.sqrt(real[k] * real[k] + imag[k] * imag[k] + floor))
         real[k], imag[k] = scale * real[k], scale * imag[k]
 
 
@@ -40,7 +43,7 @@ class DelayFinder(Struct):
     lag_hops: int  # Valid once `is_found`.
     is_found: bool
     is_clear: bool  # Whether that lag stands out now.
-    uncancelled: float  # The share of the coherence at that lag which the error still has.
+    uncancelled: float  # The share of the coherence at that lag which the error still has, beyond chance.
     lags: int
     first_bin: int
     hop_s: float
@@ -56,26 +59,27 @@ class DelayFinder(Struct):
     scores: Floats
 
     def layout(self, arena: Arena, hop_s: float, bin_hz: float) -> None:
-        self.chance = FIRST_CHANCE
         self.hop_s, self.lags, self.first_bin = hop_s, int(LONGEST_DELAY_S / hop_s) + 1, int(LOWEST_HZ / bin_hz)
         self.reference_phases, self.cross = arena.matrix(2 * self.lags, BINS), arena.matrix(2 * self.lags, BINS)
         self.phases, self.error_cross = arena.matrix(2, BINS), arena.matrix(2, BINS)
         self.scores, self.pole = arena.floats(self.lags), f32(pole_of(MEMORY_S, 2 * hop_s))
 
-    def follow(self, mic: Matrix, error: Matrix, reference: Matrix, is_playing: bool) -> None:
-        """Take one hop's spectra. Every second hop is enough to compare, since the frames overlap. [audio-thread]"""
+    def follow(self, mic: Matrix, error: Matrix, reference: Matrix, weight: f32) -> None:
+        """Take one hop's spectra, which count by `weight`. Frames overlap, so every second will do. [audio-thread]"""
         self.hops += 1
         if self.hops * self.hop_s < FILLING_S:  # Both sounds begin with a step, which would pass for an echo.
             return
         row = 2 * (self.hops % self.lags)
-        fill_phases(reference, self.first_bin, self.reference_phases[row : row + 2])
-        if is_playing and self.hops % 2 == 0:
-            fill_phases(mic, self.first_bin, self.phases)
+        fill_phases(reference, self.first_bin, f32(1), self.reference_phases[row : row + 2])
+        if weight > 0 and self.hops % 2 == 0:
+            fill_phases(mic, self.first_bin, weight, self.phases)
             for lag in range(self.lags):
                 self.scores[lag] = self.correlate(lag, self.cross[2 * lag : 2 * lag + 2])
+            self.chance = self.pole * self.pole * self.chance + f32(OVERLAP_FACTOR * BINS) * weight * weight
             self.choose()
-            fill_phases(error, self.first_bin, self.phases)
-            self.uncancelled = self.correlate(self.lag_hops, self.error_cross) / (self.scores[self.lag_hops] + TINY)
+            fill_phases(error, self.first_bin, weight, self.phases)
+            left = self.correlate(self.lag_hops, self.error_cross) - self.chance
+            self.uncancelled = max(left, 0.0) / (self.scores[self.lag_hops] + TINY)
 
     def correlate(self, lag: int, sums: Matrix) -> f32:
         """Add `phases` times the conjugate of the reference's to the running sums, and return their power."""
@@ -88,16 +92,23 @@ class DelayFinder(Struct):
             imag[k] = pole * imag[k] + sines[k] * past_real[k] - cosines[k] * past_imag[k]
         return dot(real, real) + dot(imag, imag)
 
+    def is_broad(self, lag: int) -> bool:
+        """Two voices on one note agree in a few bins. An echo beats chance even if no bin counts for much."""
+        real, imag, most = self.cross[2 * lag], self.cross[2 * lag + 1], f32(LARGEST_BIN_SHARE) * self.chance
+        score = f32(0)
+        for k in range(BINS):
+            score += min(real[k] * real[k] + imag[k] * imag[k], most)
+        return bool(score > BROAD_CONTRAST * self.chance)
+
     def choose(self) -> None:
         """A lag must stand above all that are not its neighbours. A held chord is coherent at every lag."""
         scores, best, reach = self.scores, 0, int(0.04 / self.hop_s)
         for lag in range(self.lags):
             best = lag if scores[lag] > scores[best] else best
-        self.chance = self.pole * self.pole * self.chance + f32(OVERLAP_FACTOR * BINS)
-        rival = self.chance
+        rival = self.chance + f32(LEAST_CHANCE * BINS)
         for lag in range(self.lags):
             rival = max(rival, scores[lag]) if abs(lag - best) > reach else rival
-        stands_out = scores[best] > CONTRAST * rival
+        stands_out = scores[best] > CONTRAST * rival and self.is_broad(best)
         is_same = stands_out and abs(best - self.candidate) <= 2
         self.candidate, self.candidate_s = best, self.candidate_s + 2 * self.hop_s if is_same else 0.0
         self.is_clear = self.candidate_s >= STEADY_S

@@ -18,7 +18,7 @@ EMPHASIS_S = 0.0006  # The filter works on differenced sound: the bass would lea
 TINY = f32(1e-12)
 
 NEAR_S = 0.02
-NEAR_WEIGHT = 16.0  # Overlapping frames show the filter each error several times.
+NEAR_WEIGHT = 12.0  # Overlapping frames show the filter each error several times.
 CERTAINTY_PER_S = 60.0
 ROOM_DECAY_S = 0.04
 
@@ -65,6 +65,8 @@ class EchoPath(Struct):
     errors: Matrix
     echoes: Matrix  # The result: each microphone's echo in this hop.
     spectrum: Matrix
+    missed_power: Floats  # Of the echo that the filter expects to miss, given its variances.
+    power_scales: Floats  # They undo the emphasis and the transform's gain.
     near_power: Floats
     inverse_power: Floats
     frame: Floats
@@ -83,10 +85,14 @@ class EchoPath(Struct):
         self.errors, self.spectrum = fft.new_spectra(arena, channels), fft.new_spectra(arena, 1)
         self.echoes, self.frame = arena.matrix(channels, hop_frames), arena.floats(size)
         self.near_power, self.inverse_power = arena.floats(size // 2 + 1), arena.floats(size // 2 + 1)
+        self.missed_power, self.power_scales = arena.floats(size // 2 + 1), arena.floats(size // 2 + 1)
 
     def init(self) -> None:
         self.fft.init()
         self.emphasis = f32(pole_of(EMPHASIS_S, self.hop_s / self.hop_frames))
+        for k in range(len(self.power_scales)):
+            response = 1 + self.emphasis**2 - 2 * self.emphasis * math.cos(2 * math.pi * k / self.fft.size)
+            self.power_scales[k] = 1 / (self.fft.size * response)
 
     def played(self, tap: int) -> Matrix:
         hop = self.hops + self.ring_hops - self.first_lag_hops - tap // self.channels * self.partition_hops
@@ -139,13 +145,16 @@ class EchoPath(Struct):
         multiply(near, pole)
         for mic in range(self.channels):
             add_power(near, self.errors[2 * mic : 2 * mic + 2], f32(NEAR_WEIGHT) * (f32(1) - pole) / f32(self.channels))
-        copy(near, inverse)
+        missed, scales = self.missed_power, self.power_scales
+        fill(missed, f32(0))
         for tap in range(len(self.variances)):
             variance, real, imag = self.variances[tap], self.played(tap)[0], self.played(tap)[1]
             for k in range(len(inverse)):
-                inverse[k] += variance[k] * (real[k] * real[k] + imag[k] * imag[k])
+                missed[k] += variance[k] * (real[k] * real[k] + imag[k] * imag[k])
         for k in range(len(inverse)):
-            inverse[k] = f32(1) / (inverse[k] + TINY)
+            inverse[k] = f32(1) / (missed[k] + near[k] + TINY)
+        for k in range(len(missed)):
+            missed[k] *= scales[k]
         for tap in range(len(self.variances)):
             self.correct(tap)
         for mic in range(self.channels):

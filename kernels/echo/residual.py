@@ -3,7 +3,7 @@
 Its power in each bin is a weighted sum of causes. The predicted echo stands for a filter that is slightly wrong, and
 the reference's decaying power for reverberation. Three broadband powers stand for distortion: the reference's, the
 echo's, and that of the reference's peaks. The weights follow the error's power by clipped multiplicative steps, and
-rise only slowly while the near talker is heard.
+rise only slowly while the near talker is heard. The filter's own variances add what it has yet to learn.
 """
 
 import math
@@ -12,7 +12,7 @@ from sordino.kernels.echo.path import multiply
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.units import pole_of
-from sordino.kernels.vectors import blur, clamp, fill, total
+from sordino.kernels.vectors import add_scaled, blur, clamp, fill, total
 
 CAUSES = 5
 LOWEST_HZ, HIGHEST_HZ = 150, 3900  # Where the near talker is looked for.
@@ -20,18 +20,18 @@ PEAK_S = 10.0
 TINY = f32(1e-12)
 
 FIRST_LINEAR_WEIGHT = 0.3
-FIRST_TAIL_WEIGHT = 4.0
-FIRST_BROAD_WEIGHT = 0.09
+FIRST_TAIL_WEIGHT = 2.0
+FIRST_BROAD_WEIGHT = 0.05
 FIRST_DISTORTION_WEIGHT = 0.03
-FIRST_PEAK_RATIO = 0.25
+FIRST_PEAK_RATIO = 0.5
 NOISE_RISE_S = 1.5
 LINEAR_DECAY_S = 0.01
-TAIL_DECAY_S = 0.04
+TAIL_DECAY_S = 0.05
 BROAD_DECAY_S = 0.04
 HABIT_GAIN = 48.0
 CAUTION = 3.0
 TALKER_RATIO = 8.0  # A bin this far above echo and noise is evidence of the talker.
-NOISE_BIAS = 12.0  # A floor lies under the mean.
+NOISE_BIAS = 6.0  # A floor lies under the mean.
 EXCESS_RATIO = 0.075
 EVIDENCE_S = 0.01
 LEAST_EVIDENCE = 0.018
@@ -43,8 +43,9 @@ LARGEST_RISE_IN_DOUBLE_TALK = 0.7
 LEARNING_PER_S = 8.0
 LEARNING_IN_DOUBLE_TALK_PER_S = 2.0
 TALKER_MEMORY_S = 0.12
-PRESENCE_GAIN = 2.0
-NOISE_KEPT = 3.3
+PRESENCE_GAIN = 6.0
+NOISE_KEPT = 2.6
+MISSED_WEIGHT = 0.6
 ECHO_WEIGHT = 0.08  # Low, since the talker masks much of the echo.
 TREBLE_ECHO_WEIGHT = 0.0047
 LONE_ECHO_WEIGHT = 1600.0
@@ -122,11 +123,12 @@ class Residual(Struct):
             for k in range(len(power)):
                 power[k] += weight[k] * cause[k]
 
-    def allow_for(self, mismatch: float, unlearned: float, power_gains: Floats) -> None:
-        """Add these shares of the predicted echo and of the largest possible one, for a path that has changed."""
+    def allow_for(self, mismatch: float, unlearned: float, power_gains: Floats, missed: Floats) -> None:
+        """For a path that changes, add shares of the predicted echo, the largest possible and what the filter may miss."""
         power, linear, tail = self.power, self.causes[0], self.causes[1]
         for k in range(len(power)):
             power[k] += f32(mismatch) * linear[k] + f32(unlearned) * power_gains[k] * tail[k]
+        add_scaled(power, missed, f32(MISSED_WEIGHT))
 
     def listen(self, error: Floats) -> None:
         """The near talker is present if enough bins are far above the echo and the noise."""

@@ -8,6 +8,7 @@ from echoes import echo_of, ratio_db, room, scenes, talk
 from helpers import in_blocks, level_db, messages, noise, noisy_speech, sordino
 
 from sordino import Chain, Denoise, Echo, Gain, UsageError
+from sordino.rt.demo.quartet import perform, quartet
 
 RATE = 16_000
 FAR, NEAR = talk(RATE, 10, seed=1), talk(RATE, 10, seed=2, pitch_hz=210)
@@ -45,6 +46,37 @@ def test_a_silent_reference_changes_nothing():
 def test_with_headphones_the_talker_is_untouched_after_the_first_moment():
     output = Chain(Echo()).render(NEAR, RATE, side=FAR)
     np.testing.assert_allclose(output[2 * RATE :], NEAR[2 * RATE :], atol=1e-5)
+
+
+@pytest.mark.parametrize("first", [1500, 2500, 7000])
+def test_a_held_note_is_not_taken_for_echo(first):
+    note = 0.1 * np.cos(2 * np.pi * 500 * np.arange(4 * RATE) / RATE)
+    output = Chain(Echo()).render(note, RATE, side=FAR[first : first + len(note)])
+    np.testing.assert_allclose(output[2 * RATE :], note[2 * RATE :], atol=1e-5)
+
+
+def test_with_headphones_a_talker_who_began_first_is_never_turned_down():
+    mic, far = np.pad(NEAR, (RATE, 0))[: len(NEAR)], np.pad(FAR, (2 * RATE, 0))[: len(FAR)]
+    np.testing.assert_allclose(Chain(Echo()).render(mic, RATE, side=far), mic, atol=1e-5)
+
+
+def test_a_backing_track_is_taken_out_from_under_a_singer():
+    track = sum(perform(quartet(), RATE).values())[: len(NEAR)]
+    track = 0.05 * track / track.std()
+    turns = np.cumsum(330 * 2 ** (np.arange(len(track)) // 9000 % 5 / 6)) / RATE
+    turns += 0.3 * np.sin(2 * np.pi * 5.5 * np.arange(len(track)) / RATE)
+    voice = sum(0.05 / n * np.sin(2 * np.pi * n * turns) for n in range(1, 8)) * (np.arange(len(track)) > 2 * RATE)
+    echo, late = echo_of(track, room(0, RATE, 0.05)), slice(4 * RATE, None)
+    left = Chain(Echo()).render(echo + voice, RATE, side=track) - voice
+    assert ratio_db(echo[late], left[late]) > 10
+
+
+def test_an_echo_that_has_gone_is_given_up():
+    far, near = talk(RATE, 16, seed=1), talk(RATE, 16, seed=2, pitch_hz=210)
+    mic = np.where(np.arange(len(far)) < 4 * RATE, echo_of(far, room(0, RATE, 0.05)), near)
+    output = Chain(Echo()).render(mic, RATE, side=far)
+    assert ratio_db(near[7 * RATE :], (output - near)[7 * RATE :]) > 15
+    np.testing.assert_allclose(output[14 * RATE :], near[14 * RATE :], atol=1e-5)
 
 
 def test_the_reference_does_not_reach_a_microphone_that_falls_silent():
@@ -90,7 +122,6 @@ def test_a_side_that_does_not_fit_is_refused():
 
 
 def test_on_files_the_reference_may_have_another_format(tmp_path):
-
     mic, far, out = (tmp_path / f"{name}.wav" for name in ("mic", "far", "out"))
     soundfile.write(mic, np.pad(ECHOES["a plain room"], (0, RATE)), RATE)
     soundfile.write(far, soxr.resample(FAR, RATE, 44_100)[:, None].repeat(2, axis=1), 44_100)
