@@ -19,6 +19,7 @@ TINY = f32(1e-18)
 
 OVERLAP_FACTOR = 1.5  # Frames overlap, so chance agreements add up faster than independent ones.
 CONTRAST = 1.3
+LATE_CONTRAST, LATE_S = 1.8, 3.0  # No echo for so long means headphones, and a long call gives chance many tries.
 LARGEST_BIN_SHARE = 0.05
 BROAD_CONTRAST = 1.2
 STEADY_S = 0.02  # A lag must stand out for this long.
@@ -48,6 +49,7 @@ class DelayFinder(Struct):
     first_bin: int
     hop_s: float
     hops: int
+    compared_s: float
     candidate: int
     candidate_s: float
     reference_phases: Matrix  # A ring of two rows a hop.
@@ -76,6 +78,7 @@ class DelayFinder(Struct):
             for lag in range(self.lags):
                 self.scores[lag] = self.correlate(lag, self.cross[2 * lag : 2 * lag + 2])
             self.chance = self.pole * self.pole * self.chance + f32(OVERLAP_FACTOR * BINS) * weight * weight
+            self.compared_s += 2 * self.hop_s * weight
             self.choose()
             fill_phases(error, self.first_bin, weight, self.phases)
             left = self.correlate(self.lag_hops, self.error_cross) - self.chance
@@ -108,7 +111,8 @@ class DelayFinder(Struct):
         rival = self.chance + f32(LEAST_CHANCE * BINS)
         for lag in range(self.lags):
             rival = max(rival, scores[lag]) if abs(lag - best) > reach else rival
-        stands_out = scores[best] > CONTRAST * rival and self.is_broad(best)
+        contrast = CONTRAST if self.is_found or self.compared_s < LATE_S else LATE_CONTRAST
+        stands_out = scores[best] > contrast * rival and self.is_broad(best)
         is_same = stands_out and abs(best - self.candidate) <= 2
         self.candidate, self.candidate_s = best, self.candidate_s + 2 * self.hop_s if is_same else 0.0
         self.is_clear = self.candidate_s >= STEADY_S

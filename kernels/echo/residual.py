@@ -124,7 +124,7 @@ class Residual(Struct):
                 power[k] += weight[k] * cause[k]
 
     def allow_for(self, mismatch: float, unlearned: float, power_gains: Floats, missed: Floats) -> None:
-        """For a path that changes, add shares of the predicted echo, the largest possible and what the filter may miss."""
+        """For a changing path, add shares of the predicted echo, the largest possible one and the filter's doubt."""
         power, linear, tail = self.power, self.causes[0], self.causes[1]
         for k in range(len(power)):
             power[k] += f32(mismatch) * linear[k] + f32(unlearned) * power_gains[k] * tail[k]
