@@ -152,7 +152,7 @@ def with_echo(chain: Chain, is_wanted: bool | None) -> Chain:
         raise UsageError("the chain itself removes echo; take that out of it, or leave out --no-echo")
     if chain.hears_side or is_wanted is False:
         return chain
-    for plugin in chain:
+    for plugin in (step.plugin for step in chain.steps.values() if step.mix == 1 and not step.bypass):
         if isinstance(plugin, Denoise) and not plugin.source_file and plugin.latency_ms >= LEAST_ECHO_DELAY_MS:
             return chain.replaced(plugin, Denoise(**plugin.settings | {"echo": True}))
     return Chain(Echo(), chain) if is_wanted else chain

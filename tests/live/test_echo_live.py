@@ -9,7 +9,7 @@ from echoes import talk
 from helpers import RATE, level_db, wait_until
 from sound_servers import PROGRAMS, add_sink, listening, pactl, private_server, record, remove
 
-from sordino import Chain, Denoise, Echo, Gain, Live, UsageError
+from sordino import Chain, Denoise, Echo, Gain, Insert, Live, UsageError
 from sordino.rt.cli.mic import with_echo
 from sordino.rt.io.pulse import reference
 
@@ -119,7 +119,8 @@ def test_the_microphone_removes_echo_unasked_only_where_that_adds_no_delay():
     ]
     assert not with_echo(denoising, False).hears_side
     assert not with_echo(plain, None).hears_side
-    assert with_echo(plain, True).hears_side
+    for chain in (plain, Chain(Insert(Denoise(), mix=0.7))):  # The dry share would keep its echo.
+        assert isinstance(next(iter(with_echo(chain, True))), Echo)
 
 
 @pytest.mark.parametrize(("monitor_burst", "mic_burst", "backlog"), [(1, 1, 0), (10, 1, 0), (7, 3, 0), (1, 10, 20)])

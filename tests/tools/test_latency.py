@@ -92,7 +92,9 @@ def child_servers(pid):
 def test_built_ins_have_the_delay_that_they_declare(text, rate):
     declared, measured = measure_delay(parse_chain(text), rate)
     assert measured == declared
-    assert (measured > 0) == any(name in text for name in ("denoise", "limiter", "loudness", "pitch", "separate"))
+    assert (measured > 0) == any(
+        name in text for name in ("denoise", "echo", "limiter", "loudness", "pitch", "separate")
+    )
 
 
 @pytest.mark.parametrize("source", ["port", "score", "follower"])

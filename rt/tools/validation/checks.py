@@ -32,10 +32,11 @@ STALE_SAMPLE = 1234.5
 DATA_VALUES, MIDI_FRAMES = 128, 64  # The second is the time from one message to the next.
 
 
-def alone(plugin: Plugin) -> Graph:
+def alone(plugin: Plugin, *, feeds_side: bool = True) -> Graph:
     """Return a graph in which the input feeds all of the plugin's ports, and all of its outputs come out."""
     graph = Graph()
-    port = graph.add(plugin, *[graph.input] * len(plugin.audio_inputs))
+    sources = [graph.side if name == "side" and not feeds_side else graph.input for name in plugin.audio_inputs]
+    port = graph.add(plugin, *sources)
     outputs = [Port(port.step, index) for index in range(len(plugin.audio_outputs))] or [graph.input]
     graph.output(*outputs, events=port if plugin.sends_events else graph.input)
     return graph
@@ -139,7 +140,8 @@ def buffers(plugin: Plugin) -> str:
 def latency(plugin: Plugin) -> str:
     for rate_hz in (44_100, RATE_HZ):
         try:
-            declared, measured = measure_delay(alone(plugin), rate_hz)
+            # An echo canceller would remove a probe that it also heard on its side input.
+            declared, measured = measure_delay(alone(plugin, feeds_side=False), rate_hz)
         except UsageError:
             if rate_hz == RATE_HZ:
                 raise
