@@ -83,7 +83,7 @@ def _turn_on(options: argparse.Namespace) -> None:
     tell('the microphone is on; choose "Sordino" in your programs')
     no_systemd = ", if your desktop runs autostart entries (there is no systemd)" * isinstance(starter, Autostart)
     tell(f"{starter.file} starts it at each login{no_systemd}")
-    remembered = Remembered(options.chain)
+    remembered = _remembered(options)
     if remembered.settings:
         tell(f"as you set earlier: {settings_text(remembered.settings)}")
     if remembered.is_muted:
@@ -158,9 +158,17 @@ def with_echo(chain: Chain, is_wanted: bool | None) -> Chain:
     return Chain(Echo(), chain) if is_wanted else chain
 
 
+def _remembered(options: argparse.Namespace) -> Remembered:
+    remembered = Remembered(options.chain)
+    if options.echo is not None:  # --echo and --no-echo outrank an earlier `set`.
+        for path in [path for path in remembered.settings if path.endswith(".echo")]:
+            del remembered.settings[path]
+    return remembered
+
+
 def _run_in_front(options: argparse.Namespace) -> None:
     with mic_process.holding(), contextlib.ExitStack() as stack:
-        remembered = Remembered(options.chain)
+        remembered = _remembered(options)
         live, show = _prepare(options, [], mute=remembered.is_muted or bool(remembered.settings))
         _begin_when_possible(stack, live)
         remembered.restore(live)

@@ -134,6 +134,14 @@ def test_the_documented_commands_work(server):
         succeed(*shlex.split(line, comments=True)[1:])
 
 
+def test_echo_is_removed_by_default_and_the_option_outranks_what_was_set(server):
+    succeed("mic", "on", "denoise")
+    assert "echo=on" in succeed("status").stdout
+    succeed("set", "echo=off", "reduce=20")
+    assert "reduce_db=20" in succeed("mic", "on", "denoise", "--echo").stderr
+    assert "echo=on" in succeed("status").stdout
+
+
 def test_a_wrong_call_leaves_the_microphone_as_it_was(server):
     succeed("mic", "on", "gain")
     pid, entry = mic_process.pid(), (server.folder / "autostart/sordino-mic.desktop").read_text()
