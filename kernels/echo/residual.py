@@ -1,9 +1,10 @@
 """The echo that the linear filter leaves, and the gains that suppress it.
 
-Its power in each bin is a weighted sum of causes. The predicted echo stands for a filter that is slightly wrong, and
-the reference's decaying power for reverberation. Three broadband powers stand for distortion: the reference's, the
-echo's, and that of the reference's peaks. The weights follow the error's power by clipped multiplicative steps, and
-rise only slowly while the near talker is heard. The filter's own variances add what it has yet to learn.
+Its power in each bin is a weighted sum of causes. The predicted echo stands for a filter that is slightly wrong, the
+reference's decaying power for reverberation, and the echo's slow mean for reverberation that outlasts the filter.
+Three broadband powers stand for distortion: the reference's, the echo's, and that of the reference's peaks. The
+weights follow the error's power by clipped multiplicative steps, and rise only slowly while the near talker is heard.
+The filter's own variances add what it has yet to learn.
 """
 
 import math
@@ -14,7 +15,7 @@ from sordino.kernels.jit.primitives import copy
 from sordino.kernels.units import pole_of
 from sordino.kernels.vectors import add_scaled, blur, clamp, fill, total
 
-CAUSES = 5
+CAUSES = 6
 LOWEST_HZ, HIGHEST_HZ = 150, 3900  # Where the near talker is looked for.
 PEAK_S = 10.0
 TINY = f32(1e-12)
@@ -24,10 +25,12 @@ FIRST_TAIL_WEIGHT = 2.0
 FIRST_BROAD_WEIGHT = 0.05
 FIRST_DISTORTION_WEIGHT = 0.03
 FIRST_PEAK_RATIO = 0.5
+FIRST_LATE_WEIGHT = 0.002
 NOISE_RISE_S = 1.5
 LINEAR_DECAY_S = 0.01
 TAIL_DECAY_S = 0.05
 BROAD_DECAY_S = 0.04
+LATE_DECAY_S = 0.15
 HABIT_GAIN = 48.0
 CAUTION = 3.0
 TALKER_RATIO = 8.0  # A bin this far above echo and noise is evidence of the talker.
@@ -36,7 +39,7 @@ EXCESS_RATIO = 0.075
 EVIDENCE_S = 0.01
 LEAST_EVIDENCE = 0.018
 BURST_S = 0.16
-PRESENCE_S = 0.6
+PRESENCE_S = 0.9
 HABIT_S = 1.5
 LARGEST_RISE = 1.0
 LARGEST_RISE_IN_DOUBLE_TALK = 0.7
@@ -47,7 +50,7 @@ PRESENCE_GAIN = 6.0
 NOISE_KEPT = 2.6
 MISSED_WEIGHT = 0.6
 ECHO_WEIGHT = 0.08  # Low, since the talker masks much of the echo.
-TREBLE_ECHO_WEIGHT = 0.0047
+TREBLE_ECHO_WEIGHT = 0.02
 LONE_ECHO_WEIGHT = 1600.0
 
 
@@ -89,6 +92,7 @@ class Residual(Struct):
         fill(self.weights[3], f32(FIRST_DISTORTION_WEIGHT))
         copy(self.weights[2], self.weights[4])
         multiply(self.weights[4], f32(FIRST_PEAK_RATIO))
+        fill(self.weights[5], f32(FIRST_LATE_WEIGHT))
         self.presence = self.habit = 0.0
 
     def follow_noise(self, error: Floats) -> None:
@@ -118,6 +122,9 @@ class Residual(Struct):
         level = float(total(tail)) / len(tail)
         self.peak = max(level, self.peak * pole_of(PEAK_S, self.hop_s))
         fill(self.causes[4], f32(level * (level / (self.peak + TINY)) ** 2))
+        late = f32(pole_of(LATE_DECAY_S, self.hop_s))
+        multiply(self.causes[5], late)
+        add_scaled(self.causes[5], linear, f32(1) - late)
         for index in range(2, CAUSES):
             weight, cause = self.weights[index], self.causes[index]
             for k in range(len(power)):
