@@ -18,18 +18,45 @@ BEND = np.dtype([("time_s", "f8"), ("part", "i8"), ("pitch", "i8"), ("cents", "i
 
 @dataclass(frozen=True, eq=False)
 class Score:
-    """`parts` are distinct, safe as file names, and none is "residual". Both arrays are in time order."""
+    """Notes in the order in which they are played, with every repeat taken as printed.
+
+    `parts` are distinct, safe as file names, and none is "residual". The arrays are in time order. `bar_starts_s`,
+    `bar_numbers` and `printed_bars` have one entry for each bar that is played; left out, the last two count the bars.
+    """
 
     parts: tuple[str, ...]
     notes: NDArray[np.void]
     bends: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, BEND))
     bar_starts_s: NDArray[np.float64] = field(default_factory=lambda: np.zeros(1))
-    first_bar: int = 1  # The number of the bar that starts at `bar_starts_s[0]`.
-    track_names: tuple[str, ...] = ()  # Of the parts, as a MIDI file spells them.
+    bar_numbers: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))  # A pick-up is 0.
+    # The index of the bar on the page, which the passes of a repeat share.
+    printed_bars: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    fermatas_s: NDArray[np.float64] = field(default_factory=lambda: np.zeros(0))  # Onsets that are held freely.
+    track_names: tuple[str, ...] = ()  # Of the parts, as the file spells them.
+    fixed_parts: frozenset[int] = frozenset()  # Those that the user transposed, whose key a follower leaves alone.
+
+    def __post_init__(self) -> None:
+        indices = np.arange(len(self.bar_starts_s), dtype=np.int64)
+        if not len(self.bar_numbers):
+            object.__setattr__(self, "bar_numbers", indices + 1)
+        if not len(self.printed_bars):
+            object.__setattr__(self, "printed_bars", indices)
+
+    def played_bar_at(self, seconds: float) -> int:
+        """Return the index of the bar that is played at this time: the first before the music, the last after it."""
+        return max(int(np.searchsorted(self.bar_starts_s, seconds, "right")) - 1, 0)
 
     def bar_at(self, seconds: float) -> int:
-        """Return the number of the bar at this time: the first before the music, and the last after it."""
-        return self.first_bar + max(int(np.searchsorted(self.bar_starts_s, seconds, "right")) - 1, 0)
+        """Return the printed number of the bar that is played at this time."""
+        return int(self.bar_numbers[self.played_bar_at(seconds)])
+
+    def start_of_bar_s(self, number: int) -> float:
+        """Return when the bar with this printed number is first played."""
+        passes = np.flatnonzero(self.bar_numbers == number)
+        if not len(passes):
+            first, last = self.bar_numbers.min(), self.bar_numbers.max()
+            raise UsageError(f"the score has bars {first} to {last}, and no bar {number}")
+        return float(self.bar_starts_s[passes[0]])
 
     def fitted(self, *, offset_s: float = 0.0, from_bar: int | None = None, transpose: int = 0) -> "Score":
         """Return the score from `from_bar` on, `offset_s` later and `transpose` semitones higher, but for its drums.
@@ -40,10 +67,7 @@ class Score:
             raise UsageError(f"the MIDI offset must be within {MAX_SCORE_S} s, not {offset_s:g}")
         score = self._transposed(transpose)
         if from_bar is not None:
-            last_bar = self.first_bar + len(self.bar_starts_s) - 1
-            if from_bar not in range(self.first_bar, last_bar + 1):
-                raise UsageError(f"the score has bars {self.first_bar} to {last_bar}, and no bar {from_bar}")
-            score = score._from(float(self.bar_starts_s[int(from_bar) - self.first_bar]))
+            score = score._from(score.start_of_bar_s(from_bar))
         score = score._from(-offset_s)
         if len(self.notes) and not len(score.notes):
             raise UsageError("no note of the score is left; start at an earlier bar, or with a smaller offset")
@@ -66,7 +90,8 @@ class Score:
         bends["pitch"] += semitones
         if np.any((notes["pitch"] < 0) | (notes["pitch"] >= PITCHES)):
             raise UsageError(f"transposing by {semitones} semitones takes notes out of MIDI's range; use fewer")
-        return replace(self, notes=notes, bends=bends)
+        fixed_parts = frozenset(range(len(self.parts))) if semitones else self.fixed_parts
+        return replace(self, notes=notes, bends=bends, fixed_parts=fixed_parts)
 
     def _from(self, zero_s: float) -> "Score":
         """Return the score with `zero_s` as its time 0."""
@@ -78,9 +103,16 @@ class Score:
         bends = self.bends[self.bends["time_s"] >= held_since_s[key_of(self.bends)]]
         for times_s in (notes["start_s"], notes["end_s"], bends["time_s"]):
             times_s[:] = np.maximum(times_s - zero_s, 0)
-        first_bar = self.bar_at(zero_s)
-        bar_starts_s = self.bar_starts_s[first_bar - self.first_bar :] - zero_s
-        return replace(self, notes=notes, bends=bends, bar_starts_s=bar_starts_s, first_bar=first_bar)
+        first = self.played_bar_at(zero_s)
+        return replace(
+            self,
+            notes=notes,
+            bends=bends,
+            bar_starts_s=self.bar_starts_s[first:] - zero_s,
+            bar_numbers=self.bar_numbers[first:],
+            printed_bars=self.printed_bars[first:],
+            fermatas_s=self.fermatas_s[self.fermatas_s >= zero_s] - zero_s,
+        )
 
 
 def key_of(rows: NDArray[np.void]) -> NDArray[np.int64]:
