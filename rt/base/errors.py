@@ -25,3 +25,7 @@ REMOVED = {("denoise", "voice"): "the denoiser no longer uses a voice profile"}
 def refuse_removed(plugin_name: str, key: str) -> None:
     if reason := REMOVED.get((plugin_name, key.lower())):
         raise UsageError(f"{reason}; leave out `{key}`")
+
+
+class Malformed(Exception):
+    """The cause for which a score cannot be played. Its reader adds the file's name."""

@@ -16,6 +16,11 @@ BLOCK_FRAMES = 1024  # The size of every buffer in a graph. The engine slices a 
 
 MAX_MIDI_BYTES = 4 << 20  # An hour of recorded piano, pedals and all, takes under a quarter of this.
 MAX_MIDI_MESSAGES = 1_000_000
+MAX_MUSICXML_BYTES = 64 << 20  # Unpacked. A symphony takes about half of this.
+MAX_MUSICXML_ELEMENTS = 3_000_000
+MAX_WRITTEN_NOTES = 250_000  # With the rests, directions and bars of each part.
+MAX_BAR_ELEMENTS = 5_000
+MAX_JUMPS = 100  # Da capos and dal segnos.
 MAX_SCORE_S = 24 * 3600
 MAX_BARS = 100_000
 MAX_NOTE_EVENTS = 2_000_000  # Starts, ends and each sounding note's bends.

@@ -12,6 +12,7 @@ from sordino.rt.cli.options import add_audio_options, add_trust_option, help_of,
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.midi.writer import check_midi_name
+from sordino.rt.music.score import parse_transpositions
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, parse_parts
 from sordino.rt.plugins.score_player import STARTS
 from sordino.rt.plugins.separate import Advice, Separate
@@ -29,15 +30,15 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         plot="draw the notes over each stem's spectrogram",
     )
     add = parser.add_argument_group("the notes").add_argument
-    add("--midi", type=path_argument, metavar="FILE", help="a MIDI file, with a track for each part")
+    add("--midi", "--score", type=path_argument, metavar="FILE", help="a MusicXML score, or MIDI with a track a part")
     add("--midi-in", metavar="PORT", help="live: a MIDI port by name, or `jack` or `virtual` for one of our own")
     add("--parts", metavar="NAME=CHANNEL,...", help="the port's parts, such as violin=1,cello=2")
     add("--voices", type=int, metavar="N", help="with no MIDI: split by the pitches heard, from high to low")
     add("--follow", action="store_const", const=True, help="the file is the written score: follow the players' tempo")
     add("--alignment", type=path_argument, metavar="FILE.mid", help="write the notes at the times they were followed")
     add("--midi-offset", type=float, metavar="S", help="play the file this much later, or earlier if negative")
-    add("--from-bar", type=int, metavar="N", help="start the file at this bar")
-    add("--transpose", type=int, metavar="N", help="shift the file by semitones")
+    add("--from-bar", type=int, metavar="N", help="start the file at the bar with this printed number")
+    add("--transpose", action="append", metavar="[PART=]N", help="shift the file, or a part, by semitones (repeatable)")
     add("--start", choices=STARTS, help="live: when the file starts (default: on the first sound)")
     add = parser.add_argument_group("the method").add_argument
     about = f"{help_of(Separate.parameters['latency_ms'])}; {VOICES_LATENCY_MS:g} with --voices"
@@ -129,14 +130,14 @@ def _run_live(options: argparse.Namespace) -> None:
 
 
 def _separation_of(options: argparse.Namespace) -> Separation:
-    score = options.midi and read_score(options.midi).fitted(
-        offset_s=options.midi_offset or 0.0, from_bar=options.from_bar, transpose=options.transpose or 0
+    semitones, by_part = parse_transpositions(options.transpose or ())
+    score = options.midi and read_score(options.midi).fitted(transpose=by_part).fitted(
+        offset_s=options.midi_offset or 0.0, from_bar=options.from_bar, transpose=semitones
     )
     names = (*score.parts, *score.track_names) if score else tuple(parse_parts(options.parts) if options.parts else ())
     fit = "add --follow if the players keep their own tempo, or move it with --midi-offset or --transpose"
     return Separation(
-        advice=options.midi
-        and Advice(f"{options.midi}: its notes", f"use --transpose {(options.transpose or 0) - 12}", fit),
+        advice=options.midi and Advice(f"{options.midi}: its notes", f"use --transpose {semitones - 12}", fit),
         **{name: getattr(options, name) for name in ("voices", "parts", "solo", "mute")},
         score=score,
         follow=bool(options.follow),

@@ -1,6 +1,7 @@
 """Music as parts and notes, with all of MIDI's pedals, channels and tempo maps already resolved."""
 
 import numbers
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import NDArray
 from sordino.kernels.units import PITCHES
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_SCORE_S
+from sordino.rt.music.part_names import index_of_part
 
 NOTE = np.dtype(
     [("start_s", "f8"), ("end_s", "f8"), ("part", "i8"), ("pitch", "i8"), ("velocity", "i8"), ("is_drum", "?")]
 )
 BEND = np.dtype([("time_s", "f8"), ("part", "i8"), ("pitch", "i8"), ("cents", "i8")])
+DRUM_S = 0.1  # A hit has no end of its own.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +61,12 @@ class Score:
             raise UsageError(f"the score has bars {first} to {last}, and no bar {number}")
         return float(self.bar_starts_s[passes[0]])
 
-    def fitted(self, *, offset_s: float = 0.0, from_bar: int | None = None, transpose: int = 0) -> "Score":
+    def fitted(
+        self, *, offset_s: float = 0.0, from_bar: int | None = None, transpose: int | Mapping[str, int] = 0
+    ) -> "Score":
         """Return the score from `from_bar` on, `offset_s` later and `transpose` semitones higher, but for its drums.
 
+        `transpose` is for all parts, or gives the semitones of some by name.
         What then lies before time 0 is cut off, and a note that is held across a cut starts there.
         """
         if not abs(offset_s) <= MAX_SCORE_S:
@@ -82,16 +88,20 @@ class Score:
         strikes_s[order[:-1][is_repeated]] = self.notes["start_s"][order[1:][is_repeated]]
         return strikes_s
 
-    def _transposed(self, semitones: int) -> "Score":
-        if not (isinstance(semitones, numbers.Integral) and abs(semitones) < PITCHES):
-            raise UsageError(f"transpose by a whole number of semitones under {PITCHES}, not {semitones}")
+    def _transposed(self, transpose: int | Mapping[str, int]) -> "Score":
+        if isinstance(transpose, Mapping):
+            shifts = {index_of_part(name, self.parts, self.track_names): shift for name, shift in transpose.items()}
+        else:
+            shifts = dict.fromkeys(range(len(self.parts)), transpose) if transpose else {}
         notes, bends = self.notes.copy(), self.bends.copy()
-        notes["pitch"][~notes["is_drum"]] += semitones
-        bends["pitch"] += semitones
-        if np.any((notes["pitch"] < 0) | (notes["pitch"] >= PITCHES)):
-            raise UsageError(f"transposing by {semitones} semitones takes notes out of MIDI's range; use fewer")
-        fixed_parts = frozenset(range(len(self.parts))) if semitones else self.fixed_parts
-        return replace(self, notes=notes, bends=bends, fixed_parts=fixed_parts)
+        for part, semitones in shifts.items():
+            if not (isinstance(semitones, numbers.Integral) and abs(semitones) < PITCHES):
+                raise UsageError(f"transpose by a whole number of semitones under {PITCHES}, not {semitones}")
+            notes["pitch"][(notes["part"] == part) & ~notes["is_drum"]] += semitones
+            bends["pitch"][bends["part"] == part] += semitones
+            if np.any((notes["pitch"] < 0) | (notes["pitch"] >= PITCHES)):
+                raise UsageError(f"transposing by {semitones} semitones takes notes out of MIDI's range; use fewer")
+        return replace(self, notes=notes, bends=bends, fixed_parts=self.fixed_parts.union(shifts))
 
     def _from(self, zero_s: float) -> "Score":
         """Return the score with `zero_s` as its time 0."""
@@ -113,6 +123,22 @@ class Score:
             printed_bars=self.printed_bars[first:],
             fermatas_s=self.fermatas_s[self.fermatas_s >= zero_s] - zero_s,
         )
+
+
+def parse_transpositions(texts: Iterable[str]) -> tuple[int, dict[str, int]]:
+    """Return the semitones for all parts, and those that single parts move besides. A later text replaces an earlier.
+
+    >>> parse_transpositions(["-1", "horn=-7"])
+    (-1, {'horn': -7})
+    """
+    shifts = {}
+    for text in texts:
+        name, _, semitones = text.rpartition("=")
+        try:
+            shifts[name.strip()] = int(semitones)
+        except ValueError:
+            raise UsageError(f"transpose by whole semitones, such as -2 or clarinet=-2, not {text!r}") from None
+    return shifts.pop("", 0), shifts
 
 
 def key_of(rows: NDArray[np.void]) -> NDArray[np.int64]:

@@ -2,7 +2,6 @@
 
 import functools
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Self
 
@@ -14,9 +13,9 @@ from sordino.kernels.jit.struct import memory_of
 from sordino.kernels.units import amplitude_of
 from sordino.kernels.vectors import fill
 from sordino.rt.base.limits import BLOCK_FRAMES
-from sordino.rt.contract.parameters import look_up, number, switch
+from sordino.rt.contract.parameters import number, switch
 from sordino.rt.contract.plugin import Block, Plugin
-from sordino.rt.music.part_names import safe_part_names
+from sordino.rt.music.part_names import index_of_part, parameter_keys
 from sordino.rt.plugins.gain import LOUDEST_DB, SILENT_DB
 
 RESIDUAL = "residual"
@@ -91,12 +90,13 @@ class Mixing(Plugin):
 
     @classmethod
     def stem_named(cls, name: str, track_names: Sequence[str] = ()) -> str:
-        """A part also answers to its name in `track_names`, where no stem has that name."""
-        wanted = _comparable(name)
-        for names in (cls.stems, track_names, cls.keys.values()):
-            if wanted and wanted in (comparable := list(map(_comparable, names))):
-                return cls.stems[comparable.index(wanted)]
-        return look_up("part", name, cls.stems)
+        return cls.stems[index_of_part(name, cls.stems, track_names)]
+
+    @classmethod
+    def parameter_name(cls, key: str) -> str:
+        """`part_2_db` is the second part's gain, whatever its name, as presets for unnamed tracks have it."""
+        numbered = re.fullmatch(r"(part_[0-9]+)(_db|_mute|_solo)?", key.lower())
+        return super().parameter_name(cls.keys[cls.stem_named(numbered[1])] + (numbered[2] or "") if numbered else key)
 
     @classmethod
     def switched_on(cls, switch: str, names: Iterable[str], track_names: Sequence[str]) -> dict[str, bool]:
@@ -129,7 +129,7 @@ def _remix(parts: Sequence[str], settings: dict[str, Any]) -> Remix:
 
 @functools.cache
 def _with_strips(cls: type[Mixing], stems: tuple[str, ...]) -> Any:
-    keys = safe_part_names([re.sub(r"\W+", "_", stem.lower()) for stem in stems[:-1]])
+    keys = parameter_keys(stems[:-1])
     members: dict[str, Any] = {name: getattr(cls, name) for name in ("__module__", "__doc__", "name")}
     members |= {"stems": stems, "keys": dict(zip(stems, (*keys, RESIDUAL), strict=True))}
     for stem, key in members["keys"].items():
@@ -139,7 +139,3 @@ def _with_strips(cls: type[Mixing], stems: tuple[str, ...]) -> Any:
     if cls is Remix:
         members["audio_inputs"] = stems
     return type(cls.__name__, (cls,), members | {"is_specialised": True, "code_class": cls})
-
-
-def _comparable(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).replace("\0", " ").casefold().split())

@@ -18,7 +18,7 @@ from sordino.rt.contract.events import DRUM_HIT, EVENTS_LOST, LOG_EVENTS, NOTE_B
 from sordino.rt.contract.parameters import choice, number, python_only, switch
 from sordino.rt.contract.plugin import Block, Judging, Plugin
 from sordino.rt.io.midi.reader import read_score
-from sordino.rt.music.score import Score
+from sordino.rt.music.score import Score, parse_transpositions
 from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, MidiNotes, parse_parts
 from sordino.rt.plugins.remix import RESIDUAL, Mixing
@@ -46,7 +46,7 @@ def _as_given(label: str, value: object) -> object:
 
 def _score_of(score: object) -> Score:
     if not isinstance(score, Score | str | os.PathLike):
-        raise UsageError(f"separate.score must be a MIDI file or a Score, not {score!r}")
+        raise UsageError(f"separate.score must be a MIDI or MusicXML file or a Score, not {score!r}")
     return score if isinstance(score, Score) else read_score(os.path.expanduser(score))  # noqa: PTH111 - Path's would raise.
 
 
@@ -58,7 +58,7 @@ class Separate(Mixing, Judging):
     or `MidiNotes`.
     """
 
-    score: Any = python_only("", _as_given, "a MIDI file", "the notes, with a track for each part", is_file=True)
+    score: Any = python_only("", _as_given, "a MIDI or MusicXML file", "the notes of each part", is_file=True)
     parts: Any = python_only("", _as_given, "NAME=CHANNEL,...", "in place of a score: the parts of the incoming MIDI")
     follow: bool = switch("the score is as written: follow the players' tempo", live=False)
     mute: str = python_only("", lambda label, value: "", "PART,...", "turn on PART_mute for these parts")
@@ -66,6 +66,7 @@ class Separate(Mixing, Judging):
     offset_s: float = number(0, -MAX_SCORE_S, MAX_SCORE_S, "s", "play the score this much later", live=False)
     from_bar: float = number(0, 0, MAX_BARS, "", "start the score at this bar; 0 is all of it", live=False)
     transpose: float = number(0, -127, 127, "", "shift the score by semitones", live=False)
+    transpose_parts: str = python_only("", _as_given, "PART=N,...", "shift these parts by semitones, too")
     start: int = choice("auto", (*STARTS, "auto"), "when the score starts; auto is sound live, and otherwise now")
     go: float = switch("start a score that waits for a key or a sound")
     latency_ms: float = number(12, 3, 1000, "ms", "the most delay that it may add", live=False)
@@ -118,6 +119,10 @@ class Separate(Mixing, Judging):
     def _fitted(self, score: Score) -> Score:
         if self.from_bar % 1 or self.transpose % 1:
             raise UsageError("separate.from_bar and separate.transpose must be whole numbers")
+        semitones, by_part = parse_transpositions(filter(None, str(self.transpose_parts).split(",")))
+        if semitones:
+            raise UsageError("separate.transpose_parts takes parts and semitones, such as clarinet=-2,horn=-7")
+        score = score.fitted(transpose=by_part)
         return score.fitted(offset_s=self.offset_s, from_bar=int(self.from_bar) or None, transpose=int(self.transpose))
 
     def _source_of_notes(self) -> tuple[int, Plugin | None]:
@@ -128,7 +133,7 @@ class Separate(Mixing, Judging):
             raise UsageError("separate.start is for a score that is not followed; leave it out")
         if self.fitted_score:
             return FOLLOWER, Follower(self.fitted_score)
-        if self.follow or self.offset_s or self.from_bar or self.transpose:
+        if self.follow or self.offset_s or self.from_bar or self.transpose or self.transpose_parts:
             raise UsageError("follow, offset, from_bar and transpose are for a score; leave them out, or name one")
         return (PORT, MidiNotes(list(parse_parts(self.parts).values()))) if self.stems else (EVENTS, None)
 

@@ -16,6 +16,7 @@ from sordino.rt.base.limits import MAX_MIDI_BYTES, MAX_SOUNDING_NOTES
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.part_names import safe_part_names
+from sordino.rt.plugins.separate import Separate
 
 ON, OFF = (100, "903c40"), (600, "803c00")
 ONE_NOTE = midi(track(ON, OFF))
@@ -105,6 +106,14 @@ def test_parts_are_tracks_and_a_unison_on_one_channel_stays_two_notes(read):
     score = read(midi(track(name=b"title"), track(ON, OFF, name="Flûte".encode()), track(ON, (300, "803c00"))))
     assert score.parts == ("Flûte", "part_2")
     assert spans_ms(score) == [(100, 600, 0, 60), (100, 300, 1, 60)]
+
+
+def test_unnamed_tracks_are_named_after_their_instruments_and_answer_to_their_numbers(read):
+    violin = (0, "c028")
+    score = read(midi(track(violin, ON, OFF), track((0, "992440")), track(ON, OFF, name=b"Violin")))
+    assert score.parts == ("violin_2", "drums", "Violin")
+    settings = Separate(score=score, mute="part_2", part_1_db=-3).settings
+    assert (settings["drums_mute"], settings["violin_2_db"]) == (True, -3)
 
 
 def test_parts_are_channels_where_one_track_has_all_notes(read):

@@ -178,7 +178,8 @@ def test_a_remix_goes_through_pipes():
 def test_offset_bar_and_transposition_fit_the_midi_to_the_audio():
     expected_db = mean_sdr_db(PARTS, separate(MIXTURE, RATE, SCORE))
     write_score(SCORE.fitted(offset_s=4.5, transpose=2), "late.mid")
-    fitting = ["--from-bar", 3, "--midi-offset", -0.5, "--transpose", -2]
+    fitting = ["--from-bar", 3, "--midi-offset", -0.5, "--transpose", -1]
+    fitting += [f"--transpose={part}=-1" for part in SCORE.parts]
     succeeds("in.wav", "--midi", "late.mid", "-o", "stems", *fitting)
     assert mean_sdr_db(PARTS, read_stems("stems")) == pytest.approx(expected_db, abs=0.2)
 

@@ -1,5 +1,6 @@
 """MIDI files as scores: their messages run through the interpreter, whose note events are paired into notes."""
 
+import codecs
 import math
 import os
 from operator import itemgetter
@@ -9,15 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sordino.kernels.jit import Arena, Doubles, Ints, Struct
-from sordino.rt.base.errors import SordinoError
-from sordino.rt.base.limits import MAX_BARS, MAX_MIDI_BYTES, MAX_NOTE_EVENTS, MAX_PARTS, MAX_SCORE_S
+from sordino.rt.base.errors import Malformed, SordinoError
+from sordino.rt.base.limits import MAX_BARS, MAX_MIDI_BYTES, MAX_MUSICXML_BYTES, MAX_NOTE_EVENTS, MAX_PARTS, MAX_SCORE_S
 from sordino.rt.compiled.native import laid_out, load_methods
 from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.contract.midi import PORT_CHANNELS
-from sordino.rt.io.midi.smf import PORTS, Malformed, MidiFile, Track, parse
+from sordino.rt.io.midi.smf import PORTS, MidiFile, Track, parse
+from sordino.rt.music.instruments import DRUMS, PROGRAM_NAMES
 from sordino.rt.music.midi_interpreter import MOST_RESULTS, NO_PART, Interpreter
 from sordino.rt.music.part_names import safe_part_names
-from sordino.rt.music.score import BEND, NOTE, Score, key_of
+from sordino.rt.music.score import BEND, DRUM_S, NOTE, Score, key_of
 
 DEFAULT_TEMPO_US = 500_000
 DEFAULT_BAR_QUARTERS = 4.0
@@ -26,29 +28,39 @@ DROP_FRAME, DROP_FRAME_HZ = 29, 30_000 / 1001
 EVENT = np.dtype([(name, "i8") for name in ("message", "status", "part", "pitch", "value")])
 EVENT_WORDS = EVENT.itemsize // 8
 MESSAGE_WORDS = 5  # The kind, the channel, two values and the part.
-DRUM_S = 0.1  # A hit has no end of its own.
+MUSICXML_SUFFIXES = ".musicxml", ".mxl", ".xml"
+MUSICXML_STARTS = b"PK", b"<", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 def read_score(path: str | os.PathLike[str]) -> Score:
-    """Return what a player would play from a MIDI file, or raise `SordinoError` with the cause.
+    """Return what a player would play from a MIDI or MusicXML file, or raise `SordinoError` with the cause.
 
-    Each track with notes is a part. If only one track has notes, each of its channels is.
+    Each MIDI track with notes is a part. If only one track has notes, each of its channels is.
     """
     try:
         with Path(path).open("rb") as file:
-            data = file.read(MAX_MIDI_BYTES + 1)
+            data = file.read(MAX_MUSICXML_BYTES + 1)
     except OSError as error:
-        raise SordinoError(f"{path}: cannot be read ({error.strerror}); name a MIDI file") from error
+        raise SordinoError(f"{path}: cannot be read ({error.strerror}); name a MIDI file or a score") from error
+    is_musicxml = data.startswith(MUSICXML_STARTS) or (
+        Path(path).suffix.lower() in MUSICXML_SUFFIXES and data[:4] not in (b"", b"MThd", b"RIFF")
+    )
+    kind, most_bytes = ("MusicXML", MAX_MUSICXML_BYTES) if is_musicxml else ("MIDI", MAX_MIDI_BYTES)
     try:
-        if len(data) > MAX_MIDI_BYTES:
-            raise Malformed(f"is over {MAX_MIDI_BYTES >> 20} MiB, too large for a MIDI file")
+        if len(data) > most_bytes:
+            raise Malformed(f"is over {most_bytes >> 20} MiB, too large for a {kind} file")
+        if is_musicxml:
+            from sordino.rt.io.musicxml.reader import score_of
+
+            return score_of(data)
         return _score_of(parse(data))
     except Malformed as cause:
-        raise SordinoError(f"{path}: {cause}; name another MIDI file, or export this one again") from None
+        raise SordinoError(f"{path}: {cause}; name another {kind} file, or export this one again") from None
 
 
 def _score_of(file: MidiFile) -> Score:
     names, parts = _find_parts(file.tracks)
+    instruments = _instruments(file.tracks, parts)
     rows = np.array(
         [
             (*message, parts.get((number, message.channel), NO_PART))
@@ -66,7 +78,10 @@ def _score_of(file: MidiFile) -> Score:
         raise Malformed("has no notes within MIDI's range")
     if end_s > MAX_SCORE_S:
         raise Malformed(f"lasts more than {MAX_SCORE_S // 3600} hours")
-    return Score(safe_part_names(names), notes, bends, tempo_map.bar_starts_s(end_s), track_names=tuple(names))
+    pitched = np.bincount(notes["part"][~notes["is_drum"]], minlength=len(names))
+    unnamed = [instruments[part] if count else DRUMS for part, count in enumerate(pitched)]
+    stems = safe_part_names(names, fallbacks=unnamed)
+    return Score(stems, notes, bends, tempo_map.bar_starts_s(end_s), track_names=tuple(names))
 
 
 def _find_parts(tracks: list[Track]) -> tuple[list[str], dict[tuple[int, int], int]]:
@@ -85,6 +100,16 @@ def _find_parts(tracks: list[Track]) -> tuple[list[str], dict[tuple[int, int], i
     if len(names) > MAX_PARTS:
         raise Malformed(f"has {len(names)} parts, and the limit is {MAX_PARTS}")
     return names, parts
+
+
+def _instruments(tracks: list[Track], parts: dict[tuple[int, int], int]) -> dict[int, str]:
+    """Return the instrument of each part's lowest channel, or "". Another track may be the one that chooses it."""
+    programs = {channel: program for track in reversed(tracks) for channel, program in track.programs.items()}
+    instruments: dict[int, str] = {}
+    for (number, channel), part in parts.items():
+        program = tracks[number - 1].programs.get(channel, programs.get(channel))
+        instruments.setdefault(part, "" if program is None else PROGRAM_NAMES[program])
+    return instruments
 
 
 class TempoMap:

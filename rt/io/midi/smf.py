@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sordino.rt.base.errors import Malformed
 from sordino.rt.base.limits import MAX_MIDI_MESSAGES
 from sordino.rt.contract.midi import (
     CENTRE,
@@ -29,10 +30,6 @@ Setting = tuple[int, int, int, int]  # The kind, the channel and two values, as 
 GS_BLOCK_CHANNELS = (DRUM_CHANNEL, *range(DRUM_CHANNEL), *range(DRUM_CHANNEL + 1, PORT_CHANNELS))
 
 
-class Malformed(Exception):
-    """The cause for which a file cannot be played."""
-
-
 class Message(NamedTuple):
     tick: int
     kind: int
@@ -48,6 +45,7 @@ class Track:
     tempos_us: list[tuple[int, int]] = field(default_factory=list)  # From a tick on, the length of a quarter note.
     bar_quarters: list[tuple[int, float]] = field(default_factory=list)  # From a tick on, the length of a bar.
     note_channels: set[int] = field(default_factory=set)
+    programs: dict[int, int] = field(default_factory=dict)  # The one in which each channel first plays.
     end_tick: int = 0
 
 
@@ -63,7 +61,7 @@ def parse(data: bytes) -> MidiFile:
     chunks = _chunks(data, is_riff=False)
     name, header = next(chunks, (b"", b""))
     if name != b"MThd":
-        raise Malformed("is not a MIDI file" if data else "is empty")
+        raise Malformed("is not a MIDI file or a MusicXML score" if data else "is empty")
     if len(header) < 6:
         raise Malformed("ends within its header")
     file_format, _, division = struct.unpack_from(">HHh", header)
@@ -135,6 +133,8 @@ class _TrackReader:
         data2 = 0 if kind in (PROGRAM, CHANNEL_PRESSURE) else min(self._byte(), 0x7F)
         if kind in (NOTE_ON, NOTE_OFF, CONTROL, PITCH_WHEEL):
             self._track.messages.append(Message(self._tick, kind, channel, data1, data2))
+        if kind == PROGRAM and not (channel in self._track.programs and channel in self._track.note_channels):
+            self._track.programs[channel] = data1
         if kind == NOTE_ON and data2:
             self._track.note_channels.add(channel)
 
