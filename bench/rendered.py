@@ -106,7 +106,7 @@ def compose(ensemble: Ensemble, random: np.random.Generator) -> Score:
                     pitches = list(DRUM_BAR[step])
                 else:
                     degrees = np.arange(7) if beat % 1 and voice.chord_notes == 1 else (root + np.array([0, 2, 4])) % 7
-                    pitches = _nearest(voice, ensemble.tonic + MAJOR_SCALE[degrees], pitch + random.normal(0, 3))
+                    pitches = nearest(voice, ensemble.tonic + MAJOR_SCALE[degrees], pitch + random.normal(0, 3))
                     pitch = pitches[0]
                 start_s = (bar * BEATS_PER_BAR + beat) * ensemble.beat_s
                 end_s, velocity = start_s + HELD_SHARE * length_beats * ensemble.beat_s, random.integers(70, 100)
@@ -114,7 +114,7 @@ def compose(ensemble: Ensemble, random: np.random.Generator) -> Score:
     return Score(tuple(ensemble.voices), np.array(sorted(rows), NOTE))
 
 
-def _nearest(voice: Voice, pitch_classes: NDArray[np.int64], aim: float) -> list[int]:
+def nearest(voice: Voice, pitch_classes: NDArray[np.int64], aim: float) -> list[int]:
     allowed = [pitch for pitch in range(voice.lowest, voice.highest + 1) if pitch % 12 in pitch_classes % 12]
     return sorted(allowed, key=lambda pitch: abs(pitch - aim))[: voice.chord_notes]
 

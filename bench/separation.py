@@ -34,7 +34,7 @@ SOUND_FONT = "/usr/share/sounds/sf2/FluidR3_GM.sf2"  # Where Debian's fluid-soun
 PROGRAMS = {  # General MIDI, counted from 0.
     **{"piano": 0, "guitar": 26, "bass": 32, "violin": 40, "viola": 41, "cello": 42, "contrabass": 43, "trumpet": 56},
     **{"trombone": 57, "tuba": 58, "horn": 60, "saxophone": 66, "oboe": 68, "bassoon": 70, "clarinet": 71, "flute": 73},
-    "drums": 0,
+    **{"drums": 0, "soprano": 52, "alto": 52, "tenor": 52, "basso": 52},
 }
 TICKS_PER_BEAT, TICK_HZ = 5_000, 10_000  # At MIDI's default of 120 beats a minute.
 BEND_STEPS_PER_CENT = 8192 / 200

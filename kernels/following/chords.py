@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sordino.kernels.following.spectrum import PitchEvidence
 from sordino.kernels.jit import Arena, Doubles, Floats, Ints, Struct, kernel
+from sordino.kernels.units import PITCHES
 from sordino.kernels.vectors import dot
 
 TOGETHER_S = 0.035  # Onsets this close are one chord, as is a note's end with the next onset.
@@ -21,18 +22,20 @@ LEGATO_SHARE = 0.75  # A note that fills so much of its last chord is held to th
 UNPITCHED = 0  # The pitch that drums are listed under.
 
 # The log likelihood of a hop is a weighted sum of correlations. The fit weighs little, since hops overlap.
-FIT_WEIGHT = 1.4
-SILENT_FIT = 0.21  # No held chord does worse than this, since players may breathe or stop in any of them.
+FIT_WEIGHT = 1.5
+SILENT_FIT = 0.23  # No held chord does worse than this, since players may breathe or stop in any of them.
 WAITING_FIT = 0.4  # What the wait scores: more than the noises of a room do by chance.
-NEW_SHARE = 0.89  # Of a beginning's fit. The rest is that of the chord before, which still rings.
-MISFIT_WEIGHT = 3.5  # Against beginning a chord that is not heard at all.
-RISE_WEIGHT = 8.6  # For the notes that start ...
-FALL_WEIGHT = 3.4  # ... and those that end.
-SWELL_WEIGHT = 1.3  # Against the old chord's rising, which is vibrato or a crescendo ...
-FADE_WEIGHT = 2.9  # ... and the new one's falling, which is a breath.
-ATTACK_WEIGHT = 2.1  # For a rise of any kind.
+NEW_SHARE = 0.96  # Of a beginning's fit. The rest is that of the chord before, which still rings.
+RING_SHARE = 0.39  # The same for a held chord, at first ...
+RING_S = 0.1  # ... and for about this long.
+MISFIT_WEIGHT = 2.9  # Against beginning a chord that is not heard at all.
+RISE_WEIGHT = 12.0  # For the notes that start ...
+FALL_WEIGHT = 2.9  # ... and those that end.
+SWELL_WEIGHT = 1.5  # Against the old chord's rising, which is vibrato or a crescendo ...
+FADE_WEIGHT = 3.8  # ... and the new one's falling, which is a breath.
+ATTACK_WEIGHT = 2.4  # For a rise of any kind.
 DRUM_WEIGHT = 20.0  # For a burst where only drums start, since nothing else shows of them.
-BEGINNING_COST = 1.0
+BEGINNING_COST = 1.1
 
 
 class ChordTable(NamedTuple):
@@ -67,6 +70,11 @@ def find_chords(starts_s: NDArray[np.float64], ends_s: NDArray[np.float64], pitc
 
 
 @kernel
+def midi_pitch(pitch: int) -> int:
+    return min(max(pitch, 0), PITCHES - 1)
+
+
+@kernel
 def contains(values: Ints, wanted: int) -> bool:
     for value in values:  # noqa: SIM110 (compiled code has no generators)
         if value == wanted:
@@ -76,6 +84,7 @@ def contains(values: Ints, wanted: int) -> bool:
 
 class Chords(Struct):
     count: int
+    key: int  # Semitones that all pitches are heard above those listed.
     starts_s: Doubles  # These three have one more entry, for the end of the last chord.
     first_notes: Ints  # Of those that start with the chord.
     first_members: Ints
@@ -144,29 +153,30 @@ class Chords(Struct):
             weights[member] = weights[member] / length if length > 0 else 0
 
     def correlation(self, chord: int, weights: Floats, by_pitch: Floats) -> float:
-        result, pitches = 0.0, self.pitches
+        result, pitches, key = 0.0, self.pitches, self.key
         for member in self.members(chord):
-            result += weights[member] * by_pitch[pitches[member]]
+            result += weights[member] * by_pitch[midi_pitch(pitches[member] + key)]
         return result
 
     def fit(self, chord: int, evidence: PitchEvidence) -> float:
         """Return the cosine between the chord's partials and the spectrum's peaks."""
         return self.correlation(chord, self.held_weights, evidence.sounding)
 
-    def likelihoods(self, chord: int, evidence: PitchEvidence) -> tuple[float, float]:
-        """Return the likelihood of this hop if the chord is just beginning, and if it is being held."""
+    def likelihoods(self, chord: int, before: int, age_s: float, evidence: PitchEvidence) -> tuple[float, float]:
+        """Return the likelihood of this hop if the chord is just beginning after `before`, and if it is being held."""
         if chord == 0:
             return 0.0, math.exp(FIT_WEIGHT * (WAITING_FIT - SILENT_FIT))
-        fit, old_fit = self.fit(chord, evidence) - SILENT_FIT, self.fit(chord - 1, evidence) - SILENT_FIT
-        held = FIT_WEIGHT * max(fit, 0.0)
+        fit, old_fit = self.fit(chord, evidence) - SILENT_FIT, self.fit(before, evidence) - SILENT_FIT
+        ringing = RING_SHARE * math.exp(-age_s / RING_S) * max(old_fit - fit, 0.0)
+        held = FIT_WEIGHT * max(fit + ringing, 0.0)
         if not self.starts_pitch[chord]:
             return math.exp(held + DRUM_WEIGHT * (evidence.burst - 0.5)), math.exp(held)
         beginning = (
             FIT_WEIGHT * (NEW_SHARE * fit + (1 - NEW_SHARE) * max(old_fit, 0.0))
             + MISFIT_WEIGHT * min(fit, 0.0)
             + RISE_WEIGHT * self.correlation(chord, self.start_weights, evidence.rising)
-            + FALL_WEIGHT * self.correlation(chord - 1, self.end_weights, evidence.falling)
-            - SWELL_WEIGHT * self.correlation(chord - 1, self.held_weights, evidence.rising)
+            + FALL_WEIGHT * self.correlation(before, self.end_weights, evidence.falling)
+            - SWELL_WEIGHT * self.correlation(before, self.held_weights, evidence.rising)
             - FADE_WEIGHT * self.correlation(chord, self.held_weights, evidence.falling)
             + ATTACK_WEIGHT * evidence.attack
         )

@@ -1,13 +1,15 @@
 """From the filter's probabilities to one place in the score, which moves on at once and jumps only when sure."""
 
+import math
+
 from sordino.kernels.following.chords import Chords
 from sordino.kernels.following.filter import ChordFilter
 from sordino.kernels.following.spectrum import HOP_S
 from sordino.kernels.jit import Struct
 
-STEP_CHANCE = 0.28  # Under a half, since the sound lags the players.
+STEP_CHANCE = 0.29  # Under a half, since the sound lags the players.
 STEP_CHORDS = 3  # A move of more, or backwards, is a jump.
-ASTRAY_CHANCE = 0.05  # The cursor is astray while the players are less likely than this to be within a step of it.
+ASTRAY_CHANCE = 0.079  # The cursor is astray while the players are less likely than this to be within a step of it.
 JUMP_ONSETS = 2  # One wrong chord may match anywhere, so a jump waits for the music to go on from there ...
 JUMP_DELAY_S = 3.0  # ... or for this long.
 
@@ -21,14 +23,20 @@ class Cursor(Struct):
 
     def update(self, belief: ChordFilter, chords: Chords) -> None:
         """[audio-thread]"""
-        ahead = belief.mass_between(self.chord + 1, self.chord + 1 + STEP_CHORDS)
+        ahead, most, sequel = 0.0, 0.0, 0
+        for each in belief.course.after(self.chord):
+            mass = belief.mass_between(each, each + STEP_CHORDS)
+            ahead += mass
+            if mass > most:
+                most, sequel = mass, each
         self.watch_rival(belief.likeliest, belief.mass(self.chord) + ahead < ASTRAY_CHANCE)
         if self.rival_onsets >= JUMP_ONSETS or self.astray_s > JUMP_DELAY_S:
             self.move_to(belief.likeliest, chords)
         elif ahead > STEP_CHANCE:
-            self.move_to(self.chord + 1, chords)
+            self.move_to(sequel, chords)
         elif self.chord > 0:
-            self.position_s = min(self.position_s + HOP_S * belief.speed(), chords.starts_s[self.chord + 1])
+            step_s = HOP_S * math.exp(-belief.stretch())
+            self.position_s = min(self.position_s + step_s, chords.starts_s[self.chord + 1])
 
     def watch_rival(self, likeliest: int, is_astray: bool) -> None:
         self.astray_s = self.astray_s + HOP_S if is_astray else 0.0

@@ -8,23 +8,27 @@ import math
 
 from sordino.kernels.following.chords import Chords
 from sordino.kernels.following.spectrum import HOP_S, PitchEvidence
-from sordino.kernels.jit import Arena, Doubles, Struct, kernel
+from sordino.kernels.jit import Arena, Doubles, Ints, Struct, kernel
 
-CHORDS_BEHIND, CHORDS_AHEAD = 40, 56  # Only these are followed, so a long score costs no more than a short one.
-BEGINNING_S = 0.03  # On average.
+MOST_FOLLOWED = 48  # Only so many chords have any probability, so a long score costs no more than a short one.
+LEAST_LOG_MASS = -25.0
+BEGINNING_S = 0.025  # On average.
 START_CHANCE = 1e-5  # At each hop of the wait.
-JUMP_CHANCE = 1e-12  # At each hop, over the distance in chords.
+SLIP_CHORDS = 3  # Players may slip so far either way ...
+SLIP_LOG_CHANCE = -25.0  # ... at each hop.
+OTHER_WAY_CHANCE = 0.4  # Of each optional jump, against the written way.
 
-FIRST_SPREAD = 0.35  # All spreads are standard deviations of the logarithm of a length.
-TEMPO_DRIFT = 0.038  # In a second.
-LENGTH_SPREAD = 0.058
-ONSET_JITTER_S = 0.022
-FREE_CHANCE = 0.036  # Of a length that ignores the tempo: a breath, a stumble ...
-FERMATA_CHANCE = 0.29  # ... or, where the chord invites it, a fermata.
-FREE_STRETCH = 0.8  # Such lengths are mostly longer than written, by this logarithm.
-FREE_SPREAD = 0.65
-SURPRISE_SPREAD = 0.066  # What such a length adds to the doubt about the tempo.
-MOST_STRETCH = math.log(2.5)
+FIRST_SPREAD = 0.3  # All spreads are standard deviations of the logarithm of a length.
+TEMPO_DRIFT = 0.025  # In a second.
+LENGTH_SPREAD = 0.055
+ONSET_JITTER_S = 0.019
+FREE_CHANCE = 0.043  # Of a length that ignores the tempo: a breath, a stumble ...
+FERMATA_CHANCE = 0.15  # ... or, where the chord invites it, a fermata.
+MARKED_FERMATA_CHANCE = 0.9
+FREE_STRETCH = 1.1  # Such lengths are mostly longer than written, by this logarithm.
+FREE_SPREAD = 0.93
+SURPRISE_SPREAD = 0.055  # What such a length adds to the doubt about the tempo.
+MOST_STRETCH = 1.6
 LOGISTIC_SCALE = math.sqrt(3) / math.pi
 
 
@@ -36,28 +40,54 @@ def logistic(deviation: float, spread: float) -> tuple[float, float]:
     return survival * (1 - survival) / scale, survival
 
 
+class Course(Struct):
+    """What the printed score says of the way through the chords."""
+
+    first_sequels: Ints  # Of each chord, and one more for the end.
+    sequels: Ints  # The chords that may come next.
+    has_fermata: Ints
+
+    def layout(self, arena: Arena, chords: int, sequels: int) -> None:
+        self.first_sequels, self.sequels = arena.ints(chords + 1), arena.ints(sequels)
+        self.has_fermata = arena.ints(chords)
+
+    def after(self, chord: int) -> Ints:
+        return self.sequels[self.first_sequels[chord] : self.first_sequels[chord + 1]]
+
+
 class ChordFilter(Struct):
+    course: Course
     likeliest: int
-    first: int  # The chords from `first` up to `stop` are followed. All others have no probability.
-    stop: int
+    followed: Ints  # The chords that have any probability.
+    count: int
+    is_followed: Ints
+    befores: Ints  # The chord that each was last reached from.
     masses: Doubles  # State 2 * chord is the beginning, and the next is the hold.
     ages_s: Doubles
     stretches: Doubles  # The logarithm of played over written time.
     variances: Doubles
+    leaving: Doubles  # For each followed chord, the mass that ends now, with its stretch and variance.
 
-    def layout(self, arena: Arena, chords: int) -> None:
+    def layout(self, arena: Arena, chords: int, sequels: int) -> None:
+        self.course.layout(arena, chords, sequels)
+        self.followed, self.leaving = arena.ints(MOST_FOLLOWED), arena.doubles(3 * MOST_FOLLOWED)
+        self.is_followed, self.befores = arena.ints(chords), arena.ints(chords)
         self.masses, self.ages_s = arena.doubles(2 * chords), arena.doubles(2 * chords)
         self.stretches, self.variances = arena.doubles(2 * chords), arena.doubles(2 * chords)
 
-    def init(self) -> None:
-        self.pour(1, 1.0, 0.0, 0.0, FIRST_SPREAD**2)
+    def restart(self, chord: int, age_s: float, stretch: float) -> None:
+        """Forget all else, and believe that this chord is being held. [audio-thread]"""
+        self.drop_under(math.inf)
+        self.likeliest = chord
+        self.follow(chord, chord - 1)
+        self.pour(2 * chord + 1, 1.0, age_s, stretch, FIRST_SPREAD**2)
 
     def mass(self, chord: int) -> float:
         return float(self.masses[2 * chord] + self.masses[2 * chord + 1])
 
     def mass_between(self, first: int, stop: int) -> float:
         result = 0.0
-        for chord in range(first, min(stop, self.stop)):
+        for chord in range(first, min(stop, len(self.befores))):
             result += self.mass(chord)
         return result
 
@@ -66,43 +96,50 @@ class ChordFilter(Struct):
         beginning = 2 * self.likeliest
         return beginning + int(self.masses[beginning + 1] > self.masses[beginning])
 
-    def speed(self) -> float:
-        """Return the players' tempo over the written one."""
-        return math.exp(-self.stretches[self.leader()])
+    def stretch(self) -> float:
+        return float(self.stretches[self.leader()])
 
     def update(self, chords: Chords, evidence: PitchEvidence) -> None:
         """Move on by one hop. [audio-thread]"""
-        self.centre(chords.count)
-        self.predict(chords)
+        count = self.count
+        for place in range(count):
+            self.grow_older(place, chords)
+        for place in range(count):
+            self.pass_on(place)
+        if self.likeliest > 0:
+            stretch, variance = self.stretch(), self.variances[self.leader()] + SURPRISE_SPREAD**2
+            for chord in range(
+                max(self.likeliest - SLIP_CHORDS, 1), min(self.likeliest + SLIP_CHORDS + 1, chords.count)
+            ):
+                if self.is_followed[chord] or self.follow(chord, chord - 1):
+                    self.pour(2 * chord, math.exp(SLIP_LOG_CHANCE), 0.0, stretch, variance)
         self.correct(chords, evidence)
 
-    def centre(self, count: int) -> None:
-        first, stop = max(self.likeliest - CHORDS_BEHIND, 0), min(self.likeliest + CHORDS_AHEAD, count)
-        self.masses[2 * self.first : 2 * first] = 0
-        self.masses[2 * stop : 2 * self.stop] = 0
-        self.first, self.stop = first, stop
+    def follow(self, chord: int, before: int) -> bool:
+        """Give a chord a place among the followed, if there is one."""
+        if not self.is_followed[chord] and self.count < MOST_FOLLOWED:
+            self.followed[self.count], self.is_followed[chord] = chord, 1
+            self.count += 1
+        self.befores[chord] = max(before, 0)
+        return bool(self.is_followed[chord])
 
-    def predict(self, chords: Chords) -> None:
-        masses, ages_s, stretches, variances = self.masses, self.ages_s, self.stretches, self.variances
-        leader = self.leader()
-        stretch, variance = stretches[leader], variances[leader] + SURPRISE_SPREAD**2
-        for chord in range(self.stop - 1, self.first - 1, -1):  # Backwards, so that nothing moves twice.
-            beginning, hold = 2 * chord, 2 * chord + 1
-            ages_s[beginning] += HOP_S
-            ages_s[hold] += HOP_S
-            if chord + 1 < self.stop:
-                self.leave(chord, chords)
-            settled = masses[beginning] * HOP_S / BEGINNING_S
-            masses[beginning] -= settled
-            self.pour(hold, settled, ages_s[beginning], stretches[beginning], variances[beginning])
-            self.pour(beginning, JUMP_CHANCE / (1 + abs(chord - self.likeliest)), 0.0, stretch, variance)
+    def grow_older(self, place: int, chords: Chords) -> None:
+        chord = self.followed[place]
+        beginning, hold = 2 * chord, 2 * chord + 1
+        self.ages_s[beginning] += HOP_S
+        self.ages_s[hold] += HOP_S
+        self.leave(place, chord, chords)
+        settled = self.masses[beginning] * HOP_S / BEGINNING_S
+        self.masses[beginning] -= settled
+        self.pour(hold, settled, self.ages_s[beginning], self.stretches[beginning], self.variances[beginning])
 
-    def leave(self, chord: int, chords: Chords) -> None:
-        """Pass on to the next chord the share of this one that ends now, with what its length says of the tempo."""
+    def leave(self, place: int, chord: int, chords: Chords) -> None:
+        """Set aside the share of a chord that ends now, with what its length says of the tempo."""
         hold = 2 * chord + 1
         age_s, stretch, variance, chance = self.ages_s[hold], self.stretches[hold], self.variances[hold], START_CHANCE
         if chord > 0:
             free_chance = FERMATA_CHANCE if chords.invites_fermata(chord) else FREE_CHANCE
+            free_chance = MARKED_FERMATA_CHANCE if self.course.has_fermata[chord] else free_chance
             expected_s = chords.length_s(chord) * math.exp(stretch)
             deviation = math.log(age_s / expected_s)
             doubt = variance + LENGTH_SPREAD**2 + (ONSET_JITTER_S / expected_s) ** 2
@@ -115,9 +152,17 @@ class ChordFilter(Struct):
             gain = in_time * variance / doubt
             stretch = min(max(stretch + gain * deviation, -MOST_STRETCH), MOST_STRETCH)
             variance += TEMPO_DRIFT**2 * expected_s + (1 - in_time) * SURPRISE_SPREAD**2 - gain * variance
-        leaving = chance * self.masses[hold]
+        leaving = chance * self.masses[hold] if len(self.course.after(chord)) else 0.0
         self.masses[hold] -= leaving
-        self.pour(hold + 1, leaving, 0.0, stretch, min(variance, FIRST_SPREAD**2))
+        self.leaving[3 * place], self.leaving[3 * place + 1] = leaving, stretch
+        self.leaving[3 * place + 2] = min(variance, FIRST_SPREAD**2)
+
+    def pass_on(self, place: int) -> None:
+        chord, mass = self.followed[place], self.leaving[3 * place]
+        for sequel in self.course.after(chord):
+            share = mass if chord == 0 or sequel == chord + 1 else OTHER_WAY_CHANCE * mass
+            if self.follow(sequel, chord if share > self.masses[2 * sequel] else self.befores[sequel]):
+                self.pour(2 * sequel, share, 0.0, self.leaving[3 * place + 1], self.leaving[3 * place + 2])
 
     def pour(self, state: int, mass: float, age_s: float, stretch: float, variance: float) -> None:
         self.masses[state] += mass
@@ -128,14 +173,25 @@ class ChordFilter(Struct):
 
     def correct(self, chords: Chords, evidence: PitchEvidence) -> None:
         masses, total, most = self.masses, 0.0, 0.0
-        for chord in range(self.first, self.stop):
-            beginning, held = chords.likelihoods(chord, evidence)
+        for chord in self.followed[: self.count]:
+            beginning, held = chords.likelihoods(chord, self.befores[chord], self.ages_s[2 * chord + 1], evidence)
             masses[2 * chord] *= beginning
             masses[2 * chord + 1] *= held
             total += self.mass(chord)
             if self.mass(chord) > most:
                 most, self.likeliest = self.mass(chord), chord
-        for state in range(2 * self.first, 2 * self.stop):
-            masses[state] /= total
-        if self.mass(0) < JUMP_CHANCE:  # The wait fits silence best, and would come back in a pause.
-            masses[1] = 0
+        for chord in self.followed[: self.count]:
+            masses[2 * chord] /= total
+            masses[2 * chord + 1] /= total
+        is_crowded = self.count == MOST_FOLLOWED
+        self.drop_under(math.exp(LEAST_LOG_MASS / 4 if is_crowded else LEAST_LOG_MASS))
+
+    def drop_under(self, least_mass: float) -> None:
+        kept = 0
+        for chord in self.followed[: self.count]:
+            if self.mass(chord) < least_mass:
+                self.masses[2 * chord] = self.masses[2 * chord + 1] = self.is_followed[chord] = 0
+            else:
+                self.followed[kept] = chord
+                kept += 1
+        self.count = kept

@@ -105,6 +105,7 @@ def _run_files(options: argparse.Namespace) -> None:
 
 def _run_live(options: argparse.Namespace) -> None:
     from sordino.rt.live.alignment import AlignmentRecorder
+    from sordino.rt.ui.terminal.following_panel import FollowingPanel
     from sordino.rt.ui.terminal.parts_panel import PartsPanel
 
     separation, target = _separation_of(options), options.target
@@ -125,7 +126,8 @@ def _run_live(options: argparse.Namespace) -> None:
         stack.enter_context(live)
         if options.alignment and separation.score:
             stack.enter_context(AlignmentRecorder(live, separation.score, options.alignment))
-        show_until_stopped(live, PartsPanel(live, separation))
+        score = separation.score if separation.is_followed else None
+        show_until_stopped(live, FollowingPanel(live, separation, score) if score else PartsPanel(live, separation))
         separation.remark_on_voices(live)
 
 

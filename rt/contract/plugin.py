@@ -188,3 +188,6 @@ class Judging(Plugin):
     @abstractmethod
     def conclude(self, state: Self, seconds: float) -> None:
         """Make remarks on a run that has lasted so long, and that `verify` has let pass."""
+
+    def check_change(self, name: str, value: float) -> None:
+        """Raise `UsageError` if a live parameter cannot take a value that lies within its range."""

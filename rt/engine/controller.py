@@ -22,7 +22,7 @@ from sordino.rt.compiled.native import HEAP
 from sordino.rt.contract.events import LOG_EVENTS
 from sordino.rt.contract.midi import CONTROL
 from sordino.rt.contract.parameters import Parameter, look_up
-from sordino.rt.contract.plugin import Plugin
+from sordino.rt.contract.plugin import Judging, Plugin
 from sordino.rt.engine.callback import COMMANDS, FIRST_SLOT_NS, Engine, Knob, KnobSet, acquired, load_engine, publish
 from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Fade, Plan
@@ -139,7 +139,15 @@ class Controller:
         """Change the parameter `plugin.parameter` from the next callback on. [thread-safe]"""
         with self._posting:
             state, parameter = self.resolve(path)
-            self._post_value(state, parameter, parameter.encode(path, value))
+            self._post_value(state, parameter, self.encode(path, value))
+
+    def encode(self, path: str, value: float) -> float:
+        """Check a value for a live parameter, and return it as it is stored."""
+        full_path, parameter = find_parameter(path, self.plan.graph)
+        encoded, (name, _, key) = parameter.encode(path, value), full_path.rpartition(".")
+        if name and isinstance(plugin := self.instance(name).plugin, Judging):
+            plugin.check_change(key, encoded)
+        return encoded
 
     def plan_for(self, graph: Graph, fades_from: Plan | None = None) -> Plan:
         """Prepare `graph` to take over, with the state of the plugin objects that are running now."""

@@ -78,7 +78,7 @@ class RunningGraph(ABC):
             if path in checked:
                 raise UsageError(f"{path} is set twice; keep one")
             self.get(path)  # A stream has no `mute`.
-            encoded = parameter.encode(path, value) if parameter.live else None
+            encoded = self.controller.encode(path, value) if parameter.live else None
             checked[path] = bool(encoded) if parameter.live and isinstance(parameter, Switch) else value
         return checked
 

@@ -1,5 +1,6 @@
 """The score follower: it listens to players, and sends the written notes as they reach them."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -8,25 +9,42 @@ from sordino.kernels.following.chords import (
     LEGATO_SHARE,
     MOST_MEMBERS,
     SILENT_FIT,
+    TOGETHER_S,
     UNPITCHED,
     Chords,
     contains,
     find_chords,
+    midi_pitch,
 )
-from sordino.kernels.following.cursor import Cursor
-from sordino.kernels.following.filter import ChordFilter
-from sordino.kernels.following.spectrum import HOP_S, BandMeter, PitchEvidence
-from sordino.kernels.jit import Arena, Doubles, Ints, Struct
+from sordino.kernels.following.place import SURE_S, Place
+from sordino.kernels.following.spectrum import BandMeter
+from sordino.kernels.jit import Arena, Doubles, Ints, Struct, kernel
 from sordino.kernels.units import PITCHES
+from sordino.rt.base.limits import MAX_BARS
 from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
+from sordino.rt.contract.parameters import number
 from sordino.rt.contract.plugin import Block, Plugin
+from sordino.rt.music.jumps import chord_jumps
+from sordino.rt.music.pitching import Pitching
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.mono import MonoHop
 
-PAUSE_S = 1.0  # For so long the chord may go unheard before the players count as stopped.
 LINGER_S = 0.04  # Players do not move quite together, so a note ends this long after the next chord starts.
 SHORTEST_NOTE_S = 0.01  # In an alignment, the length of a note that was skipped.
 MOST_BENDS_A_HOP = 64
+IN_TUNE_CENTS = 12  # Up to here no bend is sent for the tuning, and from twice this all of it.
+NO_BAR = -1
+LEAST_MISSED_S = 3.0  # Less is not worth a remark.
+
+
+@kernel
+def sent_pitch(place: Place, part: int, pitch: int) -> int:
+    return midi_pitch(pitch + place.chords.key + place.part_keys.shifts[part])
+
+
+@kernel
+def sent_cents(place: Place) -> int:
+    return round(place.cents * min(max(abs(place.cents) / IN_TUNE_CENTS - 1, 0.0), 1.0))
 
 
 class Notes(Struct):
@@ -34,6 +52,7 @@ class Notes(Struct):
 
     parts: Ints
     pitches: Ints
+    sent_pitches: Ints
     velocities: Ints
     is_drum: Ints
     written_ends_s: Doubles
@@ -48,6 +67,7 @@ class Notes(Struct):
         self.parts, self.pitches, self.velocities = arena.ints(count), arena.ints(count), arena.ints(count)
         self.is_drum, self.written_ends_s = arena.ints(count), arena.doubles(count)
         self.start_frames, self.end_frames, self.due_frames = arena.ints(count), arena.ints(count), arena.ints(count)
+        self.sent_pitches = arena.ints(count)
         self.sounding = arena.ints(2 * MOST_MEMBERS)  # One chord, and what lingers of the one before.
 
     def load(self, score: Score) -> None:
@@ -68,19 +88,25 @@ class Notes(Struct):
                     if self.pitches[other] == self.pitches[note] and self.parts[other] == self.parts[note]:
                         self.due_frames[note] = now_frame
 
+    def leave_all(self, now_frame: int) -> None:
+        for note in self.sounding[: self.sounding_count]:
+            self.due_frames[note] = now_frame
+
     def send_ends(self, block: Block, frame: int, now_frame: int) -> None:
         kept = 0
         for note in self.sounding[: self.sounding_count]:
             if 0 < self.due_frames[note] <= now_frame:
-                block.send_event(frame, NOTE_END, self.pitches[note], 0, self.parts[note])
+                block.send_event(frame, NOTE_END, self.sent_pitches[note], 0, self.parts[note])
                 self.end_frames[note] = self.end_frames[note] or now_frame
             else:
                 self.sounding[kept] = note
                 kept += 1
         self.sounding_count = kept
 
-    def send_starts(self, block: Block, frame: int, now_frame: int, chord: int, chords: Chords) -> None:
-        """Start what `chord` holds and is not yet sounding."""
+    def send_starts(self, block: Block, frame: int, now_frame: int, place: Place) -> None:
+        """Start what the cursor's chord holds and is not yet sounding."""
+        chord, chords, cents = place.cursor.chord, place.chords, sent_cents(place)
+        self.end_frames[self.reached : chords.first_notes[chord + 1]] = 0
         self.start_frames[self.reached : chords.first_notes[chord + 1]] = now_frame
         self.reached = max(self.reached, chords.first_notes[chord + 1])
         for member in chords.members(chord):
@@ -89,7 +115,10 @@ class Notes(Struct):
                 if note >= chords.first_notes[chord]:
                     block.send_event(frame, DRUM_HIT, self.pitches[note], self.velocities[note], self.parts[note])
             elif not contains(self.sounding[: self.sounding_count], note):
-                block.send_event(frame, NOTE_START, self.pitches[note], self.velocities[note], self.parts[note])
+                pitch = self.sent_pitches[note] = sent_pitch(place, self.parts[note], self.pitches[note])
+                block.send_event(frame, NOTE_START, pitch, self.velocities[note], self.parts[note])
+                if cents:
+                    block.send_event(frame, NOTE_BEND, pitch, cents, self.parts[note])
                 self.sounding[self.sounding_count], self.due_frames[note] = note, 0
                 self.sounding_count += 1
 
@@ -114,12 +143,17 @@ class Bends(Struct):
         self.times_s[:], self.firsts[:] = bends["time_s"], np.searchsorted(bends["time_s"], chord_starts_s)
         self.parts[:], self.pitches[:], self.cents[:] = bends["part"], bends["pitch"], bends["cents"]
 
-    def send(self, block: Block, frame: int, chord: int, position_s: float) -> None:
+    def send(self, block: Block, frame: int, place: Place, chord: int, position_s: float) -> None:
         for bend in range(self.sent, min(self.sent + MOST_BENDS_A_HOP, self.firsts[chord + 1])):
             if self.times_s[bend] > position_s:
                 break
-            block.send_event(frame, NOTE_BEND, self.pitches[bend], self.cents[bend], self.parts[bend])
+            pitch = sent_pitch(place, self.parts[bend], self.pitches[bend])
+            block.send_event(frame, NOTE_BEND, pitch, self.cents[bend] + sent_cents(place), self.parts[bend])
             self.sent += 1
+
+
+def bar_parameter() -> Any:
+    return number(NO_BAR, NO_BAR, MAX_BARS, "", "when following: wait for the players at this printed bar")
 
 
 class Follower(Plugin):
@@ -128,21 +162,27 @@ class Follower(Plugin):
     audio_outputs = ()
     sends_events = True
 
-    position_s: float  # In the score's time.
-    is_playing: bool  # False before the first note, in a long pause and after the end.
+    bar: float = bar_parameter()
 
+    position_s: float  # In the score's time. While it is lost, where it was last.
+    take_start_s: float  # Where the players last started, or were found.
+    is_playing: bool  # False before the first note, in a long pause, while lost and after the end.
+    is_lost: bool
+
+    part_count: int
     note_count: int
     bend_count: int
+    bar_count: int
     chord_count: int
     member_count: int
+    sequel_count: int
+    bar_numbers: Ints  # In rising order.
+    bar_chords: Ints
     heard_frames: int
-    unheard_s: float
+    sure_notes: int  # How many notes had been reached when a take was last sure.
     hop: MonoHop
     meter: BandMeter
-    evidence: PitchEvidence
-    chords: Chords
-    belief: ChordFilter
-    cursor: Cursor
+    place: Place
     notes: Notes
     bends: Bends
 
@@ -151,8 +191,11 @@ class Follower(Plugin):
         notes = score.notes
         pitches = np.where(notes["is_drum"], UNPITCHED, notes["pitch"].clip(0, PITCHES - 1))
         self._score, self._table = score, find_chords(notes["start_s"].copy(), notes["end_s"], pitches)
-        self.note_count, self.bend_count = len(notes), len(score.bends)
+        self.part_count, self.note_count, self.bend_count = max(len(score.parts), 1), len(notes), len(score.bends)
         self.chord_count, self.member_count = len(self._table.starts_s) - 1, len(self._table.notes)
+        steps = np.arange(self.chord_count - 1)[:, None] + np.array([0, 1])
+        self._ways = np.unique(np.vstack([steps, chord_jumps(score, self._table.starts_s)]), axis=0)
+        self.sequel_count, self.bar_count = max(len(self._ways), 1), len(np.unique(score.bar_numbers))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._score,)
@@ -160,22 +203,29 @@ class Follower(Plugin):
     def layout(self, arena: Arena) -> None:
         self.meter.layout(arena, self.rate_hz)
         self.hop.layout(arena, self.channels, self.meter.hop_frames, self.rate_hz)
-        self.evidence.layout(arena, len(self.meter.magnitudes))
-        self.chords.layout(arena, self.chord_count, self.member_count, len(self.meter.magnitudes))
-        self.belief.layout(arena, self.chord_count)
+        bands = len(self.meter.magnitudes)
+        self.place.layout(arena, bands, self.chord_count, self.member_count, self.sequel_count, self.part_count)
         self.notes.layout(arena, self.note_count)
         self.bends.layout(arena, self.bend_count, self.chord_count)
+        self.bar_numbers, self.bar_chords = arena.ints(self.bar_count), arena.ints(self.bar_count)
 
     def load(self, state: Self) -> None:
-        state.chords.load(self._table)
-        state.notes.load(self._score)
-        state.bends.load(self._score, self._table.starts_s)
+        score, table, course, part_keys = self._score, self._table, state.place.belief.course, state.place.part_keys
+        state.place.chords.load(table)
+        state.notes.load(score)
+        state.bends.load(score, table.starts_s)
+        course.first_sequels[:] = np.searchsorted(self._ways[:, 0], np.arange(self.chord_count + 1))
+        course.sequels[: len(self._ways)] = self._ways[:, 1]
+        course.has_fermata[np.searchsorted(table.starts_s[1:-1], score.fermatas_s + TOGETHER_S)] = 1
+        part_keys.parts[:], part_keys.written[:] = score.notes["part"][table.notes], table.pitches
+        part_keys.is_fixed[list(score.fixed_parts)] = 1
+        state.bar_numbers[:], first_passes = np.unique(score.bar_numbers, return_index=True)
+        chords = 1 + np.searchsorted(table.starts_s[1:-1], score.bar_starts_s[first_passes] - TOGETHER_S)
+        state.bar_chords[:] = np.minimum(chords, self.chord_count - 1)
 
     def init(self) -> None:
         self.meter.init(self.rate_hz)
-        self.evidence.init()
-        self.chords.init(self.evidence)
-        self.belief.init()
+        self.place.init()
 
     def process(self, block: Block) -> None:
         done = 0
@@ -187,44 +237,74 @@ class Follower(Plugin):
 
     def follow(self, block: Block, frame: int) -> None:
         """Analyse the hop that ends with this frame of the block, and send what it changes."""
-        cursor, chords, notes, last_chord = self.cursor, self.chords, self.notes, self.cursor.chord
-        self.meter.measure(self.hop.samples)
-        self.evidence.update(self.meter.magnitudes)
-        self.belief.update(chords, self.evidence)
-        cursor.update(self.belief, chords)
-        chord, now_frame = cursor.chord, self.heard_frames - 1
-        is_heard = chord != last_chord or chords.fit(chord, self.evidence) > SILENT_FIT
-        self.unheard_s = 0.0 if is_heard else self.unheard_s + HOP_S
-        self.position_s, self.is_playing = cursor.position_s, chord > 0 and self.unheard_s < PAUSE_S
+        place, notes, now_frame = self.place, self.notes, self.heard_frames - 1
+        last_chord, last_takes = place.chord(), place.takes
+        self.listen()
+        chord = place.chord()
+        self.position_s, self.is_playing, self.is_lost = place.cursor.position_s, place.is_playing(), place.is_lost()
 
-        if chord == last_chord:
+        is_new_take = place.takes != last_takes
+        if is_new_take or chord == 0:
+            notes.leave_all(now_frame)
+        elif chord == last_chord:
             self.release_before_rests(now_frame)
-            notes.send_ends(block, frame, now_frame)
-        else:
-            self.bends.send(block, frame, last_chord, chords.starts_s[last_chord + 1])
-            self.bends.sent = self.bends.firsts[chord]
-            notes.leave_for(chord, chords, now_frame, int(LINGER_S * self.rate_hz))
-            notes.send_ends(block, frame, now_frame)
-            notes.send_starts(block, frame, now_frame, chord, chords)
-        self.bends.send(block, frame, chord, self.position_s)
+        elif last_chord > 0:
+            self.bends.send(block, frame, place, last_chord, place.chords.starts_s[last_chord + 1])
+            notes.leave_for(chord, place.chords, now_frame, int(LINGER_S * self.rate_hz))
+        notes.send_ends(block, frame, now_frame)
+        if chord > 0:
+            if is_new_take:
+                notes.reached, self.take_start_s = self.sure_notes, self.position_s
+            if is_new_take or chord != last_chord:
+                self.bends.sent = self.bends.firsts[chord]
+                notes.send_starts(block, frame, now_frame, place)
+            self.bends.send(block, frame, place, chord, self.position_s)
+            if place.take_s > SURE_S:
+                self.sure_notes = notes.reached
+
+    def listen(self) -> None:
+        place, meter = self.place, self.meter
+        if self.bar > NO_BAR:  # Like a button, so that no preset holds it.
+            bar = int(np.searchsorted(self.bar_numbers, int(self.bar)))
+            place.wait_at(self.bar_chords[min(bar, self.bar_count - 1)])
+            self.bar = NO_BAR
+        meter.measure(self.hop.samples)
+        place.evidence.update(meter.magnitudes)
+        if place.search.hops == 1:
+            place.tuner.hear(meter.spectrum, self.rate_hz / meter.fft.size, place.evidence.level)
+        place.update()
 
     def release_before_rests(self, now_frame: int) -> None:
         """Set an end for the notes whose written time is up, if the ear agrees: no onset will come to end them."""
-        chords, notes = self.chords, self.notes
-        for member in chords.members(self.cursor.chord):
-            note, is_heard = chords.notes[member], self.evidence.sounding[chords.pitches[member]] > SILENT_FIT
+        place, chords, notes = self.place, self.place.chords, self.notes
+        for member in chords.members(place.cursor.chord):
+            note = chords.notes[member]
+            is_heard = place.evidence.sounding[notes.sent_pitches[note]] > SILENT_FIT
             has_stopped = not self.is_playing or (chords.shares[member] < LEGATO_SHARE and not is_heard)
             if has_stopped and self.position_s >= notes.written_ends_s[note]:
                 notes.due_frames[note] = now_frame
 
+    def pitching(self) -> Pitching:
+        """Return the tuning and the transpositions that have been heard so far. [main-thread]"""
+        place = self.place
+        return Pitching.of(place.sure_cents, (place.usual_key() + place.part_keys.shifts).tolist())
+
+    def findings(self, parts: Sequence[str]) -> list[str]:
+        """Return a sentence for each way in which what was heard departs from the score. [main-thread]"""
+        place, found = self.place, self.pitching().findings(parts)
+        if place.missed_s > LEAST_MISSED_S:
+            share = place.missed_s / (place.missed_s + place.followed_s)
+            found.append(f"about {share:.0%} of the sound was not found in the score, and is left in the residual")
+        return found
+
     def alignment(self, score: Score) -> Score:
-        """Return `score`, which this follower was made with, at the times when each note was first reached.
+        """Return `score`, which this follower was made with, as it sounded when each note was first reached.
 
         A skipped note lies at the jump over it, and one never reached at the end of the audio. [main-thread]
         """
-        state, notes = self.notes, score.notes.copy()
+        state, notes = self.notes, self.pitching().sounding(score).notes
         start_frames, end_frames = state.start_frames.copy(), state.end_frames.copy()
-        start_frames[state.reached :] = self.heard_frames
+        start_frames[state.reached :] = end_frames[state.reached :] = self.heard_frames
         sounding = state.sounding[: state.sounding_count]
         end_frames[sounding[end_frames[sounding] == 0]] = self.heard_frames
         notes["start_s"] = start_frames / self.rate_hz

@@ -19,7 +19,7 @@ from sordino.rt.contract.parameters import choice, number, python_only, switch
 from sordino.rt.contract.plugin import Block, Judging, Plugin
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.score import Score, parse_transpositions
-from sordino.rt.plugins.follower import Follower
+from sordino.rt.plugins.follower import NO_BAR, Follower, bar_parameter
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, MidiNotes, parse_parts
 from sordino.rt.plugins.remix import RESIDUAL, Mixing
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
@@ -69,6 +69,7 @@ class Separate(Mixing, Judging):
     transpose_parts: str = python_only("", _as_given, "PART=N,...", "shift these parts by semitones, too")
     start: int = choice("auto", (*STARTS, "auto"), "when the score starts; auto is sound live, and otherwise now")
     go: float = switch("start a score that waits for a key or a sound")
+    bar: float = bar_parameter()
     latency_ms: float = number(12, 3, 1000, "ms", "the most delay that it may add", live=False)
 
     part_count: int
@@ -111,6 +112,7 @@ class Separate(Mixing, Judging):
             raise UsageError(f"parts need distinct names, other than {RESIDUAL!r}")
         self.fitted_score = score and self._fitted(score)
         self.source, self._sender = self._source_of_notes()
+        self.check_change("bar", self.bar)
         self.advice = self._advice()
         self.follows_transport = self.settings["start"] == "transport"
         if self._sender:
@@ -157,6 +159,14 @@ class Separate(Mixing, Judging):
             else Advice()
         )
 
+    def check_change(self, name: str, value: float) -> None:
+        if name == "bar" and value != NO_BAR:
+            if not (self.fitted_score and self.follow):
+                raise UsageError("separate.bar is for a score that is followed; add --follow or follow=on")
+            if value % 1:
+                raise UsageError(f"separate.bar must be a whole number, not {value:g}")
+            self.fitted_score.start_of_bar_s(int(value))
+
     def verify(self, state: Self) -> None:
         if self.source in (PLAYER, PORT):
             require_fit(state.separator, self.advice)
@@ -166,6 +176,8 @@ class Separate(Mixing, Judging):
             return
         if self.source != FOLLOWER:
             require_fit(state.separator, self.advice, has_ended=True)
+        else:
+            remark(*state.follower.findings(self.stems[:-1]))
         remark_on_dropped(state.separator)
         if state.separator.judge.heard_s == 0 and seconds > UNMET_S:
             remark("no note met any sound, so all is in the residual; check the MIDI and where it starts")
@@ -232,6 +244,8 @@ class Separate(Mixing, Judging):
                 self.player.go, self.go = 1.0, 0.0  # Like a button, so that no preset holds it.
             self.player.process(block)
         elif self.source == FOLLOWER:
+            if self.bar > NO_BAR:
+                self.follower.bar, self.bar = self.bar, NO_BAR
             self.follower.process(block)
         elif self.source == PORT:
             self.port.process(block)
@@ -274,8 +288,8 @@ def remark_on_fit(separator: Separator, parts: Sequence[str], is_followed: bool)
     judge = separator.judge
     if high := ", ".join(name for part, name in enumerate(parts) if judge.is_octave_high(part)):
         remark(f"{high}: heard an octave below the notes; unless another player doubles them, lower them in the MIDI")
-    remedy = "check that the score is this piece's" if is_followed else "follow the written score (--follow, follow=on)"
-    if judge.drift_s:
+    remedy = "follow the written score (--follow, follow=on)"
+    if judge.drift_s and not is_followed:  # Whoever follows knows better where the score was lost.
         minutes, seconds = divmod(round(judge.drift_s), 60)
         remark(f"the notes stop fitting the audio at {minutes}:{seconds:02}, so later parts are unreliable; {remedy}")
     elif judge.is_in_doubt() and is_followed:

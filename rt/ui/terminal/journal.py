@@ -12,15 +12,15 @@ class Journal:
     def __init__(self, live: Live, state: Callable[[], str]) -> None:
         """`state` returns what the verb is doing, if it has anything to say."""
         self._live, self._state = live, state
-        self._told: dict[str, str] = {}
+        self._told: list[str] = []
         self._dropouts, self._quiet_until_s = 0, 0.0
 
     def news(self) -> list[str]:
         """Return the lines that are new since the last call."""
-        now = {"verb": self._state()}
+        now = self._state().splitlines()
         if device := self._live.virtual_mic:
-            now["listeners"] = f"listening: {', '.join(device.listeners) or 'nobody'}"
-        lines = [line for topic, line in now.items() if line and line != self._told.get(topic)]
+            now.append(f"listening: {', '.join(device.listeners) or 'nobody'}")
+        lines = [line for line in now if line not in self._told]
         self._told = now
         statistics, now_s = self._live.statistics, time.monotonic()
         if statistics.xruns > self._dropouts and now_s > self._quiet_until_s:

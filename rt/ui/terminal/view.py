@@ -49,7 +49,7 @@ class Panel:
         return []
 
     def state(self) -> str:
-        """Return a line that changes seldom. Where there is no terminal, it is printed whenever it has."""
+        """Return lines that change seldom. Where there is no terminal, each is printed whenever it has."""
         return ""
 
 
