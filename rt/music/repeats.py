@@ -14,6 +14,7 @@ class Signs:
     """Those of one printed bar."""
 
     number: int = 0
+    opens_movement: bool = False
     opens_repeat: bool = False
     times: int = 0  # How often the passage that this bar closes is played; 0 without a repeat sign.
     ending: frozenset[int] = frozenset()  # The passes that take the ending that starts here.
@@ -45,13 +46,18 @@ def _endings(bars: Sequence[Signs]) -> dict[int, range]:
 
 
 def _outer_repeat(bars: Sequence[Signs], endings: dict[int, range]) -> int | None:
-    """Return the bar whose repeat sign encloses other repeats: the first with no partner but the start of the piece."""
+    """Return the bar whose repeat sign encloses other repeats: one with a count and no partner but the piece's start.
+
+    Without a count, it is far more often a sign whose partner was left out.
+    """
     first_sign = next((index for index, bar in enumerate(bars) if bar.opens_repeat or bar.times), 0)
     if first_sign == 0 or not bars[first_sign].opens_repeat:
         return None
     in_endings, is_open = {index for ending in endings.values() for index in ending}, False
     for index, bar in enumerate(bars):
-        if bar.times and not (is_open or bar.opens_repeat or index in in_endings):
+        if index and bar.opens_movement:
+            break
+        if bar.times > 2 and not (is_open or bar.opens_repeat or index in in_endings):
             return index
         is_open = (is_open or bar.opens_repeat) and not bar.times
     return None
@@ -92,7 +98,7 @@ def _walk(bars: Sequence[Signs], endings: dict[int, range]) -> Iterator[int | No
             following = target
         elif bar.marks.keys() & {DA_CAPO, DAL_SEGNO} and index not in jumps_taken:
             jumps_taken.add(jumped_from := index)
-            following = _segno_for(bars, index) if DAL_SEGNO in bar.marks else 0
+            following = _segno_for(bars, index) if DAL_SEGNO in bar.marks else _top_for(bars, index)
         ends_set = is_in_ending and following == ending.stop and following not in endings
         if bar.times or ends_set or following != index + 1 or index == jumped_from:
             start, passes = following, 1
@@ -108,6 +114,10 @@ def _way_out(bars: Sequence[Signs], index: int, jumped_from: int) -> int | None:
         codas = (coda for coda in range(jumped_from + 1, len(bars)) if CODA in bars[coda].marks)
         return next(codas, jumped_from + 1 if TO_CODA in marks else None)
     return None
+
+
+def _top_for(bars: Sequence[Signs], index: int) -> int:
+    return next((top for top in range(index, 0, -1) if bars[top].opens_movement), 0)
 
 
 def _segno_for(bars: Sequence[Signs], index: int) -> int:

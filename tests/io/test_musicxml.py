@@ -20,6 +20,9 @@ SIGNS = {
     ":|": '<barline><repeat direction="backward"/></barline>',
     ":|3": '<barline><repeat direction="backward" times="3"/></barline>',
     "]": '<barline><ending number="1" type="stop"/></barline>',
+    "||": "<barline><bar-style>light-light</bar-style></barline>",
+    "|]": "<barline><bar-style>light-heavy</bar-style></barline>",
+    "metre": "<attributes><time><beats>1</beats><beat-type>4</beat-type></time></attributes>",
     "dacapo": '<sound dacapo="yes"/>',
     "sign": "<direction><direction-type><segno/></direction-type></direction>",
     "cross": "<direction><direction-type><coda/></direction-type></direction>",
@@ -79,13 +82,25 @@ def spans(score):
     [
         ("x, x :|, x", "12123"),
         ("x :|, x :|3", "11222"),
-        ("x, |: x :|, x :|, x", "122312234"),
+        ("x, |: x :|, x :|, x", "122334"),
+        ("x, |: x :|, x :|3, x", "1223122312234"),
+        ("x, x ] :|, [2 x ]", "1213"),
+        ("x, [1 x, x ] :|, [2 x ]", "12314"),
+        ("x |], metre x, x :|", "12323"),
+        ("x, metre x, x :|", "123123"),
+        ("x |], metre x Fine |], metre x D.C._al_Fine", "1232"),
+        ("x, metre x Fine, x D.C._al_Fine", "12312"),
+        ("x |], Trio x :|, x Menuetto_da_capo", "12231"),
+        ("x :|, Menuet_II x Menuet_I_da_capo, x :|, Coda x", "11232314"),
+        ("x, metre x :|, Trio x D.C., metre x", "1212324"),
+        ("x ||, Trio x D.C. ||, Trio_II x D.C.", "12131"),
         ("|: x, [1 x ] :|, [2 x ], x :|", "121344"),
         ("x, [12 x ], x :|, [3 x ]", "12312314"),
         ("x, [1 x ] :|, [2 x ] :|, [3 x", "121314"),
         ("x, [1 x ] :|, [2 |: x ], x :|", "1213434"),
         ("x :|, x Fine, x :| dacapo", "11232312"),
-        ("x Fine, x D.C._al_Fine, x :|", "12133"),
+        ("x Fine, x D.C._al_Fine ||, x :|", "12133"),
+        ("|: x ||, Minore x :|", "1212"),
         ("x, [1 x ] :|, [2 x ] Fine, x Da_Capo", "1213413"),
         ("x, sign x To_Coda, x D.S._al_Coda, cross x", "12324"),
         ("x cross, x D.C., cross x", "1213"),
@@ -128,6 +143,21 @@ def test_a_pick_up_and_a_split_bar_have_their_printed_numbers(read):
     assert score.bar_numbers.tolist() == [0, 1, 0, 1, 1, 2]
     assert spans(score.fitted(from_bar=2)) == [(0, 2, 65), (0, 2, 48)]
     assert spans(score.fitted(from_bar=1))[0] == (0, 1.5, 62)
+
+
+def test_a_movement_that_counts_its_bars_anew_repeats_from_its_own_pick_up(read):
+    labels = ['number="1"', 'number="2"', 'number="X1" implicit="yes"', 'number="1"']
+    assert read(document(labels, a=bars_of("x, x, x, x :|"))).bar_numbers.tolist() == [1, 2, 0, 1, 0, 1]
+
+
+def test_a_direction_between_the_notes_of_a_chord_leaves_it_whole(read):
+    bar = note() + SIGNS["sign"] + note("E4", 1, "<chord/>") + '<sound tempo="60"/>' + note("G4", 1, "<chord/>")
+    assert spans(read(document(a=[bar + note()]))) == [(0, 0.5, 60), (0, 0.5, 64), (0, 0.5, 67), (0.5, 1.5, 60)]
+
+
+def test_one_staff_of_a_part_can_transpose(read):
+    shift = '<attributes><transpose number="2"><chromatic>-2</chromatic></transpose></attributes>'
+    assert read(document(a=[shift + note() + note(more="<staff>2</staff>")])).notes["pitch"].tolist() == [60, 58]
 
 
 def test_pitches_are_those_that_sound(read):

@@ -14,6 +14,7 @@ from sordino.kernels.units import PITCHES
 from sordino.rt.base.errors import Malformed
 
 SNARE_DRUM = 38  # For percussion that names no General MIDI key.
+ALL_STAVES = ""
 
 
 class Written(NamedTuple):
@@ -72,7 +73,8 @@ class _PartReader:
     def __init__(self, listing: Element, part: int) -> None:
         self._part, self._parser = part, PartParser()
         self._parser.lastDivisions = 1
-        self._semitones, self._metre = 0.0, 4.0
+        self._metre = 4.0
+        self._semitones = {ALL_STAVES: 0.0}  # By the staff's number.
         self._drum_keys = {each.get("id"): each.findtext("midi-unpitched") for each in listing.iter("midi-instrument")}
 
     def read(self, measure: Element, bar: Bar) -> None:
@@ -107,27 +109,34 @@ class _PartReader:
 
     def _prepare(self, measure: Element) -> dict[Element, float]:
         """Return the transposition of each note, and leave in `measure` what music21 is to read."""
-        semitones, kept = {}, []
+        semitones, kept = {}, list[Element]()
+        chord_end = 0
         for element in measure:
             for amount in (*element.iter("duration"), *element.iter("divisions")):
                 if not 0 <= float(amount.text or "") < math.inf:
                     raise ValueError(f"the {amount.tag} is {amount.text}")
             if element.tag == "note":
-                element.attrib, semitones[element] = {}, self._semitones
+                staff = element.findtext("staff", "1").strip()
+                element.attrib, semitones[element] = {}, self._semitones.get(staff, self._semitones[ALL_STAVES])
+                element[:] = [child for child in element if child.tag != "staff"]
                 if element.find("pitch/alter") is not None:  # Only without it does the printed sign count.
                     element[:] = [child for child in element if child.tag != "accidental"]
             elif element.tag == "attributes":
                 self._take_attributes(element)
             elif element.tag == "direction":
                 element = _tempo_of(element)
-            if element.tag != "barline":
-                kept.append(element)
+            if element.tag != "barline":  # music21 would end a chord at a direction between its notes.
+                place = chord_end if element.find("chord") is not None else len(kept)
+                kept.insert(place, element)
+                chord_end = place + 1 if element.tag == "note" else chord_end
         measure[:] = kept
         return semitones
 
     def _take_attributes(self, attributes: Element) -> None:
         for shift in attributes.iterfind("transpose"):
-            self._semitones = float(shift.findtext("chromatic") or 0) + 12 * int(shift.findtext("octave-change") or 0)
+            semitones = float(shift.findtext("chromatic") or 0) + 12 * int(shift.findtext("octave-change") or 0)
+            staff = shift.get("number", ALL_STAVES)
+            self._semitones = (self._semitones if staff else {}) | {staff: semitones}
         for time in attributes.iterfind("time"):
             pairs = zip(time.iterfind("beats"), time.iterfind("beat-type"), strict=False)
             quarters = (

@@ -29,7 +29,7 @@ KEPT = {
         "attributes": "divisions time transpose",
         "time": "beats beat-type",
         "transpose": "chromatic octave-change",
-        "note": "grace cue chord pitch unpitched rest duration tie accidental instrument notations",
+        "note": "grace cue chord pitch unpitched rest duration tie accidental instrument staff notations",
         "pitch": "step alter octave",
         "notations": "fermata tied",
         "backup": "duration",
@@ -37,7 +37,7 @@ KEPT = {
         "direction": "direction-type sound",
         "direction-type": "words segno coda metronome",
         "metronome": "beat-unit beat-unit-dot per-minute",
-        "barline": "repeat ending segno coda",
+        "barline": "bar-style repeat ending segno coda",
     }.items()
 }
 
