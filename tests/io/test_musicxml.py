@@ -160,6 +160,12 @@ def test_one_staff_of_a_part_can_transpose(read):
     assert read(document(a=[shift + note() + note(more="<staff>2</staff>")])).notes["pitch"].tolist() == [60, 58]
 
 
+@pytest.mark.parametrize(("overflow", "next_bar_s"), [("", 0.5), ("E4", 2.5)], ids=["rest", "cadenza"])
+def test_only_notes_lengthen_a_bar_that_another_part_fills(read, overflow, next_bar_s):
+    score = read(document(a=bars_of("metre x, x"), b=[SIGNS["metre"] + note() + note(overflow, 4), note()]))
+    assert score.bar_starts_s.tolist() == [0, next_bar_s]
+
+
 def test_pitches_are_those_that_sound(read):
     shift = "<attributes><transpose><chromatic>{}</chromatic><octave-change>{}</octave-change></transpose></attributes>"
     quarter_sharp = note().replace("</step>", "</step><alter>0.5</alter>")
@@ -243,6 +249,10 @@ BAD_FILES = {
     "has no notes": lambda: document(a=[note("")]),
     "damaged in bar '2'": lambda: document(a=[note(), note("H4")]),
     "duration is -6": lambda: document(a=[note("C4", -1)]),
+    "is empty; name another MusicXML": lambda: "",
+    "no duration": lambda: document(a=[note("C4", 0)]),
+    "divisions is 0": lambda: TUNE.replace("<divisions>6", "<divisions>0"),
+    "bars and signs": lambda: document(a=["<barline/>" * 4000] * 63),
     "no segno": lambda: document(a=bars_of("x D.S.")),
     "ending at bar 2": lambda: document(a=bars_of("x, [2 x ]")),
     "65 parts": lambda: document(**{f"p{part}": [note()] for part in range(65)}),

@@ -43,7 +43,7 @@ def read_score(path: str | os.PathLike[str]) -> Score:
     except OSError as error:
         raise SordinoError(f"{path}: cannot be read ({error.strerror}); name a MIDI file or a score") from error
     is_musicxml = data.startswith(MUSICXML_STARTS) or (
-        Path(path).suffix.lower() in MUSICXML_SUFFIXES and data[:4] not in (b"", b"MThd", b"RIFF")
+        Path(path).suffix.lower() in MUSICXML_SUFFIXES and data[:4] not in (b"MThd", b"RIFF")
     )
     kind, most_bytes = ("MusicXML", MAX_MUSICXML_BYTES) if is_musicxml else ("MIDI", MAX_MIDI_BYTES)
     try:

@@ -37,11 +37,15 @@ class Bar:
     played: float = 0.0  # The length of the longest part that has notes.
     rested: float = 0.0
     metre: float = 0.0
+    is_filled: bool = False  # Whether some part is exactly as long as the metre.
 
     @property
     def quarters(self) -> float:
-        """Programs write a whole bar's rest even in a pick-up, so notes count first."""
-        return self.played or self.rested or self.metre
+        """Programs write a whole bar's rest even in a pick-up, and a semibreve's in any metre, so notes count first."""
+        quarters = self.played or self.rested or self.metre
+        if self.is_filled and quarters > self.metre:
+            return max([self.metre, *(note.end for note in self.notes)])
+        return quarters
 
 
 def read_part(measures: Sequence[Element], listing: Element, part: int, bars: Sequence[Bar]) -> None:
@@ -105,17 +109,20 @@ class _PartReader:
         quarters = float(max(parser.stream.highestTime, parser.offsetMeasureNote))
         if len(bar.notes) > count:
             bar.played = max(bar.played, quarters)
+        bar.is_filled |= math.isclose(quarters, self._metre)
         bar.rested, bar.metre = max(bar.rested, quarters), max(bar.metre, self._metre)
 
     def _prepare(self, measure: Element) -> dict[Element, float]:
         """Return the transposition of each note, and leave in `measure` what music21 is to read."""
         semitones, kept = {}, list[Element]()
-        chord_end = 0
+        chord_end = 0  # After the latest note.
         for element in measure:
             for amount in (*element.iter("duration"), *element.iter("divisions")):
-                if not 0 <= float(amount.text or "") < math.inf:
+                if not (0 < (size := float(amount.text or "")) < math.inf or (size, amount.tag) == (0, "duration")):
                     raise ValueError(f"the {amount.tag} is {amount.text}")
             if element.tag == "note":
+                if element.find("duration") is None and element.find("grace") is None:
+                    raise ValueError("a note has no duration")
                 staff = element.findtext("staff", "1").strip()
                 element.attrib, semitones[element] = {}, self._semitones.get(staff, self._semitones[ALL_STAVES])
                 element[:] = [child for child in element if child.tag != "staff"]
@@ -126,7 +133,7 @@ class _PartReader:
             elif element.tag == "direction":
                 element = _tempo_of(element)
             if element.tag != "barline":  # music21 would end a chord at a direction between its notes.
-                place = chord_end if element.find("chord") is not None else len(kept)
+                place = chord_end if chord_end and element.find("chord") is not None else len(kept)
                 kept.insert(place, element)
                 chord_end = place + 1 if element.tag == "note" else chord_end
         measure[:] = kept

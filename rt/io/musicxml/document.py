@@ -12,6 +12,7 @@ from sordino.rt.base.limits import MAX_BAR_ELEMENTS, MAX_MUSICXML_BYTES, MAX_MUS
 CONTAINER = "META-INF/container.xml"
 MAX_DEPTH = 64
 _MUSIC = "attributes note backup forward direction sound barline"
+COSTLY = frozenset(f"{_MUSIC} measure part fermata tied metronome ending repeat".split())  # Each is slow to read.
 # The children that each element keeps. Engraving is left out: it is most of a file, and most of what is wrong in one.
 KEPT = {
     parent: frozenset(children.split())
@@ -44,6 +45,8 @@ KEPT = {
 
 def partwise_tree(data: bytes) -> Element:
     """Return the score in plain or compressed MusicXML, as parts that hold measures."""
+    if not data:
+        raise Malformed("is empty")
     root = _parse(_unpacked(data) if data.startswith(b"PK") else data)
     if root.tag == "opus":
         raise Malformed("is an opus, which only lists other files")
@@ -112,13 +115,13 @@ class _Pruner:
         is_kept = not self._open or tag in KEPT.get(self._open[-1], ())
         self._open.append(tag if is_kept else "")
         self._elements += 1
-        self._notes += tag in ("note", "measure", "part", "direction", "sound")
+        self._notes += tag in COSTLY
         if len(self._open) > MAX_DEPTH:
             raise Malformed(f"nests XML elements over {MAX_DEPTH} deep")
         if self._elements > MAX_MUSICXML_ELEMENTS:
             raise Malformed(f"has more than {MAX_MUSICXML_ELEMENTS} XML elements")
         if self._notes > MAX_WRITTEN_NOTES:
-            raise Malformed(f"has more than {MAX_WRITTEN_NOTES} notes, rests, bars and directions")
+            raise Malformed(f"has more than {MAX_WRITTEN_NOTES} notes, rests, bars and signs")
         if is_kept:
             self.tree.start(tag, attributes)
 
