@@ -7,6 +7,8 @@ import soundfile
 from helpers import ROOT
 from made_up_words import say, spaced
 
+from sordino.rt.demo.quartet import PLAYERS
+
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 BLOCKS = [
     (page, kind, block)
@@ -44,5 +46,19 @@ def _with_spoken_words(request):
     )
 
 
+def _with_a_printed_score(request):
+    """The demo's quartet, from bar 9 on."""
+    from music21 import note, stream
+
+    score = stream.Score()
+    for name, player in PLAYERS.items():
+        part = stream.Part([note.Rest(quarterLength=32)])
+        part.partName = name
+        for pitch, _, beats in (written.partition(":") for written in player.line.split()):
+            part.append(note.Note(int(pitch), quarterLength=float(beats or 1)))
+        score.insert(0, part)
+    score.write("mxl", Path("quartet.mxl").absolute())
+
+
 # Each is called in the examples' folder, with pytest's `request`, before any example of its page runs.
-SCENES = {"words.md": _with_spoken_words}
+SCENES = {"scores.md": _with_a_printed_score, "words.md": _with_spoken_words}
