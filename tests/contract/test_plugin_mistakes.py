@@ -132,7 +132,7 @@ def test_a_refused_line_comes_with_its_cure(first_sample, statement, cure):
         ("latency_frames = 3", "in layout"),
         ("audio_inputs = ()", "has no audio_inputs"),
         ('audio_inputs = ("in")', '("in",)'),
-        ('audio_inputs = ("in", "side")', "sordino.Graph"),
+        ('audio_inputs = ("in", "other")', "sordino.Graph"),
         ("loud = switch(True)", "starts off"),
         ("order = choice(2, [2, 4])", "names in quotes"),
         ("depth: float = 0.0", "number(default"),

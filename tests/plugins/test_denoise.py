@@ -145,7 +145,7 @@ def test_the_stereo_image_holds_still():
 @pytest.mark.parametrize("tracker", BOTH)
 def test_the_reduction_changes_without_a_click(tracker):
     hum = 0.1 * np.sin(2 * np.pi * 1000 * np.arange(3 * RATE) / RATE) + noise(3 * RATE, level=1e-4)
-    stream = Chain(Denoise(tracker=tracker, reduce_db=0)).open(RATE)
+    stream = Chain(Denoise(tracker=tracker, music="remove" if tracker == "auto" else "keep", reduce_db=0)).open(RATE)
     first = stream.process(hum[:100_000])
     stream.set("denoise.reduce_db", 24)
     output = np.concatenate([first, stream.process(hum[100_000:])])

@@ -139,7 +139,7 @@ def test_kept_and_removed_sum_to_the_input(rule):
 
 def test_switching_to_what_is_removed_does_not_click():
     hum = 0.1 * np.sin(2 * np.pi * 1000 * np.arange(3 * RATE) / RATE) + noise(3 * RATE, level=1e-4)
-    stream = Chain(Denoise()).open(RATE)
+    stream = Chain(Denoise(music="remove")).open(RATE)
     first = stream.process(hum[:100_000])
     stream.set("denoise.removed", True)
     output = np.concatenate([first, stream.process(hum[100_000:])])
