@@ -32,6 +32,7 @@ from .rt.graphs.graph import Graph as Graph
 from .rt.graphs.mapping import Mapping as Mapping
 from .rt.io.midi.reader import read_score as read_score
 from .rt.live.live import Live as Live
+from .rt.music.alignment import Alignment as Alignment
 from .rt.music.score import Score as Score
 from .rt.plugins.compressor import Compressor as Compressor
 from .rt.plugins.deesser import Deesser as Deesser
@@ -51,6 +52,7 @@ from .rt.plugins.transcribe import Transcribe as Transcribe
 from .rt.presets.reader import load_preset as load_preset
 from .rt.presets.writer import save_preset as save_preset
 from .rt.tasks.files import render_file as render_file
+from .rt.tasks.music.aligning.aligner import align as align
 from .rt.tasks.music.pitches import track_pitches as track_pitches
 from .rt.tasks.music.separation import separate as separate
 from .rt.tasks.music.transcription import transcribe as transcribe

@@ -156,7 +156,11 @@ def onset_errors_s(piece: Piece, onsets: Path) -> NDArray[np.float64]:
     graph.add(sordino.Follower(score), graph.input)
     stream = graph.open(RATE_HZ)
     stream.render(piece.mixture)
-    followed, errors_s = stream.state_of(sordino.Follower).alignment(score), []
+    return label_errors_s(score, stream.state_of(sordino.Follower).alignment(score), onsets)
+
+
+def label_errors_s(score: sordino.Score, followed: sordino.Score, onsets: Path) -> NDArray[np.float64]:
+    errors_s = []
     for label in csv.DictReader(onsets.read_text().splitlines()):
         part = score.parts.index(label["part"])
         written_s, heard_s = (notes["start_s"][notes["part"] == part] for notes in (score.notes, followed.notes))

@@ -27,7 +27,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add_audio_options(
         parser,
         target="a folder for the stems, or a file or - for a remix",
-        plot="draw the notes over each stem's spectrogram",
+        plot="draw the notes over each stem's spectrogram; with --follow --offline, also the bars against time",
     )
     add = parser.add_argument_group("the notes").add_argument
     add("--midi", "--score", type=path_argument, metavar="FILE", help="a MusicXML score, or MIDI with a track a part")

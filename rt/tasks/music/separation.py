@@ -22,9 +22,9 @@ from sordino.rt.engine.stream import Audio, Stream
 from sordino.rt.graphs.chain import Chain, Item
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.midi.reader import read_score
+from sordino.rt.music.alignment import Alignment
 from sordino.rt.music.note_network import hop_s_at
 from sordino.rt.music.score import BEND, NOTE, Score, key_of
-from sordino.rt.plugins.follower import Follower
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.pitch import LEAST_BEND_SEMITONES, VELOCITY, Pitch, require_rate
@@ -38,6 +38,7 @@ from sordino.rt.plugins.separate import (
     remark_on_fit,
     require_fit,
 )
+from sordino.rt.tasks.music.aligning.aligner import align_spool
 from sordino.rt.tasks.music.pitches import History, hear_late, in_pieces
 from sordino.rt.tasks.music.spool import Spool, open_spool, require_offline_length, within_offline_limit
 
@@ -47,6 +48,7 @@ NO_PITCH = "no pitch was heard, so all is in the residual"
 Progress = Callable[[int], None]  # Hears how many of the recording's frames are done.
 
 RING_S, DRUM_RING_S = 0.04, 0.1  # How long a note outlasts its end, and a drum its stroke.
+EARLY_S, HALL_S, FADE_S = 0.05, 0.8, 0.1  # A pause ends so long before a note, begins so long after one, and fades.
 PASSES = (False, 0.15), (True, 0.4), (False, 0.45)  # Whether each runs backwards, and its weight.
 
 
@@ -126,9 +128,9 @@ def separate(
 
     `audio` is shaped (frames,) or (frames, channels). With `follow`, `midi` is the written score and the players keep
     their own tempo; without it, notes that plainly do not fit raise `SordinoError`. `offline` looks at the whole
-    recording, and otherwise the live method looks at most `latency_ms` ahead. `on` gives parts a plugin or a
-    chain each, whose delay is removed. With a number of `voices` in place of `midi`, the parts are "voice1" and so
-    on, from high to low, by the pitches that are heard. `latency_ms` is 12 by default, and 72 for voices.
+    recording, and follows as `align` does. Otherwise the live method looks at most `latency_ms` ahead. `on` gives parts
+    a plugin or a chain each, whose delay is removed. With a number of `voices` in place of `midi`, the parts are
+    "voice1" and so on, from high to low, by the pitches that are heard. `latency_ms` is 12, or 72 for voices.
 
     >>> stems = separate(audio, 48_000, "quartet.mid")
     >>> play_along = audio - stems["violin"]
@@ -170,9 +172,8 @@ class Separator:
         self._separation, self._score, self._stems = separation, separation.score, separation.stems
         self._keeps_notes, self._scratch = keeps_notes, scratch
         self._heard: list[Matrix] = []
-        graph = Graph() if separation.is_offline else separation.graph  # Offline, it only cleans and follows the input.
-        if separation.is_offline and separation.is_followed and self._score:
-            graph.add(Follower(self._score), graph.input)
+        self.alignment: Alignment | None = None  # Of a score that is followed offline, once the recording is read.
+        graph = Graph() if separation.is_offline else separation.graph  # Offline, it only cleans the input.
         self.stream = graph.open(rate_hz, channels)
 
     def split(self, blocks: Iterable[ArrayLike], on_progress: Progress = lambda frames: None) -> Iterator[list[Audio]]:
@@ -185,9 +186,9 @@ class Separator:
             return score_of_voices(np.concatenate(self._heard), hop_s_at(self.stream.rate_hz), len(self._stems) - 1)
         if not self._separation.is_followed:
             return self._score
-        is_alone = self._separation.is_offline
-        follower = self.stream.state_of(Follower) if is_alone else self.stream.state_of(Separate).follower
-        return follower.alignment(self._score)
+        if self.alignment:
+            return self.alignment.played
+        return self.stream.state_of(Separate).follower.alignment(self._score)
 
     def _split_online(self, blocks: Iterable[ArrayLike], on_progress: Progress) -> Iterator[list[Audio]]:
         frames_done = 0
@@ -211,6 +212,10 @@ class Separator:
                 self._heard = list(hear_late(centred, rate_hz))
                 if not any(rows.any() for rows in self._heard):
                     remark(NO_PITCH)
+            elif self._separation.is_followed:
+                self.alignment = align_spool(audio, rate_hz, self._score, self._scratch, self._separation.advice.notes)
+                remark(*self.alignment.findings())
+                set_aside_pauses(audio, rate_hz, self.alignment.played, stems[-1])
             for number, state in enumerate(separate_offline(audio, rate_hz, self.played(), stems, on_progress)):
                 if self._score and number == 0:  # This pass hears the recording as the live method does.
                     if not self._separation.is_followed:
@@ -274,6 +279,20 @@ def separate_offline(
             on_progress((number * frames + done) // len(PASSES))
         yield state
         earlier = state
+
+
+def set_aside_pauses(audio: Spool, rate_hz: float, score: Score, residual: Spool) -> None:
+    """Move what lies far from any note to the `residual`. The separator would take tuning for a player of its own."""
+    starts_s, ends_s = score.notes["start_s"], np.maximum.accumulate(score.notes["end_s"])
+    starts_s, ends_s, done = np.append(starts_s, np.inf), np.append(-np.inf, ends_s), 0
+    for block in audio.blocks():
+        times_s = (done + np.arange(len(block))) / rate_hz
+        nexts = np.searchsorted(starts_s, times_s)
+        distances_s = np.minimum(starts_s[nexts] - EARLY_S - times_s, times_s - ends_s[nexts] - HALL_S)
+        aside = block * (distances_s / FADE_S).clip(0, 1).astype(np.float32)[:, None]
+        residual.write(done, aside)
+        audio.write(done, block - aside)
+        done += len(block)
 
 
 def backwards(score: Score, length_s: float) -> Score:

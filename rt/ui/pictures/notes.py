@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sordino.rt.music.alignment import Alignment
 from sordino.rt.music.score import Score
+from sordino.rt.ui.pictures.bars import draw_bars
 from sordino.rt.ui.pictures.spectrogram import Spectrogram, draw_levels, save_png, titled_figure
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ ROWS_PER_SEMITONE = 3
 WINDOW_S = 0.09  # Tells a cello's harmonics apart.
 RANGE_DB = 60
 MOST_PANELS_IN_A_COLUMN = 11
+ALIGNMENT_ROWS = 2
 NOTE_COLOUR = "cyan"
 
 
@@ -27,18 +30,27 @@ def pitch_spectrogram() -> Spectrogram:
     return Spectrogram(WINDOW_S, 440 * 2 ** ((pitches - 69) / 12))
 
 
-def draw_stems(spectrograms: dict[str, Spectrogram], score: Score, title: str, path: Path) -> None:
-    """Save a panel for each part of `score` and one for the residual, on one colour scale, as a PNG."""
+def draw_stems(
+    spectrograms: dict[str, Spectrogram], score: Score, title: str, path: Path, alignment: Alignment | None = None
+) -> None:
+    """Save a panel for each part of `score` and one for the residual, on one colour scale, as a PNG.
+
+    An `alignment` is drawn above them.
+    """
     columns = math.ceil(len(spectrograms) / MOST_PANELS_IN_A_COLUMN)
     rows = math.ceil(len(spectrograms) / columns)
-    figure = titled_figure(title, 4 + 7 * columns, 0.8 + 2 * rows)
+    above = ALIGNMENT_ROWS if alignment else 0
+    figure = titled_figure(title, 4 + 7 * columns, 0.8 + 2 * (above + rows))
+    grid = figure.add_gridspec(above + rows, columns)
     top_db = max(spectrogram.levels_db().max() for spectrogram in spectrograms.values())
     for part, (name, spectrogram) in enumerate(spectrograms.items()):
-        panel = figure.add_subplot(rows, columns, part + 1)
+        panel = figure.add_subplot(grid[above * columns + part])
         image = draw_notes_over(panel, spectrogram, score.notes[score.notes["part"] == part], top_db, semitones=3)
         panel.set_title(name, loc="left", fontsize=10, parse_math=False)
     figure.supxlabel("seconds", fontsize=10)
     figure.colorbar(image, ax=figure.axes, label="dB", pad=0.01, aspect=12 * rows)
+    if alignment:
+        draw_bars(figure.add_subplot(grid[:above, :]), alignment, spectrogram.span_s())
     save_png(figure, path)
 
 

@@ -68,9 +68,9 @@ def _separate_file(separation: Separation, names: list[str], alignment: Path | N
             result = enter(open_result(target, reader.format, source, source_is_raw=is_raw))
             write_all(remix_blocks(), result, reader.format, target)
         if aligned:
-            write_score(separator.played(), aligned)
+            write_score(separator.alignment.first_passes if separator.alignment else separator.played(), aligned)
         if job.picture:
-            draw_stems(spectrograms, separator.played(), source.name, job.picture)
+            draw_stems(spectrograms, separator.played(), source.name, job.picture, separator.alignment)
     remark_on_samples(separator.stream.statistics, source, target)
 
 

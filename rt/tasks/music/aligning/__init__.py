@@ -1,0 +1,1 @@
+"""A whole recording aligned with its written score."""
