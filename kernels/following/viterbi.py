@@ -5,8 +5,8 @@ next chord, takes or skips a repeat, or jumps anywhere. A jump goes through the 
 same for each chord. Gains are counted against a pause, which therefore gains nothing.
 """
 
-from sordino.kernels.following.chords import Chords
-from sordino.kernels.following.listening import FALLING, RISING, SOUNDING, STEP_S
+from sordino.kernels.following.chords import DRUM_WEIGHT, Chords
+from sordino.kernels.following.listening import BURST, FALLING, RISING, SOUNDING, STEP_S
 from sordino.kernels.jit import Floats, Ints, Matrix, Struct, f32, kernel
 from sordino.kernels.jit.language import Pointer
 from sordino.kernels.vectors import largest
@@ -20,6 +20,7 @@ RISE_WEIGHT, FALL_WEIGHT, BEGINNING_COST = f32(16), f32(1.5), f32(0.7)
 FIT_WEIGHT = f32(4.8)  # Of a chord's fit over a pause's, ...
 LEAST_PAUSE_FIT, PAUSE_SHARE = f32(0.13), f32(0.38)  # ... which lies so far from this towards the score's best fit.
 MOST_LOSS = f32(0.35)  # Of a held chord in a frame, so that a breath is no pause.
+LEAST_BURST = f32(0.25)  # Of a drum.
 PAUSE_COST, REPEAT_COST = f32(6), f32(2)
 FASTEST, HASTE_COST = f32(2.3), f32(7)  # Leaving a chord sooner than at this times the tempo costs up to this.
 SLOWEST, FERMATA_FRAMES = f32(4), f32(2 / FRAME_S)  # A chord that is held for longer than both loses, as tuning does.
@@ -39,6 +40,7 @@ class PathSearch(Struct):
     jump_costs: Floats  # Into each chord.
     repeats_from: Ints  # Pairs of chords that may follow each other, though they do not in the score.
     repeats_to: Ints
+    drum_chords: Ints  # They have no pitch, so holding one is as likely as a pause.
     totals: Floats  # Of the best path to each state, less the best of all.
     gain: float  # That best.
     ages: Floats  # Of each chord on that path, in frames.
@@ -62,6 +64,7 @@ class PathSearch(Struct):
         sounding, rising, falling = row[SOUNDING:], row[RISING:], row[FALLING:]
         pitches, firsts = chords.pitches, chords.first_members
         held_weights, start_weights, end_weights = chords.held_weights, chords.start_weights, chords.end_weights
+        starts_pitch, drum_onset = chords.starts_pitch, f32(DRUM_WEIGHT) * (row[BURST] - LEAST_BURST)
         last_fall = f32(0)
         for chord in range(1, len(fits)):
             fit, rise, fall = f32(0), f32(0), f32(0)
@@ -73,7 +76,12 @@ class PathSearch(Struct):
                 fall += end_weights[member] * falling[pitch]
             fits[chord], onsets[chord] = fit, RISE_WEIGHT * rise + FALL_WEIGHT * last_fall - BEGINNING_COST
             last_fall = fall
-        return LEAST_PAUSE_FIT + PAUSE_SHARE * (largest(fits, LEAST_PAUSE_FIT) - LEAST_PAUSE_FIT)
+            if not starts_pitch[written]:
+                onsets[chord] += drum_onset
+        pause_fit = LEAST_PAUSE_FIT + PAUSE_SHARE * (largest(fits, LEAST_PAUSE_FIT) - LEAST_PAUSE_FIT)
+        for chord in self.drum_chords:
+            fits[len(fits) - chord if self.is_backwards else chord] = pause_fit
+        return pause_fit
 
     def offer(self) -> None:
         """Find the best way into each chord."""

@@ -158,6 +158,18 @@ def test_bends_move_with_their_notes_and_drums_are_struck_once():
     assert found.notes["start_s"][found.notes["is_drum"]] == pytest.approx([start_s], abs=0.05)
 
 
+@pytest.mark.parametrize("then_a_trio", [False, True])
+def test_drums_alone_are_aligned_by_their_strokes(then_a_trio):
+    written_s, audio = np.cumsum(np.resize([0.4, 0.2, 0.2, 0.6], 16)), noise(7 * RATE, level=1e-4)
+    for start_s in 1.15 * written_s:
+        audio[int(start_s * RATE) :][:3000] += noise(3000) * np.exp(-np.arange(3000) / 500)
+    notes = np.array([(start_s, start_s + 0.1, 3, 38, 80, True) for start_s in written_s], NOTE)
+    if then_a_trio:
+        notes, audio = np.append(notes, trio().fitted(offset_s=6.5).notes), np.append(audio, whole())
+    found = align(audio, RATE, Score((*PARTS, "drums"), notes)).played.notes
+    assert found["start_s"][found["is_drum"]] == pytest.approx(1.15 * written_s, abs=0.05)
+
+
 @pytest.mark.parametrize(("rate", "level"), [(8_000, 1e-4), (96_000, 100)])
 def test_rate_level_and_channel_do_not_matter(rate, level):
     audio = level * sound(played(range(4)), rate)

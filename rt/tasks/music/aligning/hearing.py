@@ -40,6 +40,9 @@ class Hearing(ExitStack):
         self._glanced_cents, self.usual_cents = np.zeros(1, np.float32), 0.0  # The tuning, less whole semitones.
         self.chords: Chords = self._state.chords
         self.notes, self.parts = table.notes, notes["part"][table.notes]  # These have an entry for each member.
+        most = np.zeros(self.chords.count, np.int64)
+        np.maximum.at(most, np.repeat(np.arange(len(most)), np.diff(table.first_members)), table.pitches)
+        self.has_only_drums = most == UNPITCHED  # For each chord.
         self.transpose(np.zeros(len(score.parts), np.int64))
 
     def transpose(self, shifts: Ints) -> None:

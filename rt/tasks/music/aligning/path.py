@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sordino.kernels.following.chords import TOGETHER_S
-from sordino.kernels.following.listening import ROW, SOUNDING, UNREST
-from sordino.kernels.following.viterbi import FRAME_S, FRAME_STEPS, IMPOSSIBLE, PathSearch
+from sordino.kernels.following.listening import BURST, ROW, SOUNDING, UNREST
+from sordino.kernels.following.viterbi import FRAME_S, FRAME_STEPS, IMPOSSIBLE, LEAST_BURST, PathSearch
 from sordino.kernels.jit import Floats, Ints, Matrix
 from sordino.rt.compiled.native import load_methods
 from sordino.rt.music.jumps import chord_jumps
@@ -95,6 +95,7 @@ def _new_search(hearing: Hearing, score: Score) -> PathSearch:
     search.jump_costs[bar_chords[bar_chords < count]] = BAR_JUMP_COST
     search.jump_costs[1:2] = TOP_JUMP_COST
     search.repeats_from, search.repeats_to = chord_jumps(score, starts_s).T
+    search.drum_chords = np.flatnonzero(hearing.has_only_drums)[1:]
     search.totals = np.where(np.arange(2 * count) == 1, 0, IMPOSSIBLE)  # All start in the pause before the music.
     search.ages, search.fits, search.onsets = np.zeros((3, count), np.float32)
     search.offers, search.offer_sources = np.zeros((2, count + 1), np.float32)
@@ -111,4 +112,6 @@ def _visits(hearing: Hearing, states: Ints, pause_fits: Floats) -> Visits:
         rows = hearing.rows.read(start * FRAME_STEPS, end * FRAME_STEPS)
         fits = hearing.correlation(hearing.members(visit["chord"]), hearing.chords.held_weights, rows, SOUNDING)
         visit["lead"], visit["unrest"] = fits.mean() - pause_fits[start:end].mean(), rows[:, UNREST].mean()
+        if hearing.has_only_drums[visit["chord"]]:
+            visit["lead"], visit["unrest"] = rows[: 2 * FRAME_STEPS, BURST].max() - LEAST_BURST, 0
     return visits
