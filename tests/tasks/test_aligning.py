@@ -170,6 +170,12 @@ def test_drums_alone_are_aligned_by_their_strokes(then_a_trio):
     assert found["start_s"][found["is_drum"]] == pytest.approx(1.15 * written_s, abs=0.05)
 
 
+def test_talk_does_not_pass_for_drums():
+    notes = [(start_s, start_s + 0.1, 0, 38, 80, True) for start_s in np.cumsum(np.resize([0.4, 0.2, 0.2, 0.6], 32))]
+    with pytest.raises(SordinoError, match="not found in the audio"):
+        align(np.tile(noisy_speech(RATE), 3), RATE, Score(("drums",), np.array(notes, NOTE)))
+
+
 @pytest.mark.parametrize(("rate", "level"), [(8_000, 1e-4), (96_000, 100)])
 def test_rate_level_and_channel_do_not_matter(rate, level):
     audio = level * sound(played(range(4)), rate)

@@ -19,7 +19,7 @@ CLEAR_FIT = 0.2  # Only what a pitch has above this counts in the recording's pr
 KEY_RATIO, PART_RATIO = 1.2, 1.02  # A transposition must gain so many times what the written notes do ...
 LEAST_GAIN = 20.0  # ... and this much more.
 TRIED_SHIFTS, RIVAL_RATIO = 3, 1.2  # For a part: those that fit so many times as well as its present notes.
-UNHEARD_SHARE = 0.25  # Of the best part's fit.
+POOR_LEAD, SUSPECTS = 0.2, 2  # If the path fits worse, so many of the faintest parts are tried at the usual shifts.
 USUAL_SHIFTS = 2, 3, 7, 9, 14  # Of instruments in B flat, A, F and E flat, and of the low ones in B flat.
 
 
@@ -68,12 +68,15 @@ def _likely_shifts(hearing: Hearing, path: Path) -> Iterator[tuple[int, set[int]
         for chord, start, end in take[["chord", "start", "end"]].tolist():
             played[int(start) : int(end)] = chord
     part_fits = hearing.part_fits(played)
-    present = np.where(part_fits.any(axis=1), part_fits[:, WIDEST_SHIFT], np.inf)
-    for part, fits in enumerate(part_fits):
+    present = part_fits[:, WIDEST_SHIFT]
+    # A wrong part of two or three bends the path to itself, and may then be heard best at its wrong pitches.
+    is_poor = not path.takes or np.median(np.concatenate(path.takes)["lead"]) < POOR_LEAD
+    suspects = [part for part in np.argsort(present) if is_poor and part_fits[part].any()][:SUSPECTS]
+    for part in np.argsort(present).tolist():
+        fits = part_fits[part]
         best = np.argsort(-fits)[:TRIED_SHIFTS]
         shifts = set((best[fits[best] > RIVAL_RATIO * max(present[part], 0)] - WIDEST_SHIFT).tolist())
-        # A wrong part of two or three bends the path to itself, and is then heard at no pitch.
-        if part == present.argmin() and present[part] < UNHEARD_SHARE * part_fits[:, WIDEST_SHIFT].max():
+        if part in suspects:
             shifts |= {sign * shift for shift in USUAL_SHIFTS for sign in (-1, 1)}
         if shifts:
             yield part, shifts

@@ -17,6 +17,8 @@ ATTACK_STEPS, ATTACK_NOTES = (
     2000,
 )  # The usual attack is a mean over so many steps on either side, of so many chords.
 FOOT_SHARE, SHARP_STEPS = 0.2, 4  # A sharp one is under this share of its height until so long before the onset.
+SHARP_BURST = 0.17  # With more at the mean onset, the attack is sharp whatever the pitches do.
+LONGEST_ATTACK_SHARE = 0.4  # Of the usual chord.
 FOOT_STRETCH = 2.5  # A slow one begins earlier by this times the excess.
 
 FIT_WEIGHT = 1.1  # The weights are like those of `Chords.likelihoods`, for a step.
@@ -92,14 +94,18 @@ def expected_lengths(hearing: Hearing, take: Visits) -> Doubles:
 
 def attack_steps(hearing: Hearing, takes: list[Visits]) -> float:
     """Return by how much notes begin before they take over, as those of a choir or in a hall do."""
-    visits, fits = np.concatenate(takes), np.zeros(2 * ATTACK_STEPS + 1)
-    visits = visits[visits["start"] >= ATTACK_STEPS]
-    for chord, start, *_ in visits[:: len(visits) // ATTACK_NOTES + 1].tolist():
-        rows = hearing.rows.read(round(start) - ATTACK_STEPS, round(start) + ATTACK_STEPS + 1)
-        fits += hearing.correlation(hearing.members(chord), hearing.chords.start_weights, rows, SOUNDING)
+    visits, fits, bursts = np.concatenate(takes), np.zeros(2 * ATTACK_STEPS + 1), []
+    for chord, start in visits[["chord", "start"]][:: len(visits) // ATTACK_NOTES + 1].tolist():
+        if start >= ATTACK_STEPS:
+            rows = hearing.rows.read(round(start) - ATTACK_STEPS, round(start) + ATTACK_STEPS + 1)
+            fits += hearing.correlation(hearing.members(chord), hearing.chords.start_weights, rows, SOUNDING)
+            bursts.append(rows[ATTACK_STEPS, BURST])
+    if not bursts or np.mean(bursts) > SHARP_BURST:
+        return 0
     before, after = np.split(fits, [ATTACK_STEPS])
     low = np.flatnonzero(before <= before.min() + FOOT_SHARE * max(after.max() - before.min(), 0))[-1]
-    return FOOT_STRETCH * max(ATTACK_STEPS - int(low) - SHARP_STEPS, 0)
+    longest = LONGEST_ATTACK_SHARE * float(np.median(visits["end"] - visits["start"]))
+    return min(FOOT_STRETCH * max(ATTACK_STEPS - int(low) - SHARP_STEPS, 0), longest)
 
 
 def part_onsets(hearing: Hearing, take: Visits) -> Iterator[dict[int, float]]:

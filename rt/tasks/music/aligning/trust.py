@@ -19,6 +19,7 @@ from sordino.rt.tasks.music.aligning.path import Path, Visits, chance_gain
 LEAD_WEIGHT, RHYTHM_WEIGHT = 13.5, 4.4
 LEADS, MOST_DEVIATION = (-0.1, 0.2), 0.8  # The second is the logarithm of a length over the expected one.
 JITTER_STEPS = 3
+DRUM_STRICTNESS = 3  # Any burst passes for a drum, so only the rhythm tells.
 STALE_SHARE = 0.3  # Of the credit, for a chord like one of the last two: a held note fits any repetition or trill.
 CUT_COST = 7.0  # Of starting or ending a take where the players go on ...
 STOP_CUT_COST = 0.5  # ... and where they stop.
@@ -85,6 +86,7 @@ def _good_stretches(hearing: Hearing, take: Visits, leads: Doubles, least: float
     expected = expected_lengths(hearing, take)
     intervals, lengths = np.diff(take["start"], append=take["end"][-1]), take["end"] - take["start"]
     deviations = np.abs(np.log((np.array([intervals, lengths]) + JITTER_STEPS) / (expected + JITTER_STEPS))).min(axis=0)
+    deviations[hearing.has_only_drums[take["chord"]]] *= DRUM_STRICTNESS
     credits = LEAD_WEIGHT * leads - RHYTHM_WEIGHT * np.minimum(deviations, MOST_DEVIATION)
     credits[-1] = LEAD_WEIGHT * leads[-1]  # The last chord may be held or broken off.
     sounds = [frozenset(hearing.pitches[hearing.members(chord)].tolist()) for chord in take["chord"]]
