@@ -40,6 +40,7 @@ class PathSearch(Struct):
     jump_costs: Floats  # Into each chord.
     repeats_from: Ints  # Pairs of chords that may follow each other, though they do not in the score.
     repeats_to: Ints
+    has_stroke: Ints  # Whether a drum is struck with each chord.
     drum_chords: Ints  # They have no pitch, so holding one is as likely as a pause.
     totals: Floats  # Of the best path to each state, less the best of all.
     gain: float  # That best.
@@ -64,7 +65,7 @@ class PathSearch(Struct):
         sounding, rising, falling = row[SOUNDING:], row[RISING:], row[FALLING:]
         pitches, firsts = chords.pitches, chords.first_members
         held_weights, start_weights, end_weights = chords.held_weights, chords.start_weights, chords.end_weights
-        starts_pitch, drum_onset = chords.starts_pitch, f32(DRUM_WEIGHT) * (row[BURST] - LEAST_BURST)
+        has_stroke, drum_onset = self.has_stroke, f32(DRUM_WEIGHT) * (row[BURST] - LEAST_BURST)
         last_fall = f32(0)
         for chord in range(1, len(fits)):
             fit, rise, fall = f32(0), f32(0), f32(0)
@@ -76,7 +77,7 @@ class PathSearch(Struct):
                 fall += end_weights[member] * falling[pitch]
             fits[chord], onsets[chord] = fit, RISE_WEIGHT * rise + FALL_WEIGHT * last_fall - BEGINNING_COST
             last_fall = fall
-            if not starts_pitch[written]:
+            if has_stroke[written]:
                 onsets[chord] += drum_onset
         pause_fit = LEAST_PAUSE_FIT + PAUSE_SHARE * (largest(fits, LEAST_PAUSE_FIT) - LEAST_PAUSE_FIT)
         for chord in self.drum_chords:

@@ -170,6 +170,19 @@ def test_drums_alone_are_aligned_by_their_strokes(then_a_trio):
     assert found["start_s"][found["is_drum"]] == pytest.approx(1.15 * written_s, abs=0.05)
 
 
+def test_a_drummer_who_plays_between_the_beats_too_does_not_shift_them():
+    truth, strokes_s = played(stretch=1), BEAT_S / 2 * np.arange(2 * BEATS * BARS - 1)
+    audio = sound(truth)
+    for index, start_s in enumerate(0.5 + strokes_s + 0.3 * np.sin(strokes_s / 2)):
+        audio[int(start_s * RATE) :][:2000] += noise(2000, level=0.2 if index % 2 else 0.8) * np.geomspace(
+            1, 0.01, 2000
+        )
+    drums = np.array([(start_s, start_s + 0.1, 3, 38, 80, True) for start_s in strokes_s], NOTE)
+    score = Score((*PARTS, "drums"), np.sort(np.append(trio().notes, drums), order="start_s"))
+    notes = align(audio, RATE, score).played.notes
+    assert np.sort(notes["start_s"][~notes["is_drum"]]) == pytest.approx(truth.notes["start_s"], abs=0.1)
+
+
 def test_talk_does_not_pass_for_drums():
     notes = [(start_s, start_s + 0.1, 0, 38, 80, True) for start_s in np.cumsum(np.resize([0.4, 0.2, 0.2, 0.6], 32))]
     with pytest.raises(SordinoError, match="not found in the audio"):

@@ -40,9 +40,10 @@ class Hearing(ExitStack):
         self._glanced_cents, self.usual_cents = np.zeros(1, np.float32), 0.0  # The tuning, less whole semitones.
         self.chords: Chords = self._state.chords
         self.notes, self.parts = table.notes, notes["part"][table.notes]  # These have an entry for each member.
-        most = np.zeros(self.chords.count, np.int64)
-        np.maximum.at(most, np.repeat(np.arange(len(most)), np.diff(table.first_members)), table.pitches)
-        self.has_only_drums = most == UNPITCHED  # For each chord.
+        chords = np.arange(self.chords.count)
+        owners, is_drum = np.repeat(chords, np.diff(table.first_members)), table.pitches == UNPITCHED
+        self.has_only_drums = ~np.isin(chords, owners[~is_drum])  # These two have an entry for each chord.
+        self.has_stroke = np.isin(chords, owners[is_drum & (table.notes >= table.first_notes[owners])])
         self.transpose(np.zeros(len(score.parts), np.int64))
 
     def transpose(self, shifts: Ints) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sordino.kernels.following.chords import DRUM_WEIGHT
+from sordino.kernels.following.chords import DRUM_WEIGHT, UNPITCHED
 from sordino.kernels.following.listening import BURST, FALLING, RISING, SOUNDING
 from sordino.kernels.jit import Doubles, Ints, Matrix
 from sordino.rt.tasks.music.aligning.hearing import Hearing
@@ -138,7 +138,7 @@ def _onset_chances(hearing: Hearing, old: Ints, new: Ints, rows: Matrix, least_f
         + FALL_WEIGHT * hearing.correlation(old, chords.end_weights, rows, FALLING)
         - SWELL_WEIGHT * hearing.correlation(old, held_weights, rows, RISING)
         - FADE_WEIGHT * hearing.correlation(new, held_weights, rows, FALLING)
-        + (BURST_WEIGHT if chords.start_weights[new].any() else DRUM_WEIGHT) * rows[:, BURST]
+        + (DRUM_WEIGHT if np.any(hearing.pitches[new] == UNPITCHED) else BURST_WEIGHT) * rows[:, BURST]
     )
 
 

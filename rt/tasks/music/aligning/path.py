@@ -95,7 +95,7 @@ def _new_search(hearing: Hearing, score: Score) -> PathSearch:
     search.jump_costs[bar_chords[bar_chords < count]] = BAR_JUMP_COST
     search.jump_costs[1:2] = TOP_JUMP_COST
     search.repeats_from, search.repeats_to = chord_jumps(score, starts_s).T
-    search.drum_chords = np.flatnonzero(hearing.has_only_drums)[1:]
+    search.has_stroke, search.drum_chords = hearing.has_stroke.astype(int), np.flatnonzero(hearing.has_only_drums)[1:]
     search.totals = np.where(np.arange(2 * count) == 1, 0, IMPOSSIBLE)  # All start in the pause before the music.
     search.ages, search.fits, search.onsets = np.zeros((3, count), np.float32)
     search.offers, search.offer_sources = np.zeros((2, count + 1), np.float32)
