@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("--pianists", type=Path)
     parser.add_argument("--sound-font", type=existing_file, default=SOUND_FONT)
-    parser.add_argument("--seed", type=int, default=100, help="the follower's constants were searched on seed 0")
+    parser.add_argument("--seed", type=int, default=100, help="the constants were searched on lower seeds")
     parser.add_argument("--offline", action="store_true", help="align each whole recording first")
     arguments = parser.parse_args()
     talks = itertools.cycle(np.random.default_rng(arguments.seed).permutation(sorted(arguments.speech.glob("*.flac"))))

@@ -101,14 +101,6 @@ def rendered(sound_font: Path, seed: int) -> Iterator[tuple[str, Performance]]:
     yield "flute written a fourth up", miswritten(plain["flute"], "flute", 5)
 
 
-def tuning_up(sound_font: Path) -> Floats:
-    """Return an oboe's A, which strings join and then try against their other open strings."""
-    rows = [(0.1, 3.0, 0, 69), (0.8, 3.9, 1, 69), (2.2, 3.9, 1, 62), (1.3, 3.8, 2, 57), (2.9, 3.8, 2, 50)]
-    score = Score(("oboe", "violin", "cello"), np.array(sorted((*each, 80, False) for each in rows), NOTE))
-    stems = in_hall(synthesise(score, sound_font, TALK_S * RATE_HZ), np.random.default_rng(0))
-    return np.asarray(stems.sum(axis=0))
-
-
 def read_audio(path: Path) -> Floats:
     audio, rate_hz = soundfile.read(path, dtype="float32", always_2d=True)
     return np.asarray(soxr.resample(audio.mean(axis=1), rate_hz, RATE_HZ))

@@ -26,14 +26,16 @@ FIT_WEIGHT = 1.5
 SILENT_FIT = 0.23  # No held chord does worse than this, since players may breathe or stop in any of them.
 WAITING_FIT = 0.4  # What the wait scores: more than the noises of a room do by chance.
 NEW_SHARE = 0.96  # Of a beginning's fit. The rest is that of the chord before, which still rings.
-RING_SHARE = 0.39  # The same for a held chord, at first ...
-RING_S = 0.1  # ... and for about this long.
-MISFIT_WEIGHT = 2.9  # Against beginning a chord that is not heard at all.
-RISE_WEIGHT = 12.0  # For the notes that start ...
-FALL_WEIGHT = 2.9  # ... and those that end.
-SWELL_WEIGHT = 1.5  # Against the old chord's rising, which is vibrato or a crescendo ...
-FADE_WEIGHT = 3.8  # ... and the new one's falling, which is a breath.
-ATTACK_WEIGHT = 2.4  # For a rise of any kind.
+RING_SHARE = 0.26  # The same for a held chord, at first ...
+RING_S = 0.084  # ... and for about this long.
+MISFIT_WEIGHT = 1.9  # Against beginning a chord that is not heard at all.
+RISE_WEIGHT = 11.0  # For the notes that start ...
+FALL_WEIGHT = 3.0  # ... and those that end.
+GROWTH_WEIGHT = 0.52  # The same two, over a longer time.
+DECAY_WEIGHT = 1.4
+SWELL_WEIGHT = 1.1  # Against the old chord's rising, which is vibrato or a crescendo ...
+FADE_WEIGHT = 3.5  # ... and the new one's falling, which is a breath.
+ATTACK_WEIGHT = 2.5  # For a rise of any kind.
 DRUM_WEIGHT = 20.0  # For a burst where only drums start, since nothing else shows of them.
 BEGINNING_COST = 1.1
 
@@ -178,6 +180,8 @@ class Chords(Struct):
             + FALL_WEIGHT * self.correlation(before, self.end_weights, evidence.falling)
             - SWELL_WEIGHT * self.correlation(before, self.held_weights, evidence.rising)
             - FADE_WEIGHT * self.correlation(chord, self.held_weights, evidence.falling)
+            + GROWTH_WEIGHT * self.correlation(chord, self.start_weights, evidence.growing)
+            - DECAY_WEIGHT * self.correlation(before, self.end_weights, evidence.growing)
             + ATTACK_WEIGHT * evidence.attack
         )
         return math.exp(beginning - BEGINNING_COST), math.exp(held)

@@ -12,22 +12,22 @@ from sordino.kernels.jit import Arena, Doubles, Ints, Struct, kernel
 
 MOST_FOLLOWED = 48  # Only so many chords have any probability, so a long score costs no more than a short one.
 LEAST_LOG_MASS = -25.0
-BEGINNING_S = 0.025  # On average.
-START_CHANCE = 1e-5  # At each hop of the wait.
+BEGINNING_S = 0.024  # On average.
+START_CHANCE = 4.4e-6  # At each hop of the wait.
 SLIP_CHORDS = 3  # Players may slip so far either way ...
 SLIP_LOG_CHANCE = -25.0  # ... at each hop.
 OTHER_WAY_CHANCE = 0.4  # Of each optional jump, against the written way.
 
-FIRST_SPREAD = 0.3  # All spreads are standard deviations of the logarithm of a length.
-TEMPO_DRIFT = 0.025  # In a second.
-LENGTH_SPREAD = 0.055
-ONSET_JITTER_S = 0.019
-FREE_CHANCE = 0.043  # Of a length that ignores the tempo: a breath, a stumble ...
-FERMATA_CHANCE = 0.15  # ... or, where the chord invites it, a fermata.
+FIRST_SPREAD = 0.25  # All spreads are standard deviations of the logarithm of a length.
+TEMPO_DRIFT = 0.023  # In a second.
+LENGTH_SPREAD = 0.066
+ONSET_JITTER_S = 0.023
+FREE_CHANCE = 0.051  # Of a length that ignores the tempo: a breath, a stumble ...
+FERMATA_CHANCE = 0.11  # ... or, where the chord invites it, a fermata.
 MARKED_FERMATA_CHANCE = 0.9
-FREE_STRETCH = 1.1  # Such lengths are mostly longer than written, by this logarithm.
-FREE_SPREAD = 0.93
-SURPRISE_SPREAD = 0.055  # What such a length adds to the doubt about the tempo.
+FREE_STRETCH = 1.2  # Such lengths are mostly longer than written, by this logarithm.
+FREE_SPREAD = 0.96
+SURPRISE_SPREAD = 0.063  # What such a length adds to the doubt about the tempo.
 MOST_STRETCH = 1.6
 LOGISTIC_SCALE = math.sqrt(3) / math.pi
 
@@ -81,6 +81,12 @@ class ChordFilter(Struct):
         self.likeliest = chord
         self.follow(chord, chord - 1)
         self.pour(2 * chord + 1, 1.0, age_s, stretch, FIRST_SPREAD**2)
+
+    def wait_after(self, chord: int, chords: Chords) -> None:
+        """Believe that this chord's time is up, and that the next has not begun. [audio-thread]"""
+        stretch, variance = self.stretch(), self.variances[self.leader()]
+        self.restart(chord, chords.length_s(chord) * math.exp(stretch), stretch)
+        self.variances[2 * chord + 1] = variance + SURPRISE_SPREAD**2
 
     def mass(self, chord: int) -> float:
         return float(self.masses[2 * chord] + self.masses[2 * chord + 1])

@@ -3,6 +3,8 @@
 It hides the other parts' partials, and looks in what is left for the part's notes at each transposition.
 """
 
+import math
+
 from sordino.kernels.following.chords import UNPITCHED, Chords, midi_pitch
 from sordino.kernels.following.spectrum import PitchEvidence
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
@@ -13,7 +15,7 @@ SHIFTS = 2 * WIDEST_SHIFT + 1
 HIDING_HEIGHT = 0.06  # Of a template: where it is this high, the band is hidden.
 LEAST_NOTES = 8  # Of a part, before it is judged.
 MEMORY = 600  # In looks at a part.
-LEAST_FIT = 0.05
+LEAST_DEVIATIONS = 3.3  # By which a transposition must stand out of them all.
 CLEAR_RATIO = 2.0  # By which a new transposition must beat the present one ...
 OCTAVE_UP_RATIO = 3.0  # ... where the note's even partials speak for it ...
 OCTAVE_DOWN_RATIO = 1.3  # ... and where the present one has those of the new.
@@ -70,7 +72,7 @@ class PartKeys(Struct):
     def hide_others(self, part: int, chord: int, chords: Chords, evidence: PitchEvidence) -> None:
         rest, peaks = self.rest, evidence.peaks
         for band in range(len(rest)):
-            rest[band] = max(peaks[band], f32(0))
+            rest[band] = peaks[band]
         for member in chords.members(chord):
             if self.parts[member] != part and chords.held_weights[member] > 0:
                 template = evidence.template(chords.pitches[member] + chords.key)
@@ -88,5 +90,6 @@ class PartKeys(Struct):
         ratio = (
             OCTAVE_DOWN_RATIO if best == now - 12 else OCTAVE_UP_RATIO if best - now in (12, 19, 24) else CLEAR_RATIO
         )
-        if best != now and most > max(LEAST_FIT, ratio * fits[now], RIVAL_RATIO * rival):
+        least = LEAST_DEVIATIONS * math.sqrt(dot(fits, fits) / SHIFTS)
+        if best != now and most > max(least, ratio * fits[now], RIVAL_RATIO * rival):
             self.shifts[part], self.rewritten = best - WIDEST_SHIFT - key, 0

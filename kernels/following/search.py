@@ -21,24 +21,24 @@ NO_MERIT = f32(-1e9)
 # Merits are in units of a perfect fit for one step.
 NOISE_FIT = 0.17  # Noise fits no pitch better than this, and decides nothing.
 TONAL_FIT = 0.3  # From here on the sound counts fully.
-LOST_SHARE = 0.46
-LOST_OFFSET = 0.075
+LOST_SHARE = 0.42
+LOST_OFFSET = 0.079
 UNREST_WEIGHT = 0.8  # For the lost path: talk glides more than music does.
-FAMILIAR_S = 0.35  # A sound that has not changed for about so long tells nothing new, like hum or a tuning note.
-STEADY_CHANGE = 0.03  # One less the cosine with that past: a step counts from here ...
-NEW_CHANGE = 0.15  # ... and fully at this much more.
-RISE_WEIGHT = 1.4
-MOVE_COST = 0.084  # These two are by the logarithm of a chord's length in steps ...
-SKIP_COST = 0.42
-STAY_COST = 0.1  # ... and this by its inverse.
+FAMILIAR_S = 0.36  # A sound that has not changed for about so long tells nothing new, like hum or a tuning note.
+STEADY_CHANGE = 0.035  # One less the cosine with that past: a step counts from here ...
+NEW_CHANGE = 0.12  # ... and fully at this much more.
+ONSET_WEIGHT = 1.3
+MOVE_COST = 0.11  # These two are by the logarithm of a chord's length in steps ...
+SKIP_COST = 0.46
+STAY_COST = 0.15  # ... and this by its inverse.
 SILENCE_GAIN = 0.13
-LOSE_COST = 1.1
-FIND_COST = 1.3
-SIZE_COST = 0.15  # What that grows by, with the logarithm of the number of chords.
+LOSE_COST = 1.4
+FIND_COST = 1.15
+SIZE_COST = 0.12  # What that grows by, with the logarithm of the number of chords.
 JUMP_COST = 1.7  # On top of that, while the players have not stopped.
-LIKELY_SHARE = 0.66  # Of the cost of finding, at the top of the score and where the players were last.
-FIRST_LEAD = 0.29  # Over the lost path, of a start that has only just been heard.
-OCTAVE_HANDICAP = 0.032  # At each step in a key that is not the usual one: an octave fits almost as well as the note.
+LIKELY_SHARE = 0.61  # Of the cost of finding, at the top of the score and where the players were last.
+FIRST_LEAD = 0.34  # Over the lost path, of a start that has only just been heard.
+OCTAVE_HANDICAP = 0.027  # At each step in a key that is not the usual one: an octave fits almost as well as the note.
 
 
 @kernel
@@ -64,6 +64,7 @@ class Search(Struct):
     key_costs: Floats  # The caller sets these before a step.
     last_chord: int
     is_stopped: bool
+    suspicion: float  # What the lost path earns more.
 
     log_lengths: Floats  # Of each chord, in steps.
     stay_costs: Floats
@@ -103,7 +104,7 @@ class Search(Struct):
         """Do one hop's share, and say whether that completes a step. [audio-thread]"""
         share = f32(1 / self.step_hops)
         add_scaled(self.heard[0][-LOWEST_KEY:], evidence.sounding, share)
-        add_scaled(self.heard[1][-LOWEST_KEY:], evidence.rising, f32(RISE_WEIGHT) * share)
+        add_scaled(self.heard[1][-LOWEST_KEY:], evidence.rising, f32(ONSET_WEIGHT) * share)
         self.unrest += share * evidence.unrest
         if self.hops == 0:
             self.begin_step(chords.count)
@@ -166,7 +167,7 @@ class Search(Struct):
 
     def end_step(self) -> None:
         best_fit, merits = largest(self.best_fits, f32(0)), self.merits[self.best_chord]
-        gain = LOST_SHARE * best_fit - LOST_OFFSET + UNREST_WEIGHT * self.searched_unrest
+        gain = LOST_SHARE * best_fit - LOST_OFFSET + UNREST_WEIGHT * self.searched_unrest + self.suspicion
         self.lost_merit += self.weight * gain
         if self.lost_merit < self.best_merit - FIRST_LEAD:  # After a silence, anything may come.
             self.lost_merit = min(self.lost_merit + SILENCE_GAIN * (1 - self.salience), self.best_merit - FIRST_LEAD)
@@ -183,8 +184,14 @@ class Search(Struct):
 
     def favour(self, chord: int, key: int) -> None:
         """Between steps, put a path in the lead that is known by other means."""
-        self.lead = self.best_merit = max(self.best_merit, self.lost_merit + f32(FIRST_LEAD))
-        self.merits[chord, key - LOWEST_KEY], self.best_chord, self.best_key = self.lead, chord, key
+        self.back(chord, key, max(self.best_merit, self.lost_merit + FIRST_LEAD))
+
+    def back(self, chord: int, key: int, merit: float) -> None:
+        """Between steps, raise the path at a chord to this merit."""
+        self.merits[chord, key - LOWEST_KEY] = merit
+        if merit >= self.best_merit:
+            self.best_merit, self.best_chord, self.best_key = merit, chord, key
+            self.lead = max(self.lead, self.best_merit)
 
     def give_up(self) -> None:
         """Between steps, let no path so far count for anything."""

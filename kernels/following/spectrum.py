@@ -30,6 +30,7 @@ QUIET_PEAKS = 0.24  # Peaks under this height count less, so that a dying echo d
 LAG_HOPS = 2  # Rises and falls are measured over so many hops ...
 SLOW_S = 0.074  # ... and in part against a mean over this long, which shows slow attacks.
 SLOW_SHARE = 0.13
+GROWTH_S = 0.1
 CHANGE_MEMORY_S = 1.5
 USUAL_CHANGES = 2.7  # A change of this many times the usual size counts half ...
 LEAST_CHANGE = 0.12  # ... plus this, for sounds that hardly change at all.
@@ -114,6 +115,7 @@ class PitchEvidence(Struct):
     sounding: Floats
     rising: Floats
     falling: Floats
+    growing: Floats  # What `sounding` has gained on its recent mean, which shows the slowest attacks.
     attack: f32  # How much of the whole spectrum rises, from 0 to 1.
     burst: f32  # The same, net of what falls: near 0 in steady noise.
     unrest: f32  # How much both rises and falls, as when a pitch glides.
@@ -127,6 +129,7 @@ class PitchEvidence(Struct):
     change_pole: f32
     history: Matrix  # The magnitudes of the last few hops.
     slow: Floats
+    mean_sounding: Floats
     hops: int
     now: Floats
     before: Floats
@@ -135,6 +138,7 @@ class PitchEvidence(Struct):
 
     def layout(self, arena: Arena, bands: int) -> None:
         self.sounding, self.rising, self.falling = arena.floats(PITCHES), arena.floats(PITCHES), arena.floats(PITCHES)
+        self.growing, self.mean_sounding = arena.floats(PITCHES), arena.floats(PITCHES)
         self.templates, self.history = arena.matrix(TUNINGS * PITCHES, bands), arena.matrix(LAG_HOPS, bands)
         self.now, self.before, self.peaks = arena.floats(bands), arena.floats(bands), arena.floats(bands)
         self.rises, self.falls, self.slow = arena.floats(bands), arena.floats(bands), arena.floats(bands)
@@ -184,6 +188,13 @@ class PitchEvidence(Struct):
             sounding, rising, falling = three_dots(self.template(pitch), peaks, rises, falls)
             self.sounding[pitch] = sounding
             self.rising[pitch], self.falling[pitch] = rising * rise_scale, falling * fall_scale
+        self.find_growth()
+
+    def find_growth(self) -> None:
+        sounding, growing, mean = self.sounding, self.growing, self.mean_sounding
+        for pitch in range(PITCHES):
+            growing[pitch] = sounding[pitch] - mean[pitch]
+            mean[pitch] += f32(HOP_S / GROWTH_S) * growing[pitch] + TINY
 
     def compress(self, magnitudes: Floats) -> None:
         """Put this hop and an earlier one on the same scale, so that a change of scale is no change of sound."""

@@ -34,6 +34,7 @@ SHORTEST_NOTE_S = 0.01  # In an alignment, the length of a note that was skipped
 MOST_BENDS_A_HOP = 64
 IN_TUNE_CENTS = 12  # Up to here no bend is sent for the tuning, and from twice this all of it.
 NO_BAR = -1
+LONG_JUMP_S = 5.0
 LEAST_MISSED_S = 3.0  # Less is not worth a remark.
 
 
@@ -57,6 +58,10 @@ class Notes(Struct):
     is_drum: Ints
     written_ends_s: Doubles
     reached: int  # How many notes have a start frame.
+    surely_reached: int  # The same, when a take was last sure.
+    take_first: int  # The note that the take began with.
+    gap_first: int  # The notes that the last long jump left out.
+    gap_stop: int
     start_frames: Ints
     end_frames: Ints  # 0 until the note has ended.
     due_frames: Ints  # When a sounding note is to end, or 0 while it is held.
@@ -88,6 +93,22 @@ class Notes(Struct):
                     if self.pitches[other] == self.pitches[note] and self.parts[other] == self.parts[note]:
                         self.due_frames[note] = now_frame
 
+    def trust(self, note: int) -> None:
+        """The take is sure, and at this note. If a jump left that out, it may have gone to an equal passage."""
+        first = self.surely_reached
+        if first < self.take_first and self.written_ends_s[self.take_first] - self.written_ends_s[first] > LONG_JUMP_S:
+            self.gap_first, self.gap_stop = first, self.take_first
+        elif self.gap_first <= note < self.gap_stop:
+            self.reached, self.gap_stop, self.take_first = self.gap_first, 0, 0
+        self.surely_reached = self.reached
+
+    def take_back(self, chord: int, before: int, chords: Chords) -> None:
+        """Forget a step that was wrong, unless the players have been further already."""
+        if self.reached == chords.first_notes[chord + 1]:
+            self.reached = min(self.reached, chords.first_notes[before + 1])
+            for member in chords.members(before):
+                self.end_frames[chords.notes[member]] = 0
+
     def leave_all(self, now_frame: int) -> None:
         for note in self.sounding[: self.sounding_count]:
             self.due_frames[note] = now_frame
@@ -112,7 +133,7 @@ class Notes(Struct):
         for member in chords.members(chord):
             note = chords.notes[member]
             if self.is_drum[note]:
-                if note >= chords.first_notes[chord]:
+                if note >= chords.first_notes[chord] and place.cursor.position_s < chords.starts_s[chord + 1]:
                     block.send_event(frame, DRUM_HIT, self.pitches[note], self.velocities[note], self.parts[note])
             elif not contains(self.sounding[: self.sounding_count], note):
                 pitch = self.sent_pitches[note] = sent_pitch(place, self.parts[note], self.pitches[note])
@@ -179,7 +200,6 @@ class Follower(Plugin):
     bar_numbers: Ints  # In rising order.
     bar_chords: Ints
     heard_frames: int
-    sure_notes: int  # How many notes had been reached when a take was last sure.
     hop: MonoHop
     meter: BandMeter
     place: Place
@@ -238,7 +258,7 @@ class Follower(Plugin):
     def follow(self, block: Block, frame: int) -> None:
         """Analyse the hop that ends with this frame of the block, and send what it changes."""
         place, notes, now_frame = self.place, self.notes, self.heard_frames - 1
-        last_chord, last_takes = place.chord(), place.takes
+        last_chord, last_takes, stepped_from = place.chord(), place.takes, place.cursor.stepped_from
         self.listen()
         chord = place.chord()
         self.position_s, self.is_playing, self.is_lost = place.cursor.position_s, place.is_playing(), place.is_lost()
@@ -254,13 +274,16 @@ class Follower(Plugin):
         notes.send_ends(block, frame, now_frame)
         if chord > 0:
             if is_new_take:
-                notes.reached, self.take_start_s = self.sure_notes, self.position_s
+                notes.reached, notes.take_first = notes.surely_reached, place.chords.first_notes[chord]
+                self.take_start_s = self.position_s
+            if chord == stepped_from and chord != last_chord and not is_new_take:
+                notes.take_back(last_chord, chord, place.chords)
             if is_new_take or chord != last_chord:
                 self.bends.sent = self.bends.firsts[chord]
                 notes.send_starts(block, frame, now_frame, place)
             self.bends.send(block, frame, place, chord, self.position_s)
             if place.take_s > SURE_S:
-                self.sure_notes = notes.reached
+                notes.trust(place.chords.first_notes[chord])
 
     def listen(self) -> None:
         place, meter = self.place, self.meter

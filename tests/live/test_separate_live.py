@@ -128,7 +128,8 @@ def test_notes_that_do_not_fit_stop_the_run_and_the_recording_is_kept(tmp_path):
     assert soundfile.info("stems/residual.wav").duration > 10
 
 
-def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
+def type_and_see(options, steps):
+    """Run `sordino separate` on a terminal. Press the keys of each step, and wait until its pattern shows."""
     terminal, programs_end = os.openpty()
     screen = bytearray()
 
@@ -136,20 +137,11 @@ def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
         screen.extend(os.read(terminal, 65_536))
         return re.search(pattern.encode(), re.sub(rb"\x1b\[[\d;?]*[a-zA-Z]", b"", screen))
 
-    options = ["--midi", "in.mid", "--start", "key", "--input-device", "player", "--output-device", "recorder"]
-    command = ["setsid", "--ctty", *SORDINO, "separate", *options, "-o", "remix.wav"]
+    command = ["setsid", "--ctty", *SORDINO, "separate", *options]
     ends = dict.fromkeys(("stdin", "stdout", "stderr"), programs_end)
-    level = np.minimum(np.arange(60 * RATE, dtype=np.float32) / 9600, 0.5)  # With no notes, it is all residual.
-    with peer(tmp_path, level), subprocess.Popen(command, **ends, env=os.environ | {"TERM": "xterm"}) as process:
+    with subprocess.Popen(command, **ends, env=os.environ | {"TERM": "xterm"}) as process:
         os.close(programs_end)
-        for keys, pattern in [
-            (b"", r"residual .* -6 dBFS\s+bar 1 at 0:00, waiting for Enter"),
-            (b"5--", r"out .* -12 dBFS(?s:.*)> 5 residual +-6 dB"),
-            (b"m", r"out .* silent(?s:.*)residual M"),
-            (b"m\x1b[As", r"> 4 cello +S"),
-            (b"m", r"> 4 cello +MS"),
-            (b"\n", r"bar 1 at 0:00\s*\n"),
-        ]:
+        for keys, pattern in steps:
             screen.clear()
             os.write(terminal, keys)
             wait_until(lambda pattern=pattern: shows(pattern))
@@ -157,7 +149,48 @@ def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
         with contextlib.suppress(OSError):  # Reading ends so when the program has left.
             wait_until(lambda: shows("never"))
     assert process.returncode == 0
+
+
+def test_keys_start_the_score_and_work_the_desk_without_clicks(tmp_path):
+    options = ["--midi", "in.mid", "--start", "key", "--input-device", "player", "--output-device", "recorder"]
+    level = np.minimum(np.arange(60 * RATE, dtype=np.float32) / 9600, 0.5)  # With no notes, it is all residual.
+    steps = [
+        (b"", r"residual .* -6 dBFS\s+bar 1 at 0:00, waiting for Enter"),
+        (b"5--", r"out .* -12 dBFS(?s:.*)> 5 residual +-6 dB"),
+        (b"m", r"out .* silent(?s:.*)residual M"),
+        (b"m\x1b[As", r"> 4 cello +S"),
+        (b"m", r"> 4 cello +MS"),
+        (b"\n", r"bar 1 at 0:00\s*\n"),
+    ]
+    with peer(tmp_path, level):
+        type_and_see([*options, "-o", "remix.wav"], steps)
     assert np.abs(np.diff(read("remix.wav"))).max() < 1e-3
+
+
+def test_keys_go_to_a_bar():
+    steps = [
+        (b"", "bar 1 at 0:00, waiting for the players"),
+        (b"g39\x7f", r"go to bar: 3\s"),
+        (b"\n", "bar 3 at 0:04, waiting"),
+        (b"[", "bar 2 at 0:02, waiting"),
+        (b"]", "bar 3 at 0:04, waiting"),
+        (b"g99\n", "no bar 99"),
+    ]
+    type_and_see(["--midi", "in.mid", "--follow", "--no-connect"], steps)
+
+
+def test_plain_output_tells_the_bar_the_key_and_when_the_follower_is_lost(tmp_path):
+    write_score(SCORE.fitted(transpose=1), "in.mid")
+    glide = 0.3 * scipy.signal.sawtooth(2 * np.pi * np.cumsum(200 + 60 * np.sin(np.arange(3 * RATE) * 9 / RATE)) / RATE)
+    audio = np.concatenate([MIXTURE[: 5 * RATE], glide, glide], dtype=np.float32)
+    with running("separate", "--midi", "in.mid", "--follow", "--no-connect") as process:
+        with peer(tmp_path, audio, "--patch", "sordino") as heard:
+            heard()
+        assert "no bar 99" in sordino("set", "separate.bar=99").stderr
+        assert sordino("set", "separate.bar=3").returncode == 0
+        assert "bar 3 at 0:04, waiting" in sordino("status").stdout
+        stop(process)
+        assert re.search(r"playing, from bar \d\n(?s:.*)tuned to A = 41\d Hz\n(?s:.*)lost: ", process.stderr.read())
 
 
 def test_in_a_live_chain_the_score_waits_for_the_first_sound(tmp_path):

@@ -2,11 +2,13 @@
 
 import itertools
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from helpers import in_blocks, noise
 
+from sordino import Chain, Separate, UsageError, separate
 from sordino.rt.contract.events import DRUM_HIT, LOG_EVENTS, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.music.score import BEND, NOTE, Score
@@ -29,7 +31,7 @@ def chorale(beats=24):
     return score_of(*((BEAT_S * beat, BEAT_S * (beat + 1), part, pitch, 80, False) for (beat, part), pitch in pitches))
 
 
-def play(notes, starts_s, ends_s, rate=RATE, cents=0):
+def play(notes, starts_s, ends_s, rate=RATE, cents=0, attack_s=0.02):
     """Tones with vibrato, each part with a timbre of its own, and then two seconds of silence."""
     audio = np.zeros(int((max(ends_s) + 2) * rate))
     for note, start_s, end_s in zip(notes, starts_s, ends_s, strict=True):
@@ -37,7 +39,7 @@ def play(notes, starts_s, ends_s, rate=RATE, cents=0):
         hz = 440 * 2 ** ((note["pitch"] - 69 + cents / 100 + 0.08 * np.sin(2 * np.pi * 5.5 * time_s)) / 12)
         phase = 2 * np.pi * np.cumsum(hz) / rate
         tone = sum(np.sin(h * phase) / h ** (1.6 - 0.3 * note["part"]) for h in range(1, 8) if h * hz[0] < 0.45 * rate)
-        envelope = np.clip(np.minimum(time_s, time_s[-1] - time_s) / 0.02, 0, 1)
+        envelope = np.clip(np.minimum(time_s / attack_s, (time_s[-1] - time_s) / 0.02), 0, 1)
         audio[int(start_s * rate) :][: len(tone)] += 0.1 * envelope * tone
     return audio.astype(np.float32)
 
@@ -48,6 +50,34 @@ def perform(score, lengths_s=BEAT_S, beats=None, wait_s=0.5, **options):
     edges_s = wait_s + np.cumsum([0, *np.broadcast_to(lengths_s, len(notes))])
     starts_s, ends_s = np.repeat(edges_s[:-1], 3), np.repeat(edges_s[1:], 3)
     return play(notes.ravel(), starts_s, ends_s, **options), starts_s
+
+
+def talk(seconds=4):
+    """Syllables whose pitch glides, as a voice's does."""
+    random, time_s = np.random.default_rng(2), np.arange(seconds * RATE) / RATE
+    turns_s = np.arange(0, seconds + 1, 0.1)
+    phase = 2 * np.pi * np.cumsum(np.interp(time_s, turns_s, random.uniform(110, 220, len(turns_s)))) / RATE
+    return (0.2 * np.sin(4 * np.pi * time_s) ** 2 * sum(np.sin(h * phase) / h for h in range(1, 20))).astype(np.float32)
+
+
+def in_bars(score):
+    return Score(PARTS, score.notes, bar_starts_s=np.arange(0, score.notes["end_s"].max(), 4 * BEAT_S))
+
+
+def miswritten(score, part, semitones):
+    notes = score.notes.copy()
+    notes["pitch"][notes["part"] == part] += semitones
+    return replace(score, notes=notes)
+
+
+def beats_heard(stream, state, score, beats, **options):
+    """Play these beats, and return the one that the follower is at halfway through each, or -1."""
+    audio, heard = perform(score, beats=beats, wait_s=0, **options)[0][: int(len(beats) * BEAT_S * RATE)], []
+    for first_half, second_half in audio.reshape(len(beats), 2, -1):
+        stream.process(first_half)
+        heard.append(int(state.position_s / BEAT_S) if state.is_playing else -1)
+        stream.process(second_half)
+    return heard
 
 
 def open_stream(score, rate=RATE, channels=1):
@@ -233,10 +263,126 @@ def test_drums_alone_are_followed():
     assert_on_time(follow(score, audio)["start_s"], 1.2 * hits_s)
 
 
-def test_a_long_score_is_followed_past_the_window_of_chords():
+def test_a_long_score_is_followed():
     score = chorale(7200)
     audio, starts_s = perform(score, 0.3, beats=np.arange(120))
     assert_on_time(follow(score, audio)["start_s"][:360], starts_s)
+
+
+def test_after_each_stop_the_players_are_found_anywhere_in_a_long_score():
+    score = chorale(2000)
+    stream, state = open_stream(score)
+    for first in (0, 1500, 32, 0):
+        stream.process(talk())
+        assert not state.is_playing
+        beats = list(range(first, first + 14))
+        assert beats_heard(stream, state, score, beats)[6:] == beats[6:]
+
+
+def test_bars_that_were_left_out_and_are_played_after_all_are_aligned():
+    score = chorale(60)
+    audio, starts_s = perform(score, beats=np.r_[:10, 40:54, 10:60])
+    assert_on_time(follow(score, audio)["start_s"][-105:], starts_s[-105:])
+
+
+def test_talk_and_tuning_pass_untouched_and_leave_it_lost():
+    score = chorale()
+    tuning, music = play(score_of((0, 5, 0, 69, 80, False)).notes, [0], [5]), perform(score, beats=np.arange(12))[0]
+    stream = Chain(Separate(score=score, follow=True, solo=list(PARTS))).open(RATE)
+    sounds = talk(), tuning[: 2 * RATE], tuning[2 * RATE :], music, talk(), talk()
+    taken = [stream.process(audio).var() / audio.var() for audio in sounds]
+    assert taken[3] > 0.6
+    assert max(taken[0], taken[2], taken[5]) < 0.02  # At first the tuning note may pass for the opening chord.
+    assert stream.state_of(Separate).follower.is_lost
+
+
+@pytest.mark.parametrize("passes", [1, 2, 3])
+def test_a_repeat_may_be_taken_or_not(passes):
+    page, written = chorale(16), np.r_[:8, :16]
+    notes = page.notes.reshape(-1, 3)[written].ravel()
+    notes["start_s"] = BEAT_S * np.repeat(np.arange(len(written)), 3)
+    notes["end_s"] = notes["start_s"] + BEAT_S
+    score, beats = replace(in_bars(Score(PARTS, notes)), printed_bars=written[::4] // 4), [*range(8)] * passes
+    stream, state = open_stream(score)
+    heard = beats_heard(stream, state, page, [*beats, *range(8, 16)])
+    assert written[heard].tolist() == [*beats, *range(8, 16)]
+
+
+@pytest.mark.parametrize("attack_s", [0.02, 0.2])
+def test_it_holds_its_place_through_repeated_chords_and_slow_attacks(attack_s):
+    score = chorale(20)
+    score.notes["pitch"] = score.notes["pitch"].reshape(-1, 3)[np.r_[:6, [6] * 5, 11:20]].ravel()
+    stream, state = open_stream(score)
+    assert beats_heard(stream, state, score, range(20), attack_s=attack_s) == list(range(20))
+
+
+def test_a_marked_fermata_may_be_very_long():
+    score = replace(chorale(16), fermatas_s=np.array([9 * BEAT_S]))
+    audio, starts_s = perform(score, np.where(np.arange(16) == 9, 8.0, BEAT_S))
+    heard = follow(score, audio)
+    assert_on_time(heard["start_s"], starts_s)
+    assert_on_time(heard["end_s"][27:30], starts_s[30:33] + 0.02)
+
+
+def test_a_bar_that_is_set_is_followed_from_its_first_note():
+    score = in_bars(chorale(48))
+    stream, state = open_stream(score)
+    beats_heard(stream, state, score, range(10))
+    stream.set("follower.bar", 9)
+    stream.process(np.zeros(RATE, np.float32))
+    assert (score.bar_at(state.position_s), state.is_playing, stream.get("follower.bar")) == (9, False, -1)
+    assert beats_heard(stream, state, score, range(32, 40)) == list(range(32, 40))
+
+
+@pytest.mark.parametrize(
+    ("is_followed", "bar", "cause"), [(True, 7, "bars 1 to 6"), (True, 1.5, "whole"), (False, 2, "follow=on")]
+)
+def test_a_bar_that_cannot_be_gone_to_is_refused(is_followed, bar, cause):
+    settings = {"score": in_bars(chorale()), "follow": is_followed}
+    with pytest.raises(UsageError, match=cause):
+        Separate(**settings, bar=bar)
+    stream = Chain(Separate(**settings)).open(RATE)
+    with pytest.raises(UsageError, match=cause):
+        stream.change({"separate.top_db": -6, "separate.bar": bar})
+    assert stream.get("separate.top_db") == 0
+
+
+@pytest.mark.parametrize("a_hz", [415, 428, 452, 466])
+def test_the_tuning_is_found_and_told(a_hz, caplog):
+    score = chorale()
+    audio, _ = perform(score, cents=1200 * np.log2(a_hz / 440))
+    residual = separate(audio, RATE, score, follow=True)["residual"]
+    assert residual[4 * RATE :].var() < audio[4 * RATE :].var() / 10
+    assert caplog.messages in ([f"the players are tuned to A = {hz} Hz"] for hz in (a_hz - 1, a_hz, a_hz + 1))
+
+
+@pytest.mark.parametrize("semitones", [(0, 0, 0), (-2, 0, 0), (0, -7, 0), (0, 0, -12), (3, 3, 3)])
+def test_parts_in_another_key_or_octave_are_found_and_sent_as_they_sound(semitones):
+    score = written = chorale(48)
+    for part, shift in enumerate(semitones):
+        written = miswritten(written, part, -shift)
+    stream, state = open_stream(written)
+    stream.process(perform(score)[0])
+    assert state.pitching().semitones == semitones
+    events = events_of(stream)
+    assert events[events[:, 1] == NOTE_START][-24:, 3].tolist() == score.notes["pitch"][-24:].tolist()
+
+
+def test_a_part_that_is_silent_or_was_transposed_by_the_user_keeps_its_key():
+    score = chorale(48)
+    others = score.notes[score.notes["part"] != 1]
+    fixed = miswritten(score, 1, 2).fitted(transpose={"middle": 0})
+    for written, audio in ((score, play(others, others["start_s"], others["end_s"])), (fixed, perform(score)[0])):
+        stream, state = open_stream(written)
+        stream.process(audio)
+        assert (state.pitching().semitones, state.position_s) == ((0, 0, 0), 48 * BEAT_S)
+
+
+def test_another_piece_gets_a_remark(caplog):
+    other = chorale(40)
+    other.notes["pitch"] = np.random.default_rng(3).integers(50, 80, len(other.notes))
+    separate(perform(other)[0], RATE, chorale(), follow=True)
+    assert "was not found in the score" in caplog.text
 
 
 def test_odd_scores_and_a_wild_sample():
