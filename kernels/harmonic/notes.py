@@ -104,6 +104,12 @@ class Notes(Struct):
         """Say whether this is a note of one of the parts, and not yet released."""
         return bool(self.phases[note] == HELD and self.parts[note] != self.stray_part)
 
+    def is_any_played(self) -> bool:
+        is_played = False
+        for note in range(self.end):
+            is_played |= self.is_played(note)
+        return is_played
+
     def cheapest_place(self) -> int:
         """Return a free place, or else that of the oldest tail or a stray, or else that of the quietest note."""
         best, best_claim = 0, math.inf

@@ -169,10 +169,7 @@ class Separator(Struct):
                 self.placement.learn(notes, self.tracker)
 
     def follow_level(self) -> None:
-        notes, is_playing = self.notes, False
-        for note in range(notes.end):
-            is_playing |= notes.is_played(note)
-        if is_playing and self.power > LEAST_LEVEL:
+        if self.notes.is_any_played() and self.power > LEAST_LEVEL:
             self.level_frames += 1
             memory_s = FALL_S if self.power < FAR_UNDER * self.mean_power else LEVEL_S
             self.mean_power += (self.power - self.mean_power) * max(

@@ -15,6 +15,7 @@ OVER_MODEL, AUDIBLE = f32(3), f32(0.05)  # A stray's peak, against the model the
 ALLOWED_FROM, SHARE_S = 0.1, 1.0
 NEAR_HZ = 20.0
 EARLY_S = 0.2  # A stray this young on which a note then lands was that note, come early.
+PAUSE_S = 1.5  # What sounds in a longer pause may be tuning or talk, whose strays would cling to the music after it.
 
 
 @kernel
@@ -30,9 +31,15 @@ def is_near_a_partial(notes: Notes, hz: float) -> bool:
 class Strays(Struct):
     share: float  # Of the recent power, that no part's note explains.
     count: int
+    pause_s: float  # Since a part last had a note.
 
     def update(self, atoms: Atoms, notes: Notes, top_hz: float) -> None:
         """Take in a newly fitted frame. [audio-thread]"""
+        self.pause_s = 0.0 if notes.is_any_played() else self.pause_s + atoms.frame_s
+        if self.pause_s > PAUSE_S:
+            self.share = 0.0
+            notes.release_all()
+            return
         magnitudes = atoms.magnitudes
         faintest = AUDIBLE * largest(magnitudes, f32(0))
         stray_power, peak_power = self.release_faded(notes, faintest), 1e-30

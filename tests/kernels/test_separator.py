@@ -174,6 +174,15 @@ def test_silence_stays_zeros():
     assert not separated(np.zeros(RATE, np.float32), trio()[1]).any()
 
 
+def test_a_tuning_note_leaves_no_trace_on_the_music_after_it():
+    stems, score = trio()
+    after_silence, after_tuning = (
+        separated(np.concatenate([level * tone(69, 3), np.zeros(RATE), stems.sum(0)]), score.fitted(offset_s=4))
+        for level in (0, 1)
+    )
+    assert sdr(after_silence[:3], after_tuning[:3]) > 25
+
+
 def test_what_has_no_note_is_the_residual():
     played, stranger = np.pad(tone(60, 1), (RATE, RATE)), tone(78, 3, slope=2)
     part, residual = separated(played + stranger, score_of([(1, 2, 0, 60)], parts=1))
