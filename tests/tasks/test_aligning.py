@@ -136,6 +136,12 @@ def test_another_key_and_a_transposed_part_are_found_and_said(semitones, finding
     assert alignment.findings() == [f"{finding} the written notes"]
 
 
+@pytest.mark.parametrize("absent", PARTS)
+def test_a_part_that_nobody_plays_is_not_moved_onto_the_others(absent):
+    audio = whole() - perform(played(), RATE)[absent]
+    assert align(audio, RATE, trio()).pitching.semitones == (0, 0, 0)
+
+
 def test_a_part_that_the_user_transposed_stays():
     score = replace(shifted(trio(), (0, 0, 12)), fixed_parts=frozenset({2}))
     assert align(whole(), RATE, score).pitching.semitones == (0, 0, 0)

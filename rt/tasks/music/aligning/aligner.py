@@ -51,7 +51,8 @@ def align_spool(
         hearing.listen_to(audio)
         takes = [refined(hearing, take) for take in trusted_takes(hearing, score, path_in_key(hearing, score))]
         if not takes:
-            raise MisfitError(f"{notes_name} were not found in the audio; check that the score is this piece's")
+            advice = "check that the score is this piece's, and has the parts that are played"
+            raise MisfitError(f"{notes_name} were not found in the audio; {advice}")
         pitching = Pitching.of(hearing.usual_cents, hearing.shifts.tolist())
         sounding = Pitching(0, tuple(hearing.shifts.tolist())).sounding(score)
         notes, indices = played_notes(hearing, sounding, takes)

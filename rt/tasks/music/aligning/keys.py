@@ -8,7 +8,7 @@ from sordino.kernels.following.chords import UNPITCHED
 from sordino.kernels.following.listening import SOUNDING
 from sordino.kernels.following.parts import WIDEST_SHIFT
 from sordino.kernels.following.search import KEYS, LOWEST_KEY
-from sordino.kernels.jit import Ints
+from sordino.kernels.jit import Ints, Matrix
 from sordino.kernels.units import PITCHES
 from sordino.rt.music.score import Score
 from sordino.rt.tasks.music.aligning.hearing import Hearing
@@ -21,6 +21,7 @@ LEAST_GAIN = 20.0  # ... and this much more.
 TRIED_SHIFTS, RIVAL_RATIO = 3, 1.2  # For a part: those that fit so many times as well as its present notes.
 POOR_LEAD, SUSPECTS = 0.2, 2  # If the path fits worse, so many of the faintest parts are tried at the usual shifts.
 USUAL_SHIFTS = 2, 3, 7, 9, 14  # Of instruments in B flat, A, F and E flat, and of the low ones in B flat.
+ABSENT_SHARE = 0.36  # Of the fit of the part that is heard best.
 
 
 def path_in_key(hearing: Hearing, score: Score) -> Path:
@@ -33,7 +34,21 @@ def path_in_key(hearing: Hearing, score: Score) -> Path:
     for part, shifts in _likely_shifts(hearing, path):
         is_part = np.arange(len(shared)) == part
         _choose(hearing, score, [hearing.shifts + shift * is_part for shift in (0, *shifts)], PART_RATIO)
-    return path if np.array_equal(hearing.shifts, shared) else find_path(hearing, score)
+    if np.array_equal(hearing.shifts, shared):
+        return path
+    # A part that nobody plays also gains, by moving onto the others' partials. It has none of its own there.
+    moved_path, moved = find_path(hearing, score), hearing.shifts
+    fits = _part_fits(hearing, moved_path)[:, WIDEST_SHIFT]
+    hearing.transpose(np.where(fits < ABSENT_SHARE * fits.max(), shared, moved))
+    return moved_path if np.array_equal(hearing.shifts, moved) else find_path(hearing, score)
+
+
+def _part_fits(hearing: Hearing, path: Path) -> Matrix:
+    played = np.zeros(hearing.rows.frames, np.int64)
+    for take in path.takes:
+        for chord, start, end in take[["chord", "start", "end"]].tolist():
+            played[int(start) : int(end)] = chord
+    return hearing.part_fits(played)
 
 
 def _choose(hearing: Hearing, score: Score, options: list[Ints], ratio: float) -> None:
@@ -63,11 +78,7 @@ def _likely_keys(hearing: Hearing, score: Score) -> list[int]:
 
 def _likely_shifts(hearing: Hearing, path: Path) -> Iterator[tuple[int, set[int]]]:
     """Yield each part that may be written in another key, and the shifts to try for it."""
-    played = np.zeros(hearing.rows.frames, np.int64)
-    for take in path.takes:
-        for chord, start, end in take[["chord", "start", "end"]].tolist():
-            played[int(start) : int(end)] = chord
-    part_fits = hearing.part_fits(played)
+    part_fits = _part_fits(hearing, path)
     present = part_fits[:, WIDEST_SHIFT]
     # A wrong part of two or three bends the path to itself, and may then be heard best at its wrong pitches.
     is_poor = not path.takes or np.median(np.concatenate(path.takes)["lead"]) < POOR_LEAD
