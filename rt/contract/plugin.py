@@ -156,6 +156,9 @@ class Plugin(Struct):
     def check(self) -> None:
         """Raise `UsageError` if the settings do not suit `rate_hz` or `channels`. Plain Python. [main-thread]"""
 
+    def check_change(self, name: str, value: float) -> None:
+        """Raise `UsageError` if a live parameter cannot take a value that lies within its range. Plain Python."""
+
     def layout(self, arena: Arena) -> None:
         """Give each array its size, and declare the latency and the hop. Touch no array. [main-thread]"""
 
@@ -188,6 +191,3 @@ class Judging(Plugin):
     @abstractmethod
     def conclude(self, state: Self, seconds: float) -> None:
         """Make remarks on a run that has lasted so long, and that `verify` has let pass."""
-
-    def check_change(self, name: str, value: float) -> None:
-        """Raise `UsageError` if a live parameter cannot take a value that lies within its range."""

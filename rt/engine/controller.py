@@ -22,7 +22,7 @@ from sordino.rt.compiled.native import HEAP
 from sordino.rt.contract.events import LOG_EVENTS
 from sordino.rt.contract.midi import CONTROL
 from sordino.rt.contract.parameters import Parameter, look_up
-from sordino.rt.contract.plugin import Judging, Plugin
+from sordino.rt.contract.plugin import Plugin
 from sordino.rt.engine.callback import COMMANDS, FIRST_SLOT_NS, Engine, Knob, KnobSet, acquired, load_engine, publish
 from sordino.rt.engine.node import Instance
 from sordino.rt.engine.schedule import Fade, Plan
@@ -145,8 +145,8 @@ class Controller:
         """Check a value for a live parameter, and return it as it is stored."""
         full_path, parameter = find_parameter(path, self.plan.graph)
         encoded, (name, _, key) = parameter.encode(path, value), full_path.rpartition(".")
-        if name and isinstance(plugin := self.instance(name).plugin, Judging):
-            plugin.check_change(key, encoded)
+        if name:
+            self.instance(name).plugin.check_change(key, encoded)
         return encoded
 
     def plan_for(self, graph: Graph, fades_from: Plan | None = None) -> Plan:

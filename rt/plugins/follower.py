@@ -20,6 +20,7 @@ from sordino.kernels.following.place import SURE_S, Place
 from sordino.kernels.following.spectrum import BandMeter
 from sordino.kernels.jit import Arena, Doubles, Ints, Struct, kernel
 from sordino.kernels.units import PITCHES
+from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_BARS
 from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.contract.parameters import number
@@ -219,6 +220,12 @@ class Follower(Plugin):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._score,)
+
+    def check_change(self, name: str, value: float) -> None:
+        if value % 1:
+            raise UsageError(f"a bar's number must be whole, not {value:g}")
+        if value != NO_BAR:
+            self._score.start_of_bar_s(int(value))
 
     def layout(self, arena: Arena) -> None:
         self.meter.layout(arena, self.rate_hz)

@@ -161,11 +161,9 @@ class Separate(Mixing, Judging):
 
     def check_change(self, name: str, value: float) -> None:
         if name == "bar" and value != NO_BAR:
-            if not (self.fitted_score and self.follow):
+            if not isinstance(self._sender, Follower):
                 raise UsageError("separate.bar is for a score that is followed; add --follow or follow=on")
-            if value % 1:
-                raise UsageError(f"separate.bar must be a whole number, not {value:g}")
-            self.fitted_score.start_of_bar_s(int(value))
+            self._sender.check_change(name, value)
 
     def verify(self, state: Self) -> None:
         if self.source in (PLAYER, PORT):

@@ -347,6 +347,12 @@ def test_a_bar_that_cannot_be_gone_to_is_refused(is_followed, bar, cause):
     assert stream.get("separate.top_db") == 0
 
 
+def test_the_follower_itself_refuses_a_bar_that_the_score_lacks():
+    stream, _ = open_stream(in_bars(chorale()))
+    with pytest.raises(UsageError, match="bars 1 to 6"):
+        stream.set("follower.bar", 7)
+
+
 @pytest.mark.parametrize("a_hz", [415, 428, 452, 466])
 def test_the_tuning_is_found_and_told(a_hz, caplog):
     score = chorale()
