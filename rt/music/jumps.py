@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.kernels.following.chords import TOGETHER_S
+from sordino.rt.music.chords import chords_from
 from sordino.rt.music.score import Score
 
 
@@ -32,6 +32,6 @@ def optional_jumps(score: Score) -> NDArray[np.float64]:
 
 def chord_jumps(score: Score, chord_starts_s: NDArray[np.float64]) -> NDArray[np.int64]:
     """Return the optional jumps as ordered rows of (chord, next chord), for the `starts_s` of a `ChordTable`."""
-    chords = np.searchsorted(chord_starts_s[1:-1], optional_jumps(score) - TOGETHER_S) + np.array([0, 1])
+    chords = chords_from(optional_jumps(score), chord_starts_s) - np.array([1, 0])
     sources, targets = chords.T
     return np.unique(chords[(sources > 0) & (targets < len(chord_starts_s) - 1) & (targets != sources + 1)], axis=0)

@@ -10,21 +10,19 @@ from sordino.kernels.following.chords import (
     MOST_MEMBERS,
     SILENT_FIT,
     TOGETHER_S,
-    UNPITCHED,
     Chords,
     contains,
-    find_chords,
     midi_pitch,
 )
 from sordino.kernels.following.place import SURE_S, Place
 from sordino.kernels.following.spectrum import BandMeter
 from sordino.kernels.jit import Arena, Doubles, Ints, Struct, kernel
-from sordino.kernels.units import PITCHES
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.limits import MAX_BARS
 from sordino.rt.contract.events import DRUM_HIT, NOTE_BEND, NOTE_END, NOTE_START
 from sordino.rt.contract.parameters import number
 from sordino.rt.contract.plugin import Block, Plugin
+from sordino.rt.music.chords import chord_table, chords_from
 from sordino.rt.music.jumps import chord_jumps
 from sordino.rt.music.pitching import Pitching
 from sordino.rt.music.score import Score
@@ -209,9 +207,7 @@ class Follower(Plugin):
 
     def __init__(self, score: Score) -> None:
         super().__init__()
-        notes = score.notes
-        pitches = np.where(notes["is_drum"], UNPITCHED, notes["pitch"].clip(0, PITCHES - 1))
-        self._score, self._table = score, find_chords(notes["start_s"].copy(), notes["end_s"], pitches)
+        self._score, self._table, notes = score, chord_table(score), score.notes
         self.part_count, self.note_count, self.bend_count = max(len(score.parts), 1), len(notes), len(score.bends)
         self.chord_count, self.member_count = len(self._table.starts_s) - 1, len(self._table.notes)
         steps = np.arange(self.chord_count - 1)[:, None] + np.array([0, 1])
@@ -247,7 +243,7 @@ class Follower(Plugin):
         part_keys.parts[:], part_keys.written[:] = score.notes["part"][table.notes], table.pitches
         part_keys.is_fixed[list(score.fixed_parts)] = 1
         state.bar_numbers[:], first_passes = np.unique(score.bar_numbers, return_index=True)
-        chords = 1 + np.searchsorted(table.starts_s[1:-1], score.bar_starts_s[first_passes] - TOGETHER_S)
+        chords = chords_from(score.bar_starts_s[first_passes], table.starts_s)
         state.bar_chords[:] = np.minimum(chords, self.chord_count - 1)
 
     def init(self) -> None:

@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.kernels.following.chords import UNPITCHED, Chords, find_chords
+from sordino.kernels.following.chords import UNPITCHED, Chords
 from sordino.kernels.following.listening import GLANCE_STEPS, ROW, STEP_HOPS, Listening
 from sordino.kernels.jit import Doubles, Floats, Ints, Matrix
 from sordino.kernels.units import PITCHES
 from sordino.rt.compiled.native import laid_out, load_methods
 from sordino.rt.graphs.chain import Chain
+from sordino.rt.music.chords import chord_table
 from sordino.rt.music.score import Score
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.tasks.music.spool import Spool, open_spool
@@ -27,9 +28,7 @@ class Hearing(ExitStack):
 
     def __init__(self, score: Score, rate_hz: float, scratch: Path | None) -> None:
         super().__init__()
-        notes = score.notes
-        pitches = np.where(notes["is_drum"], UNPITCHED, notes["pitch"].clip(0, PITCHES - 1))
-        table = find_chords(notes["start_s"].copy(), notes["end_s"], pitches)
+        notes, table = score.notes, chord_table(score)
         self._functions = load_methods(Listening, METHODS).functions
         self._sizes = rate_hz, len(table.starts_s) - 1, len(table.notes), len(score.parts)
         self._table, self._fixed_parts = table, list(score.fixed_parts)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sordino.kernels.following.chords import TOGETHER_S
 from sordino.kernels.following.listening import BURST, ROW, SOUNDING, UNREST
 from sordino.kernels.following.viterbi import FRAME_S, FRAME_STEPS, IMPOSSIBLE, LEAST_BURST, PathSearch
 from sordino.kernels.jit import Floats, Ints, Matrix
 from sordino.rt.compiled.native import load_methods
+from sordino.rt.music.chords import chords_from
 from sordino.rt.music.jumps import chord_jumps
 from sordino.rt.music.score import Score
 from sordino.rt.tasks.music.aligning.hearing import Hearing
@@ -91,7 +91,7 @@ def _new_search(hearing: Hearing, score: Score) -> PathSearch:
     search.chords = hearing.chords
     search.lengths = np.maximum(np.diff(starts_s) / FRAME_S, 1, dtype=np.float32)
     search.jump_costs = np.full(count, JUMP_COST, np.float32)
-    bar_chords = 1 + np.searchsorted(starts_s[1:-1], score.bar_starts_s - TOGETHER_S)
+    bar_chords = chords_from(score.bar_starts_s, starts_s)
     search.jump_costs[bar_chords[bar_chords < count]] = BAR_JUMP_COST
     search.jump_costs[1:2] = TOP_JUMP_COST
     search.repeats_from, search.repeats_to = chord_jumps(score, starts_s).T
