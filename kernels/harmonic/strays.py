@@ -15,6 +15,7 @@ OVER_MODEL, AUDIBLE = f32(3), f32(0.05)  # A stray's peak, against the model the
 ALLOWED_FROM, SHARE_S = 0.1, 1.0
 NEAR_HZ = 20.0
 EARLY_S = 0.2  # A stray this young on which a note then lands was that note, come early.
+BREATH_S = 0.1  # A shorter gap between notes is no pause.
 PAUSE_S = 1.5  # What sounds in a longer pause may be tuning or talk, whose strays would cling to the music after it.
 
 
@@ -32,13 +33,14 @@ class Strays(Struct):
     share: float  # Of the recent power, that no part's note explains.
     count: int
     pause_s: float  # Since a part last had a note.
+    entry_s: float  # Since the notes came in after a pause.
 
     def update(self, atoms: Atoms, notes: Notes, top_hz: float) -> None:
         """Take in a newly fitted frame. [audio-thread]"""
+        self.entry_s = 0.0 if self.pause_s > BREATH_S else self.entry_s + atoms.frame_s
         self.pause_s = 0.0 if notes.is_any_played() else self.pause_s + atoms.frame_s
         if self.pause_s > PAUSE_S:
-            self.share = 0.0
-            notes.release_all()
+            self.forget(notes)
             return
         magnitudes = atoms.magnitudes
         faintest = AUDIBLE * largest(magnitudes, f32(0))
@@ -54,7 +56,16 @@ class Strays(Struct):
                 if self.count < MOST_STRAYS and self.share > ALLOWED_FROM:
                     self.count += 1
                     notes.start_stray(hz, peak * peak)
-        self.share += (min(stray_power / peak_power, 1.0) - self.share) * atoms.frame_s / SHARE_S
+        share = min(stray_power / peak_power, 1.0)
+        self.share += (share - self.share) * atoms.frame_s / SHARE_S
+        if self.entry_s < EARLY_S and self.pause_s == 0 and share < ALLOWED_FROM:
+            self.forget(notes)  # The notes that end a pause explain all the sound, so they only came late.
+
+    def forget(self, notes: Notes) -> None:
+        self.share = 0.0
+        for note in range(notes.end):
+            if notes.phases[note] == HELD and notes.parts[note] == notes.stray_part:
+                notes.phases[note] = RELEASED
 
     def release_faded(self, notes: Notes, faintest: f32) -> float:
         """Count the strays that go on, and return the power of those that no note could have made."""

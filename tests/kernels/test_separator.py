@@ -183,6 +183,12 @@ def test_a_tuning_note_leaves_no_trace_on_the_music_after_it():
     assert sdr(after_silence[:3], after_tuning[:3]) > 25
 
 
+def test_a_late_first_chord_does_not_spoil_the_music_after_it():
+    stems, score = trio()
+    score.notes["start_s"][:3] = 0.45
+    assert sdr(stems[:, RATE:], separated(stems.sum(0), score)[:3, RATE:]) > 9.4
+
+
 def test_what_has_no_note_is_the_residual():
     played, stranger = np.pad(tone(60, 1), (RATE, RATE)), tone(78, 3, slope=2)
     part, residual = separated(played + stranger, score_of([(1, 2, 0, 60)], parts=1))
