@@ -144,7 +144,7 @@ def type_and_see(options, steps):
         for keys, pattern in steps:
             screen.clear()
             os.write(terminal, keys)
-            wait_until(lambda pattern=pattern: shows(pattern))
+            wait_until(lambda pattern=pattern: shows(pattern), 150)  # The first step may wait for the compiler.
         os.write(terminal, b"q")
         with contextlib.suppress(OSError):  # Reading ends so when the program has left.
             wait_until(lambda: shows("never"))
