@@ -68,6 +68,14 @@ def machine(random: Generator) -> Floats:
     return tone + log_uniform(random, 0.05, 2) * unit_power(steady(random) * throb)
 
 
+def mains(random: Generator) -> Floats:
+    """The buzz of a ground loop or a rectifier: as clear as a held note, but known by its pitch and its stillness."""
+    pitch_hz = random.choice([50, 60, 100, 120]) * random.normal(1, 0.001)
+    count = log_uniform(random, 3, RATE_HZ / 2.1 / pitch_hz)
+    turns = pitch_hz / RATE_HZ * np.arange(FRAMES, dtype=float)
+    return harmonics(random, count, random.uniform(0, 1.5), log_uniform(random, 0.1, 1.2), turns)
+
+
 def strike(random: Generator, decay_s: float, lowest_hz: float, ring: float) -> Floats:
     """A burst of noise, and the modes that it sets ringing."""
     times_s = TIMES_S[: 256 * int(min(6 * decay_s, 1) * RATE_HZ / 256 + 2)]

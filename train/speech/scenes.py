@@ -27,7 +27,7 @@ STOCK = 300  # Made-up noises and responses are slow to make, so each is used se
 CLEAN_SHARE, SPEECHLESS_SHARE, NARROW_SHARE, RECORDED_SHARE, MUTED_SHARE = 0.06, 0.03, 0.04, 0.35, 0.04
 # The two shares of music are of the scenes that keep it, and of those that remove it.
 KEEP_SHARE, WANTED_MUSIC_SHARE, UNWANTED_MUSIC_SHARE = 0.75, 0.08, 0.35
-DISTANT_MUSIC_SHARE, OTHER_VOICE_SHARE, BREATH_SHARE = 0.06, 0.07, 0.3
+DISTANT_MUSIC_SHARE, OTHER_VOICE_SHARE, BREATH_SHARE, MAINS_SHARE = 0.06, 0.07, 0.3, 0.04
 Draw: TypeAlias = Callable[[Generator, int], Floats]  # Gives so many frames from a random place.
 
 
@@ -67,6 +67,10 @@ class Mixer:
         spectrum = np.sum([self._noise() for _ in range(random.integers(1, 4))], axis=0) * passed
         heard_share = np.linalg.norm(spectrum[HZ > RUMBLE_HZ]) / (np.linalg.norm(spectrum) + 1e-9)
         noise = unit_power(fft.irfft(spectrum)) / np.float32(max(heard_share, 0.4))
+        if random.random() < MAINS_SHARE:
+            buzz = fft.irfft(fft.rfft(noises.mains(random)[:FRAMES]) * passed)
+            noise = unit_power(buzz + log_uniform(random, 0.002, 0.5) * noise)
+            voice *= random.random() > 0.2
         if random.random() < MUTED_SHARE:  # The microphone is opened late, so the tracker has learnt the wrong noise.
             opened = int(random.uniform(0.2, 1.5) * RATE_HZ)
             voice[:opened] = 0
