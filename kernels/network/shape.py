@@ -6,7 +6,7 @@ from sordino.kernels.network.phases import PHASES
 
 ZONES = 16  # Runs of neighbouring cells. They share their weights, so that each is a training example for all.
 ZONE_CELLS = CELLS // ZONES
-ZONE_UNITS, WHOLE_UNITS = 32, 80
+ZONE_UNITS, WHOLE_UNITS = 48, 128
 FIRST_INPUT, INPUTS = SNR, FEATURES - SNR  # The features that the layers see.
 SLOPES = LOUDNESS  # The features before this one enter the log odds of speech directly, each by a predicted slope.
 HINTS = 2  # What the layers tell the filter of each cell, beside its share.

@@ -106,7 +106,7 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
-    run = Run(options.checkpoint, Model() if options.afresh else shipped_model())
+    run = Run(options.checkpoint, Model() if options.afresh or options.checkpoint.exists() else shipped_model())
     corpora = read_corpora(options.corpus, RATE_HZ)
     mixer = Mixer(corpora, np.random.default_rng(0))
     held = [mixer.batch(SCENES) for _ in range(HELD_BATCHES)]
