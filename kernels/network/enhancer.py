@@ -114,6 +114,7 @@ class NetworkEnhancer(Enhancer):
         floor = max(amplitude_of(-reduce_db), self.floor.eased)
         self.depth = f32(1 - max(floor, self.floor.spared))
         fill_gains(self.shares, self.depth, self.gains[:FINE_BINS])
+        fill_gains(self.shares, f32(1 - floor), self.gains[:1])  # No breath is heard in the lowest bin, or the treble.
         fill_gains(self.shares[FINE_BINS:], f32(1 - floor), self.gains[FINE_BINS:])
 
     def update_shares(self, spectrum: Matrix, is_update: bool) -> None:

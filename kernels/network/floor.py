@@ -12,7 +12,7 @@ NOISE_RELEASE_S = 0.1
 # Before the first word the input's level says nothing, so a faint breath is like a loud noise. But a room that is this
 # much softer in the speech band than its own rumble is probably quiet, and is spared until then.
 RUMBLE_BINS, QUIET_RUMBLE = 3, 4.0
-OPENING_GAIN, OPENING_S, OPENING_RELEASE_S = amplitude_of(-13), 0.7, 0.05
+OPENING_GAIN, OPENING_S, OPENING_RELEASE_S = amplitude_of(-8), 0.7, 0.05
 WORD_REMOVED = 0.05  # A sound that loses less of its power than this is a word.
 
 
