@@ -187,6 +187,13 @@ def test_wanted_sound_passes_and_the_hiss_under_it_goes(speech, make):
     assert error_db(*after_speech(speech, make())) < -22
 
 
+@pytest.mark.parametrize("pitch_hz", [50, 60, 100, 120])
+def test_the_buzz_of_the_mains_is_no_music(pitch_hz):
+    turns = pitch_hz * np.arange(4 * RATE) / RATE
+    buzz = sum(0.01 / k * np.sin(2 * np.pi * k * turns + k * k) for k in range(1, 20)) + noise(4 * RATE, level=1e-4)
+    assert change_db(buzz, denoise(buzz), 2, 4) < -20
+
+
 def test_music_goes_if_that_is_asked_for(speech):
     music, output = after_speech(speech, ensemble(), music="remove")
     assert level_db(output) < level_db(music) - 10

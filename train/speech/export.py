@@ -64,6 +64,7 @@ def fields(model: Model, treble: TrebleModel) -> dict[str, Tensor]:
     return tensors
 
 
+@torch.enable_grad()
 def shipped_model() -> Model:
     """Undo the export. It only moves, repeats and scales numbers, so its gradient takes each back to its place."""
     model, stored = Model(), np.load(WEIGHTS_PATH)
@@ -72,7 +73,9 @@ def shipped_model() -> Model:
         nn.init.ones_(each)
     tensors = {name: each for name, each in fields(model, TrebleModel()).items() if each.requires_grad}
     outputs = list(tensors.values())
-    sums = torch.autograd.grad(outputs, weights, [torch.tensor(stored[name]) for name in tensors], retain_graph=True)
+    sums = torch.autograd.grad(
+        outputs, weights, [torch.tensor(stored[name]).float() for name in tensors], retain_graph=True
+    )
     for each, total, scale in zip(weights, sums, torch.autograd.grad(outputs, weights, outputs), strict=True):
         each.data = (total / scale).contiguous()
     return model
@@ -87,13 +90,13 @@ def main() -> None:
     model.load_state_dict(torch.load(options.checkpoint)["average"])
     if options.treble:
         treble.load_state_dict(torch.load(options.treble))
-    arrays = {name: values.contiguous().numpy() for name, values in fields(model, treble).items()}
+    arrays = {name: values.contiguous().half().numpy() for name, values in fields(model, treble).items()}
     np.savez(WEIGHTS_PATH, allow_pickle=False, version=FORMAT_VERSION, **arrays)
 
     clip, rate_hz = soundfile.read(CLIP, dtype="float32")
     heard = analyse(soxr.resample(clip, rate_hz, RATE_HZ)[None, :CHECK_FRAMES], [False])
     with torch.compiler.set_stance("force_eager"):
-        shares, filtered, _ = model(heard, torch.ones(1), new_state(1))
+        shares, filtered, _ = shipped_model().eval()(heard, torch.ones(1), new_state(1))  # As it was rounded.
     hops = np.arange(0, len(shares), CHECK_EVERY_HOPS)
     np.savez_compressed(CHECK_PATH, hops=hops, shares=shares[hops, 0].numpy(), filtered=filtered[hops, 0].numpy())
 
