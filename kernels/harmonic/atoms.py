@@ -174,7 +174,7 @@ class Atoms(Struct):
         else:  # A tail may last as long as the room makes it, but never grows.
             change = min(GAIN_RATE * evidence / weights, f32(self.frame_s / RELEASE_S))
         gain = notes.gains[note] = notes.gains[note] + change
-        if notes.is_played(note) and notes.ages_s[note] > SETTLE_S:
+        if notes.phases[note] == HELD and not notes.is_stray(note) and notes.ages_s[note] > SETTLE_S:
             notes.part_gains[part] += (gain - notes.part_gains[part]) * self.frame_s / PART_GAIN_S
             audibility = fast_exp(min(f32(0.5) * gain, f32(0)))
             for partial in range(count):

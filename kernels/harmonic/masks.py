@@ -1,81 +1,108 @@
-"""Wiener filters that share out what the Kalman filter leaves: high and weak partials, noise, and drums."""
+"""Wiener filters that share out what the Kalman filter leaves: high and weak partials, reverberation, noise, drums."""
+
+import math
 
 from sordino.kernels.harmonic.atoms import Atoms
-from sordino.kernels.harmonic.notes import Notes
-from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
-from sordino.kernels.units import pole_of
-from sordino.kernels.vectors import fill, total
+from sordino.kernels.harmonic.drums import OVER_S, RING_S, Drums
+from sordino.kernels.harmonic.notes import FREE, HELD, Notes
+from sordino.kernels.harmonic.room import Room
+from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
+from sordino.kernels.matrices import flat
+from sordino.kernels.vectors import add_scaled, divide, fill, total
 
 UNEXPLAINED_OVER, UNEXPLAINED_RATE = f32(2), f32(0.3)  # A bin this far over the model is nobody's note.
-RESIDUAL_WEIGHT = f32(0.5)
-DRUM_S, STRIKE_S = 0.3, 0.03  # How long a drum may ring, and how long its stroke drowns the partials.
-DRUM_WEIGHT, STRIKE_WEIGHT = f32(4), f32(300)
+UNEXPLAINED_WEIGHT = f32(0.5)
 TOP_SHARE = 4  # Above the model, every bin is shared like its top quarter.
+RESTING_S = 2.0  # So long after its last note, a part is silent in any room.
+
+
+@kernel
+def sum_rows(rows: Matrix, sums: Floats) -> None:
+    fill(sums, f32(0))
+    for row in rows:
+        add_scaled(sums, row, f32(1))
+
+
+@kernel
+def normalise(rows: Matrix, sums: Floats) -> None:
+    """Make each column sum to 1."""
+    sum_rows(rows, sums)
+    for row in rows:
+        divide(row, sums, row)
 
 
 class Masks(Struct):
-    """Each part's expected power in each bin, as a share of all. The last column stands for every bin above."""
+    """Each matrix has a row for each part, then one for the others, and last one for the residual's noise."""
 
-    shares: Matrix
-    residual: Floats
+    shares: Matrix  # Of the expected power in each bin. The last column stands for every bin above.
+    held: Matrix  # Magnitudes: of the notes that are held,
+    tails: Matrix  # of those that were released,
+    strokes: Matrix  # and of drums.
+    direct: Matrix  # Each row's part of the spectrum, without its reverberation.
+    awake_s: Floats  # By row: how much longer it may sound.
     unexplained: Floats
-    ringing: Floats  # By part: 1 when a drum is hit, then falling.
-    striking: Floats
+    voiced: Floats  # The share of each bin that is a voice. The owner fills it.
     sums: Floats
+    room: Room
+    drums: Drums
 
-    def layout(self, arena: Arena, parts: int, bins: int) -> None:
-        self.shares = arena.matrix(parts, bins + 1)
-        self.residual, self.sums = arena.floats(bins + 1), arena.floats(bins + 1)
-        self.unexplained = arena.floats(bins)
-        self.ringing, self.striking = arena.floats(parts), arena.floats(parts)
+    def layout(self, arena: Arena, rows: int, atoms: Atoms) -> None:
+        bins = len(atoms.magnitudes)
+        self.shares, self.sums = arena.matrix(rows, bins + 1), arena.floats(bins + 1)
+        self.held, self.tails = arena.matrix(rows, bins), arena.matrix(rows, bins)
+        self.strokes, self.direct = arena.matrix(rows, bins), arena.matrix(rows, bins)
+        self.awake_s, self.unexplained, self.voiced = arena.floats(rows), arena.floats(bins), arena.floats(bins)
+        self.room.layout(arena, rows, bins, atoms.bin_hz)
+        self.drums.layout(arena, bins)
 
-    def hit_drum(self, part: int) -> None:
-        self.ringing[part] = self.striking[part] = 1
+    def hit_drum(self, atoms: Atoms, part: int, key: int) -> None:
+        """[audio-thread]"""
+        self.drums.hit(part, key, atoms.magnitudes, atoms.floor)
+        self.awake_s[part] = OVER_S + RESTING_S
+
+    def is_awake(self, row: int) -> bool:
+        return bool(self.awake_s[row] > 0 or row >= len(self.shares) - 2)
+
+    def draw(self, atoms: Atoms, notes: Notes) -> None:
+        """[audio-thread]"""
+        for rows in (self.held, self.tails, self.strokes):
+            fill(flat(rows), f32(0))
+        for note in range(notes.end):
+            if notes.phases[note] != FREE:
+                part = notes.parts[note]
+                atoms.draw(notes, note, self.held[part] if notes.phases[note] == HELD else self.tails[part])
+                self.awake_s[part] = max(self.awake_s[part], f32(RESTING_S))
+        self.drums.draw(RING_S, self.strokes)
 
     def follow(self, atoms: Atoms) -> None:
-        """Take in a newly fitted frame. [audio-thread]"""
-        unexplained, magnitudes, model = self.unexplained, atoms.magnitudes, atoms.model
-        for k in range(len(unexplained)):
-            unexplained[k] += UNEXPLAINED_RATE * (
-                max(magnitudes[k] - UNEXPLAINED_OVER * model[k], f32(0)) - unexplained[k]
-            )
-        for part in range(len(self.ringing)):
-            self.ringing[part] *= pole_of(DRUM_S, atoms.frame_s)
-            self.striking[part] *= pole_of(STRIKE_S, atoms.frame_s)
+        """Take in a newly fitted and drawn frame. [audio-thread]"""
+        unexplained, magnitudes, model, late = self.unexplained, atoms.magnitudes, atoms.model, self.room.all_late
+        sums = self.sums[: len(magnitudes)]
+        sum_rows(self.strokes, sums)
+        for k in range(len(sums)):
+            explained = model[k] + sums[k] + f32(math.sqrt(late[k]))
+            excess = max(magnitudes[k] - UNEXPLAINED_OVER * explained, f32(0))
+            unexplained[k] += UNEXPLAINED_RATE * (excess - unexplained[k])
+        for row in range(len(self.shares)):
+            self.awake_s[row] = max(self.awake_s[row] - atoms.frame_s, 0.0)
+            direct, held, strokes = self.direct[row], self.held[row], self.strokes[row]
+            for k in range(len(sums)):
+                direct[k] = (held[k] + strokes[k]) * min(magnitudes[k] / (model[k] + sums[k] + atoms.floor), f32(2))
+        sum_rows(self.held, sums)
+        self.room.learn(magnitudes, sums, atoms.frame_s)
+        self.room.ring(self.direct, atoms.frame_s)
+        self.drums.follow(magnitudes, atoms.frame_s)
 
-    def update(self, atoms: Atoms, notes: Notes) -> None:
-        """[audio-thread]"""
-        unexplained, residual, sums, floor = self.unexplained, self.residual, self.sums, atoms.floor
-        bins = len(unexplained)
-        for k in range(bins):
-            residual[k] = RESIDUAL_WEIGHT * (unexplained[k] + floor)
-        for part in range(len(self.shares)):
-            row, ringing, strike = (
-                self.shares[part],
-                DRUM_WEIGHT * self.ringing[part],
-                STRIKE_WEIGHT * self.striking[part],
-            )
+    def expect_powers(self, floor: f32) -> None:
+        """Fill `shares` with the model's powers, which `normalise` then turns into shares. [audio-thread]"""
+        unexplained, voiced, bins, others = self.unexplained, self.voiced, len(self.voiced), len(self.shares) - 2
+        for row in range(len(self.shares)):
+            powers, held, tails, strokes = self.shares[row], self.held[row], self.tails[row], self.strokes[row]
+            late = self.room.late[row]
             for k in range(bins):
-                row[k] = ringing * (unexplained[k] + floor) + strike * floor
-        for note in range(notes.end):
-            atoms.draw(notes, note, self.shares[notes.parts[note]])
-        fill(sums, f32(0))
-        self.square_and_count(residual)
-        for row in self.shares:
-            self.square_and_count(row)
-        self.normalise(residual)
-        for row in self.shares:
-            self.normalise(row)
-
-    def square_and_count(self, magnitudes: Floats) -> None:
-        sums, bins = self.sums, len(self.unexplained)
-        for k in range(bins):
-            magnitudes[k] *= magnitudes[k]
-        magnitudes[bins] = total(magnitudes[bins - bins // TOP_SHARE : bins])
-        for k in range(bins + 1):
-            sums[k] += magnitudes[k]
-
-    def normalise(self, powers: Floats) -> None:
-        sums = self.sums
-        for k in range(len(powers)):
-            powers[k] /= sums[k]
+                share = voiced[k] if row == others else f32(1) - voiced[k]
+                loose = UNEXPLAINED_WEIGHT * share * (unexplained[k] + floor) if row >= others else f32(0)
+                powers[k] = (held[k] + tails[k] + strokes[k] + loose) ** 2 + late[k]
+            powers[bins] = total(powers[bins - bins // TOP_SHARE : bins])
+            if not self.is_awake(row):
+                fill(powers, f32(0))

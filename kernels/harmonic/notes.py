@@ -26,7 +26,7 @@ class Notes(Struct):
     top_hz: float
     end: int  # No note from here on is in use.
     dropped: int
-    stray_part: int
+    others_part: int
     part_gains: Doubles
 
     phases: Ints  # FREE, HELD or RELEASED.
@@ -48,8 +48,8 @@ class Notes(Struct):
     onset_powers: Matrix  # What to be ready for before the note has been seen, as shares of `level`.
 
     def layout(self, arena: Arena, parts: int) -> None:
-        """The last of the `parts` is for strays."""
-        self.stray_part = parts - 1
+        """The last of the `parts` is for whoever has no notes: what is heard of them, and strays."""
+        self.others_part = parts - 1
         self.timbres.layout(arena, parts)
         self.part_gains = arena.doubles(parts)
         self.phases, self.serials = arena.ints(POLYPHONY), arena.ints(POLYPHONY)
@@ -85,7 +85,7 @@ class Notes(Struct):
         """Start a lone partial that is already sounding, if that costs no note its place. [audio-thread]"""
         note = self.cheapest_place()
         if self.phases[note] != HELD:
-            self.occupy(note, self.stray_part, 0, hz)
+            self.occupy(note, self.others_part, 0, hz)
             self.partial_counts[note], self.ratios[note, 0], self.onset_powers[note, 0] = 1, 1, 0
             self.first_guesses[note, 0] = self.shapes[note, 0] = math.log(power / self.level)
             self.gains[note], self.powers[note, 0] = 0, power
@@ -102,7 +102,14 @@ class Notes(Struct):
 
     def is_played(self, note: int) -> bool:
         """Say whether this is a note of one of the parts, and not yet released."""
-        return bool(self.phases[note] == HELD and self.parts[note] != self.stray_part)
+        return bool(self.phases[note] == HELD and self.parts[note] != self.others_part)
+
+    def is_stray(self, note: int) -> bool:
+        return bool(self.phases[note] == HELD and self.parts[note] == self.others_part and self.pitches[note] == 0)
+
+    def has_room(self) -> bool:
+        """Say whether a new note would take the place of none that is held."""
+        return bool(self.phases[self.cheapest_place()] != HELD)
 
     def is_any_played(self) -> bool:
         is_played = False

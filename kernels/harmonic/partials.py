@@ -23,7 +23,7 @@ LOCK_RATE = 80.0  # A second. The wobble that is found is fed back to the fundam
 
 
 class PartialTracker(Struct):
-    """Gives partials their places in the filter, tells it how they may drift, and sums them by part."""
+    """Gives partials their places in the filter, and tells it how they may drift."""
 
     filter: SinusoidFilter
     rate_hz: float
@@ -37,8 +37,8 @@ class PartialTracker(Struct):
     phasors: Matrix
     turns: Matrix
     parts: Matrix  # For each step of the filter's ring; -1 where there is none.
+    hertz: Matrix
     smoothed: Floats
-    own: Floats
 
     def layout(self, arena: Arena, channels: int, step_samples: int, ring_steps: int) -> None:
         self.filter.layout(arena, channels, step_samples, ring_steps, POLYPHONY)
@@ -46,8 +46,8 @@ class PartialTracker(Struct):
         self.owners, self.owner_serials = arena.ints(SINUSOIDS), arena.ints(SINUSOIDS)
         self.partials, self.is_new = arena.ints(SINUSOIDS), arena.ints(SINUSOIDS)
         self.phasors, self.turns = arena.matrix(2, SINUSOIDS), arena.matrix(2, SINUSOIDS)
-        self.parts = arena.matrix(ring_steps, STATES)
-        self.smoothed, self.own = arena.floats(STATES), arena.floats(STATES)
+        self.parts, self.hertz = arena.matrix(ring_steps, SINUSOIDS), arena.matrix(ring_steps, SINUSOIDS)
+        self.smoothed = arena.floats(STATES)
 
     def init(self, rate_hz: float) -> None:
         self.filter.init(rate_hz)
@@ -124,7 +124,7 @@ class PartialTracker(Struct):
 
     def describe_drift(self, notes: Notes, channel_shares: Matrix, place: int) -> None:
         kalman, note, partial, other = self.filter, self.owners[place], self.partials[place], place + SINUSOIDS
-        keep = variance = swell = wobble = length = 0.0
+        keep = variance = swell = wobble = length = hz = 0.0
         part = -1
         if note >= 0:
             part, hz, newness = notes.parts[note], notes.partial_hz(note, partial), notes.newness[note]
@@ -145,7 +145,7 @@ class PartialTracker(Struct):
         self.is_new[place] = 0
         for state in (place, other):
             kalman.keeps[kalman.step, state], kalman.groups[kalman.step, state] = keep, max(note, 0)
-            self.parts[kalman.step, state] = part
+        self.parts[kalman.step, place], self.hertz[kalman.step, place] = part, hz
         for channel in range(len(kalman.amplitudes)):
             entry = kalman.entry(channel, kalman.step)
             real, imaginary = kalman.amplitudes[channel, place], kalman.amplitudes[channel, other]
@@ -179,12 +179,5 @@ class PartialTracker(Struct):
         for n in range(len(samples)):
             samples[n] = dot(vector(bases, n), self.filter.amplitudes[channel])
 
-    def sound_smoothed(self, part: int, samples: Floats) -> None:
-        """Write the sum of a part's partials in the oldest step, for the channel last tracked. [audio-thread]"""
-        step = (self.filter.step + 1) % self.filter.ring_steps
-        own, parts, smoothed = self.own, vector(self.parts, step), self.smoothed
-        for state in range(STATES):
-            own[state] = smoothed[state] if parts[state] == f32(part) else f32(0)
-        bases = self.filter.by_sample(self.filter.bases, step)
-        for n in range(len(samples)):
-            samples[n] = dot(vector(bases, n), own)
+    def oldest_step(self) -> int:
+        return (self.filter.step + 1) % self.filter.ring_steps

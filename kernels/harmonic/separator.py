@@ -5,19 +5,23 @@ allows. What it leaves of the input goes through the masks, and what they leave 
 """
 
 from sordino.kernels.harmonic.atoms import WINDOW_S, Atoms
+from sordino.kernels.harmonic.corrector import Corrector
+from sordino.kernels.harmonic.evidence import FREE_KEYS, STRAYS, Evidence
 from sordino.kernels.harmonic.fit import FitJudge
-from sordino.kernels.harmonic.masks import Masks
+from sordino.kernels.harmonic.masks import Masks, normalise
 from sordino.kernels.harmonic.notes import Notes
+from sordino.kernels.harmonic.others import Players, Talkers
 from sordino.kernels.harmonic.partials import TOP_SHARE, PartialTracker
 from sordino.kernels.harmonic.placement import Placement
 from sordino.kernels.harmonic.spatial import SpatialFilter, keep_direction
 from sordino.kernels.harmonic.strays import Strays
+from sordino.kernels.harmonic.tones import Tones
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.offsets import Centring
 from sordino.kernels.spectral.multirate import REACH, Multirate
 from sordino.kernels.spectral.stft import Stft
-from sordino.kernels.vectors import add_scaled, dot, push
+from sordino.kernels.vectors import add_scaled, dot, fill, push
 
 FILTER_RATE_HZ = 7000.0
 LONGEST_HOP_S = 0.004  # Half of this scores 0.1 dB more, at half as much cost again.
@@ -47,7 +51,12 @@ class Separator(Struct):
     strays: Strays
     tracker: PartialTracker
     placement: Placement
+    players: Players
+    talkers: Talkers
     masks: Masks
+    evidence: Evidence
+    corrector: Corrector
+    dealer: Tones
     spatial: SpatialFilter
     multirate: Multirate
     stft: Stft
@@ -71,13 +80,18 @@ class Separator(Struct):
         step = spare // delay_hops
         self.hop_frames, self.lag_hops, self.hop_s = step * factor, delay_hops - 1, step * factor / rate_hz
         self.hops_per_frame = round(FRAME_S / self.hop_s)
-        parts += 1  # For the strays.
-        self.notes.layout(arena, parts)
+        self.notes.layout(arena, parts + 1)
+        parts += 2  # The others, and the residual's noise.
         self.atoms.layout(arena, rate_hz)
         self.judge.layout(arena, parts)
         self.tracker.layout(arena, channels, step, self.lag_hops)
         self.placement.layout(arena, parts, channels)
-        self.masks.layout(arena, parts, len(self.atoms.magnitudes))
+        self.players.layout(arena, rate_hz)
+        self.talkers.layout(arena, rate_hz, self.players.network.features.hop_frames)
+        self.masks.layout(arena, parts, self.atoms)
+        self.evidence.layout(arena, parts)
+        self.corrector.layout(arena, parts)
+        self.dealer.layout(arena, parts)
         self.spatial.layout(arena, channels, self.masks)
         self.multirate.layout(arena, factor, step, channels, (parts + 1) * channels)
         self.stft.layout(arena, channels, WINDOW_S * rate_hz, self.hop_frames, parts * channels, self.lag_hops)
@@ -96,6 +110,9 @@ class Separator(Struct):
         self.atoms.measure(self.inputs)
         self.tracker.init(rate_hz / self.multirate.factor)
         self.placement.init()
+        self.players.init()
+        self.talkers.init()
+        self.masks.room.init()
         self.multirate.init()
         self.stft.init()
         self.has_news = True
@@ -105,6 +122,11 @@ class Separator(Struct):
         centred = self.centring.centre(channel, samples)
         push(self.inputs[channel], centred)
         self.multirate.down(channel, centred, self.lows[channel])
+
+    def listen_for_others(self, samples: Floats) -> None:
+        """Take the channels as one, in the note network's hops. [audio-thread]"""
+        self.players.hear(samples, self.notes)
+        self.talkers.hear(samples)
 
     def past_hop(self, history: Floats, hops_ago: int) -> Floats:
         """Return a hop that is in step with what has been through the filter."""
@@ -122,18 +144,18 @@ class Separator(Struct):
         notes.advance(self.hop_s)
         tracker.forget_ended(notes)
         self.hops += 1
-        self.work_on_frame()
+        is_new_frame = self.work_on_frame()
         if self.has_news:
             self.has_news = False
             tracker.share_out_places(notes)
-            self.masks.update(self.atoms, notes)
-            self.spatial.update(self.masks, self.placement)
+            self.share_out(is_new_frame)
         tracker.prepare_step(notes, self.placement.shares)
+        self.dealer.deal(tracker, self.corrector, self.atoms.bin_hz)
         self.tones, self.due_tones = self.due_tones, self.tones
         for channel in range(channels):
             tracker.track(notes, channel, self.lows[channel], f32(self.power))
             for part in range(len(self.masks.shares)):
-                tracker.sound_smoothed(part, self.low)
+                self.dealer.sound(tracker, part, self.low)
                 self.multirate.up((part + 1) * channels + channel, self.low, self.tones[part * channels + channel])
         for part in range(len(self.masks.shares) if channels == 2 else 0):
             keep_direction(self.placement, part, self.tones[2 * part], self.tones[2 * part + 1])
@@ -149,7 +171,7 @@ class Separator(Struct):
         power = max(self.mean_power, NOTE_SHARE * self.power if self.level_frames < YOUNG_FRAMES else 0.0)
         self.notes.level = max(2 * NOTE_SHARE * power, LEAST_LEVEL)  # A squared amplitude is twice the power.
 
-    def work_on_frame(self) -> None:
+    def work_on_frame(self) -> bool:
         """Do a frame's work in three stages, a third of a frame apart, so that no callback gets all of it.
 
         The fit stays in the hop of its spectrum: one hop later it scored 0.7 to 1.7 dB less.
@@ -158,7 +180,6 @@ class Separator(Struct):
         if hop == 0:
             self.atoms.measure(self.inputs)
             self.atoms.fit(notes, self.tracker)
-            self.masks.follow(self.atoms)
             self.follow_level()
         elif hop == third:
             self.strays.update(self.atoms, notes, TOP_SHARE * self.tracker.rate_hz)
@@ -167,6 +188,26 @@ class Separator(Struct):
             self.judge.update(self.atoms, notes)
             if len(self.inputs) > 1:
                 self.placement.learn(notes, self.tracker)
+        return hop == third
+
+    def share_out(self, is_new_frame: bool) -> None:
+        atoms, notes, masks, evidence = self.atoms, self.notes, self.masks, self.evidence
+        masks.draw(atoms, notes)
+        if is_new_frame:
+            self.talkers.write_shares(atoms.bin_hz, masks.voiced)
+            masks.follow(atoms)
+        masks.expect_powers(atoms.floor)
+        normalise(masks.shares, masks.sums)
+        evidence.draw(atoms, notes, self.tracker, masks, self.players.chances)
+        evidence.measure_rest(self.stft.spectra, f32(4 / self.stft.window_frames))
+        inputs = self.corrector.common_inputs()
+        evidence.write_common(atoms, masks, notes.level, inputs)
+        fill(inputs[FREE_KEYS], f32(self.players.free_share()))
+        fill(inputs[STRAYS], f32(self.strays.share))
+        self.corrector.correct(evidence, notes, masks)
+        self.spatial.update(masks, self.placement)
+        if is_new_frame:
+            evidence.remember(atoms, masks)
 
     def follow_level(self) -> None:
         if self.notes.is_any_played() and self.power > LEAST_LEVEL:

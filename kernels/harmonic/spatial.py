@@ -9,7 +9,7 @@ import math
 from sordino.kernels.harmonic.masks import Masks
 from sordino.kernels.harmonic.placement import Placement
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
-from sordino.kernels.jit.primitives import copy
+from sordino.kernels.matrices import flat
 from sordino.kernels.vectors import add_scaled, fill
 
 SPREAD = f32(0.98)  # No source is quite a point, and the inverse must exist.
@@ -21,15 +21,13 @@ class SpatialFilter(Struct):
     weights: Floats
 
     def layout(self, arena: Arena, channels: int, masks: Masks) -> None:
-        self.mixture = arena.matrix(channels + 1, len(masks.residual))
-        self.weights = arena.floats(len(masks.residual))
+        self.mixture = arena.matrix(channels + 1, len(masks.sums))
+        self.weights = arena.floats(len(masks.sums))
 
     def update(self, masks: Masks, placement: Placement) -> None:
         """[audio-thread]"""
         channels = len(self.mixture) - 1
-        for row in range(channels + 1):
-            copy(masks.residual, self.mixture[row])
-        fill(self.mixture[channels], f32(0))
+        fill(flat(self.mixture), f32(0))
         for part in range(len(masks.shares)):
             for channel in range(channels):
                 add_scaled(self.mixture[channel], masks.shares[part], placement.shares[part, channel])

@@ -5,7 +5,7 @@ the notes leave unexplained becomes a note of one partial, in a part that ends u
 """
 
 from sordino.kernels.harmonic.atoms import LOBE_BINS, Atoms
-from sordino.kernels.harmonic.notes import HELD, RELEASED, Notes
+from sordino.kernels.harmonic.notes import RELEASED, Notes
 from sordino.kernels.jit import Struct, f32, kernel
 from sordino.kernels.vectors import largest
 
@@ -22,7 +22,7 @@ PAUSE_S = 1.5  # What sounds in a longer pause may be tuning or talk, whose stra
 @kernel
 def is_near_a_partial(notes: Notes, hz: float) -> bool:
     for note in range(notes.end):
-        if notes.parts[note] != notes.stray_part:
+        if notes.parts[note] != notes.others_part:
             for partial in range(notes.partial_counts[note]):
                 if abs(notes.partial_hz(note, partial) - hz) < NEAR_HZ:
                     return True
@@ -64,14 +64,14 @@ class Strays(Struct):
     def forget(self, notes: Notes) -> None:
         self.share = 0.0
         for note in range(notes.end):
-            if notes.phases[note] == HELD and notes.parts[note] == notes.stray_part:
+            if notes.is_stray(note):
                 notes.phases[note] = RELEASED
 
     def release_faded(self, notes: Notes, faintest: f32) -> float:
         """Count the strays that go on, and return the power of those that no note could have made."""
         self.count, power = 0, 0.0
         for note in range(notes.end):
-            if notes.phases[note] == HELD and notes.parts[note] == notes.stray_part:
+            if notes.is_stray(note):
                 is_near = is_near_a_partial(notes, notes.fundamentals_hz[note])
                 if 4 * notes.powers[note, 0] < faintest * faintest or (is_near and notes.ages_s[note] < EARLY_S):
                     notes.phases[note] = RELEASED

@@ -7,23 +7,30 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from sordino.kernels.harmonic.corrector import VERSION
 from sordino.kernels.harmonic.separator import Separator
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.primitives import copy
+from sordino.kernels.pitch.features import hop_frames_at
 from sordino.kernels.vectors import add_scaled
 from sordino.rt.base.errors import MisfitError, UsageError
 from sordino.rt.base.limits import MAX_BARS, MAX_PARTS, MAX_SCORE_S
 from sordino.rt.base.remarks import remark
+from sordino.rt.base.weights import fill_fields
 from sordino.rt.contract.events import DRUM_HIT, EVENTS_LOST, LOG_EVENTS, NOTE_BEND, NOTE_END, NOTE_START, Event
 from sordino.rt.contract.parameters import choice, number, python_only, switch
 from sordino.rt.contract.plugin import Block, Judging, Plugin
 from sordino.rt.io.midi.reader import read_score
+from sordino.rt.music import note_network
 from sordino.rt.music.score import Score, parse_transpositions
+from sordino.rt.plugins import speech_weights
 from sordino.rt.plugins.follower import NO_BAR, Follower, bar_parameter
 from sordino.rt.plugins.midi_notes import PARTS_EXAMPLE, MidiNotes, parse_parts
+from sordino.rt.plugins.mono import MonoHop
 from sordino.rt.plugins.remix import RESIDUAL, Mixing
 from sordino.rt.plugins.score_player import STARTS, ScorePlayer
 
+CORRECTOR = note_network.ENSEMBLE.with_name("corrector.npz")
 REMIX = "*"  # The port's name, which no part can have.
 LOWEST_RATE_HZ = 8000
 LONGEST_DELAY_MS = 30  # The masks need the rest of their window for the past.
@@ -75,6 +82,7 @@ class Separate(Mixing, Judging):
     part_count: int
     source: int
     separator: Separator
+    mono: MonoHop
     player: ScorePlayer
     follower: Follower
     port: MidiNotes
@@ -190,6 +198,7 @@ class Separate(Mixing, Judging):
         most_delay_frames = math.floor(min(self.latency_ms, LONGEST_DELAY_MS) * self.rate_hz / 1000)
         self.separator.layout(arena, self.rate_hz, self.channels, self.part_count, most_delay_frames)
         self.hop_frames, self.latency_frames = self.separator.hop_frames, self.separator.latency_frames
+        self.mono.layout(arena, self.channels, hop_frames_at(self.rate_hz), self.rate_hz)
         self.faders.layout(arena, self.hop_frames)
         self.player.rate_hz = self.follower.rate_hz = self.port.rate_hz = self.rate_hz
         self.player.channels = self.follower.channels = self.channels
@@ -201,6 +210,9 @@ class Separate(Mixing, Judging):
             self.port.layout(arena)
 
     def load(self, state: Self) -> None:
+        note_network.load_weights(state.separator.players.network, note_network.ENSEMBLE)
+        speech_weights.load_weights(state.separator.talkers.enhancer)
+        fill_fields(state.separator.corrector, CORRECTOR, VERSION)
         if self._sender:
             self._sender.load(state.sender())
 
@@ -220,6 +232,11 @@ class Separate(Mixing, Judging):
         first = min(stems, 1)  # The first part's port.
         for channel in range(self.channels):
             separator.hear(channel, block.input(channel))
+        done = 0
+        while done < block.frames:
+            done = self.mono.gather(block, done)
+            if self.mono.is_full():
+                separator.listen_for_others(self.mono.samples)
         separator.update()
         for channel in range(self.channels):
             residual = block.output(channel, first + self.part_count)
@@ -269,7 +286,7 @@ class Separate(Mixing, Judging):
         elif event.status == NOTE_BEND:
             separator.notes.bend(event.part, event.data1, event.data2)
         elif event.status == DRUM_HIT:
-            separator.masks.hit_drum(event.part)
+            separator.masks.hit_drum(separator.atoms, event.part, event.data1)
             separator.judge.heard_s += separator.hop_s
         separator.has_news |= event.status in (NOTE_START, DRUM_HIT)
 

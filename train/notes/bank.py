@@ -19,6 +19,7 @@ RATE_HZ = 16_000
 OVERSAMPLING = 2  # Notes are kept at twice the rate, so that simple interpolation can transpose them.
 NOTE_RATE_HZ = OVERSAMPLING * RATE_HZ
 LONGEST_S = 5
+ALL_SOUND_OFF = 120
 # General MIDI programs, counted from 0, and their ranges. Organs are left out, since their stops add octaves.
 HELD_PROGRAMS = {
     20: (40, 88), 22: (55, 90), 40: (55, 98), 41: (48, 86), 42: (36, 76), 43: (28, 58), 48: (36, 90), 52: (43, 80),
@@ -74,25 +75,29 @@ def folder_instrument(folder: Path) -> Instrument:
     return tones
 
 
-def font_instruments(font: Path, programs: dict[int, tuple[int, int]]) -> Iterator[Instrument]:
-    """Have FluidSynth play every third key of each program, softly and loudly."""
+def font_notes(font: Path, program: int, notes: list[tuple[int, int]], channel: int = 0) -> list[Floats]:
+    """Have FluidSynth play each key at its velocity, for three seconds."""
     held_s, slot_s = 3, 4
+    track = [mido.Message("program_change", channel=channel, program=program)]
+    for key, velocity in notes:  # At the default tempo, a tick is half a second.
+        track.append(mido.Message("note_on", channel=channel, note=key, velocity=velocity))
+        track.append(mido.Message("control_change", channel=channel, control=ALL_SOUND_OFF, time=2 * held_s))
+        track.append(mido.Message("note_off", channel=channel, note=key, time=2 * (slot_s - held_s)))
+    with tempfile.TemporaryDirectory() as folder:
+        score, sound = Path(folder, "notes.mid"), Path(folder, "notes.wav")
+        mido.MidiFile(ticks_per_beat=1, tracks=[mido.MidiTrack(track)]).save(score)
+        options = f"-niq -R0 -C0 -Ofloat -r{NOTE_RATE_HZ} -o synth.dynamic-sample-loading=1".split()
+        subprocess.run(["fluidsynth", *options, "-F", sound, font, score], check=True, capture_output=True)
+        audio = soxr.resample(soundfile.read(sound, dtype="float32")[0].mean(axis=1), NOTE_RATE_HZ, RATE_HZ)
+    return [audio[index * slot_s * RATE_HZ :][: held_s * RATE_HZ] for index in range(len(notes))]
+
+
+def font_instruments(font: Path, programs: dict[int, tuple[int, int]]) -> Iterator[Instrument]:
+    """Take every third key of each program, soft and loud."""
     for program, (lowest, highest) in programs.items():
         notes = [(key, velocity) for key in range(lowest, highest + 1, 3) for velocity in (55, 110)]
-        track = [mido.Message("program_change", program=program)]
-        for key, velocity in notes:  # At the default tempo, a tick is half a second.
-            track.append(mido.Message("note_on", note=key, velocity=velocity))
-            track.append(mido.Message("control_change", control=120, time=2 * held_s))  # All sound off.
-            track.append(mido.Message("note_off", note=key, time=2 * (slot_s - held_s)))
-        with tempfile.TemporaryDirectory() as folder:
-            score, sound = Path(folder, "notes.mid"), Path(folder, "notes.wav")
-            mido.MidiFile(ticks_per_beat=1, tracks=[mido.MidiTrack(track)]).save(score)
-            options = ["-niq", "-R0", "-C0", "-Ofloat", f"-r{NOTE_RATE_HZ}"]
-            subprocess.run(["fluidsynth", *options, "-F", sound, font, score], check=True, capture_output=True)
-            audio = soxr.resample(soundfile.read(sound, dtype="float32")[0].mean(axis=1), NOTE_RATE_HZ, RATE_HZ)
-        slots = [audio[index * slot_s * RATE_HZ :][: held_s * RATE_HZ] for index in range(len(notes))]
         yield [
             tone_of(slot, measured_pitch(slot, key), velocity / 127)
-            for slot, (key, velocity) in zip(slots, notes, strict=True)
+            for slot, (key, velocity) in zip(font_notes(font, program, notes), notes, strict=True)
             if np.abs(slot).max() > 1e-5
         ]

@@ -12,13 +12,13 @@ import soundfile
 from numpy.random import Generator
 
 from sordino.kernels.jit import Floats
-from sordino.train.notes.bank import HELD_PROGRAMS, PLUCKED_PROGRAMS
+from sordino.train.notes.bank import ALL_SOUND_OFF, HELD_PROGRAMS, PLUCKED_PROGRAMS
 from sordino.train.notes.composer import CLIP_S, Note, chorale, piano_piece
 from sordino.train.speech.corpus import LEVEL, unit_power
 
 RATE_HZ, TICKS_PER_S, PIECES = 48_000, 1000, 50
 PIECE_S, SLOT_S = CLIP_S + 1, CLIP_S + 2
-ALL_SOUND_OFF, REVERB = 120, 91
+REVERB = 91
 
 
 def compose(random: Generator) -> list[tuple[int, list[Note]]]:

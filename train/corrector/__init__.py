@@ -1,0 +1,1 @@
+"""Trains the separator's corrector on music that it renders."""
