@@ -11,6 +11,7 @@ from sordino.kernels.harmonic.evidence import BINS, COMMON_INPUTS, OWN_INPUTS
 from sordino.kernels.network.shape import HIDDEN_UNITS
 
 CENTRE, GAIN = 0.25, 4.0  # The inputs lie between 0 and 1. The export folds these into the first layer.
+TRUST_MARGIN = 1.0  # In log odds. The Kalman filter follows real players better than it does sampled ones.
 
 
 class Model(nn.Module):
@@ -40,4 +41,5 @@ class Model(nn.Module):
         }
         for name, layer in (("second", self.second), ("last", self.last)):
             arrays |= {f"layers.{name}.weights": layer.weight, f"layers.{name}.biases": layer.bias.repeat_interleave(BINS)}
+        arrays["layers.last.biases"].view(OUTPUTS, BINS)[TRUSTED] += TRUST_MARGIN
         np.savez_compressed(path, allow_pickle=False, version=VERSION, **{name: each.numpy() for name, each in arrays.items()})

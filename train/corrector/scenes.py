@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 from numpy.random import Generator
 from scipy import signal
 
@@ -18,6 +19,7 @@ from sordino.train.speech.noises import log_uniform
 
 CLIPS = 3  # The separator learns the timbres as it goes, so a scene must last.
 FRAMES = CLIPS * CLIP_S * RATE_HZ
+OVERSAMPLING = 4
 DRUM_KEYS = 36, 38, 42, 37, 45, 46, 49, 51  # The first three are in every beat.
 Kit = list[Floats]
 
@@ -70,7 +72,17 @@ class Stage:
                 own_shift = shift + random.normal(0, 4 * unevenness)
                 take.play(audio[clip * CLIP_S * RATE_HZ :], instrument, note, own_shift, gain, is_held)
                 notes.append(Note(note.start_s + clip * CLIP_S, note.end_s + clip * CLIP_S, note.key, note.velocity))
-        return Player(self._enlivened(audio, unevenness * (1 if is_held else 0.3)), notes)
+        audio = self._enlivened(audio, unevenness * (1 if is_held else 0.3))
+        return Player(self._trembling(audio) if is_held and random.random() < 0.85 else audio, notes)
+
+    def _trembling(self, audio: Floats) -> Floats:
+        """Breath and bow move all partials together, in pitch and in level. The Kalman filter lives on that."""
+        random, amount = self.random, log_uniform(self.random, 0.4, 2)
+        detunings, swells = (noises.wander(random, random.uniform(150, 600), FRAMES) for _ in range(2))
+        lags = signal.lfilter([0.002 * amount], [1, -1 + 1 / RATE_HZ], detunings)
+        finer = soxr.resample(audio, 1, OVERSAMPLING)
+        moved = np.interp(OVERSAMPLING * (np.arange(FRAMES) + lags), np.arange(len(finer)), finer)
+        return np.asarray(moved * np.exp(0.05 * amount * swells), np.float32)
 
     def _enlivened(self, audio: Floats, amount: float) -> Floats:
         """Samples repeat exactly, and would teach too much faith in the timbres. So each partial's level wanders."""
