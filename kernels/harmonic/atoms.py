@@ -181,7 +181,7 @@ class Atoms(Struct):
                 heard = shape[partial] + deviations[partial] + self.surprises[partial] - change + GAIN_IN_TIMBRE * gain
                 difference, weight = heard - notes.first_guesses[note, partial], self.clarities[partial] * audibility
                 notes.timbres.learn(part, notes.pitches[note], partial, difference, weight)
-        rate = DEVIATION_RATE * f32(min(notes.ages_s[note] / SETTLE_S, 1.0))
+        rate = DEVIATION_RATE * f32(notes.reverberance * min(notes.ages_s[note] / SETTLE_S, 1.0))
         for partial in range(count):
             step = rate * self.clarities[partial] * (self.surprises[partial] - change)
             deviations[partial] += step - DEVIATION_LEAK * deviations[partial]

@@ -36,7 +36,11 @@ class Corrector(Struct):
         self.layers.layout(arena)
         self.layers.first.biases = self.common.outputs
         self.own_inputs = arena.matrix(rows, OWN_INPUTS * BINS)
-        self.trusts, self.tone_shares, self.sums = arena.matrix(rows, BINS), arena.matrix(rows, BINS), arena.floats(BINS)
+        self.trusts, self.tone_shares, self.sums = (
+            arena.matrix(rows, BINS),
+            arena.matrix(rows, BINS),
+            arena.floats(BINS),
+        )
 
     def common_inputs(self) -> Matrix:
         return matrix_at(address_of(self.common.inputs), COMMON_INPUTS, BINS)

@@ -38,12 +38,15 @@ class Drums(Struct):
     def is_at_peak(self, key: int, frame_s: float) -> bool:
         return bool(PEAK_S <= OVER_S - self.left_s[key] < PEAK_S + frame_s)
 
-    def follow(self, magnitudes: Floats, frame_s: float) -> None:
+    def advance(self, frame_s: float) -> None:
+        for key in range(PITCHES):
+            self.left_s[key] = max(self.left_s[key] - frame_s, 0.0)
+
+    def learn(self, magnitudes: Floats, frame_s: float) -> None:
         """Take a new frame. Drums that are struck together share it. [audio-thread]"""
         due = self.due
         fill(due, f32(1e-20))
         for key in range(PITCHES):
-            self.left_s[key] = max(self.left_s[key] - frame_s, 0.0)
             if self.is_at_peak(key, frame_s):
                 add_scaled(due, self.spectra[key], f32(1))
         for key in range(PITCHES):

@@ -43,6 +43,7 @@ class Masks(Struct):
     unexplained: Floats
     voiced: Floats  # The share of each bin that is a voice. The owner fills it.
     sums: Floats
+    is_backwards: bool  # Then the audio tells nothing of the room or the drums, which the owner has set.
     room: Room
     drums: Drums
 
@@ -88,10 +89,12 @@ class Masks(Struct):
             direct, held, strokes = self.direct[row], self.held[row], self.strokes[row]
             for k in range(len(sums)):
                 direct[k] = (held[k] + strokes[k]) * min(magnitudes[k] / (model[k] + sums[k] + atoms.floor), f32(2))
-        sum_rows(self.held, sums)
-        self.room.learn(magnitudes, sums, atoms.frame_s)
+        self.drums.advance(atoms.frame_s)
+        if not self.is_backwards:
+            sum_rows(self.held, sums)
+            self.room.learn(magnitudes, sums, atoms.frame_s)
+            self.drums.learn(magnitudes, atoms.frame_s)
         self.room.ring(self.direct, atoms.frame_s)
-        self.drums.follow(magnitudes, atoms.frame_s)
 
     def expect_powers(self, floor: f32) -> None:
         """Fill `shares` with the model's powers, which `normalise` then turns into shares. [audio-thread]"""

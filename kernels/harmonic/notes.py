@@ -14,7 +14,7 @@ TOP_HZ = 7000.0  # Partials are modelled up to here.
 WIDEST_DETUNING = 1.04
 ONSET_S = 0.06  # A note is new for about this long.
 RELEASE_S = 0.06  # The time constant of a tail's amplitude, if the spectrum does not show a slower one.
-TAIL_S = 0.3
+TAIL_S = 0.3  # In a dry room.
 GAIN_CARRIED = 0.3  # A note starts at this share of its part's recent log gain.
 
 
@@ -23,6 +23,7 @@ class Notes(Struct):
 
     timbres: Timbres
     level: float  # The power that a note is expected to have.
+    reverberance: float  # 1 in a dry room. In a hall tails last this much longer, and partials swell less as one.
     top_hz: float
     end: int  # No note from here on is in use.
     dropped: int
@@ -64,7 +65,7 @@ class Notes(Struct):
 
     def init(self, rate_hz: float) -> None:
         self.timbres.init()
-        self.top_hz = min(TOP_HZ, 0.47 * rate_hz)
+        self.top_hz, self.reverberance = min(TOP_HZ, 0.47 * rate_hz), 1.0
 
     def start(self, part: int, pitch: int) -> None:
         """[audio-thread]"""
@@ -165,7 +166,7 @@ class Notes(Struct):
             self.newness[note] *= pole
             if self.phases[note] == RELEASED:
                 self.released_s[note] += step_s
-                if self.released_s[note] > TAIL_S:
+                if self.released_s[note] > TAIL_S * self.reverberance:
                     self.phases[note], self.partial_counts[note] = FREE, 0
                     self.serials[note] += 1
         while self.end and self.phases[self.end - 1] == FREE:

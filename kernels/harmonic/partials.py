@@ -134,8 +134,12 @@ class PartialTracker(Struct):
             if self.is_new[place]:
                 variance += notes.powers[note, partial]
             else:
-                damping = DAMPING + DAMPING_PER_HZ * hz + ONSET_DAMPING * newness + (0 if is_held else 1 / RELEASE_S)
-                keep, swell = 1 / (1 + self.step_s * damping), math.sqrt(SWELL * self.step_s * onset)
+                damping = DAMPING + DAMPING_PER_HZ * hz + ONSET_DAMPING * newness
+                damping += 0 if is_held else 1 / (RELEASE_S * notes.reverberance)
+                keep, swell = (
+                    1 / (1 + self.step_s * damping),
+                    math.sqrt(SWELL * self.step_s * onset / notes.reverberance),
+                )
                 wobble = self.wobble_per_hz(notes, note) * hz
             angle = f32(2 * math.pi * hz / self.rate_hz)
             self.turns[0, place], self.turns[1, place] = math.cos(angle), math.sin(angle)

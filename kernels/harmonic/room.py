@@ -13,6 +13,7 @@ BANDS = len(BAND_EDGES_HZ) - 1
 SHORTEST_S, FIRST_S, LONGEST_S = 0.015, 0.04, 0.4  # Time constants of the power. RT60 is 13.8 times as long.
 LATE_SHARE = f32(0.4)  # Of a held note's power.
 CLEAR = f32(3)  # A bin tells of the decay if its reverberation is this much stronger than its held notes.
+DRY_S, MOST_REVERBERANCE = 0.055, 2.7
 LEARNING_S, EVIDENCE_S = 0.7, 2.0
 
 
@@ -29,6 +30,13 @@ class Room(Struct):
 
     def init(self) -> None:
         fill(self.decays_s, f32(FIRST_S))
+
+    def decay_s(self) -> float:
+        """Return the time constant in the bands that hold most of the power of music."""
+        return float(0.5 * (self.decays_s[0] + self.decays_s[1]))
+
+    def reverberance(self) -> float:
+        return min(max(self.decay_s() / DRY_S, 1.0), MOST_REVERBERANCE)
 
     def in_band(self, values: Floats, band: int) -> Floats:
         first = int(min(BAND_EDGES_HZ[band] / self.bin_hz, len(values)))

@@ -196,6 +196,7 @@ class Separator(Struct):
         if is_new_frame:
             self.talkers.write_shares(atoms.bin_hz, masks.voiced)
             masks.follow(atoms)
+            notes.reverberance = masks.room.reverberance()
         masks.expect_powers(atoms.floor)
         normalise(masks.shares, masks.sums)
         evidence.draw(atoms, notes, self.tracker, masks, self.players.chances)

@@ -33,6 +33,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--midi", "--score", type=path_argument, metavar="FILE", help="a MusicXML score, or MIDI with a track a part")
     add("--midi-in", metavar="PORT", help="live: a MIDI port by name, or `jack` or `virtual` for one of our own")
     add("--parts", metavar="NAME=CHANNEL,...", help="the port's parts, such as violin=1,cello=2")
+    add("--others", metavar="NAME", help="a stem, such as voice, for whoever plays, sings or talks without notes")
     add("--voices", type=int, metavar="N", help="with no MIDI: split by the pitches heard, from high to low")
     add("--follow", action="store_const", const=True, help="the file is the written score: follow the players' tempo")
     add("--alignment", type=path_argument, metavar="FILE.mid", help="write the notes at the times they were followed")
@@ -65,7 +66,11 @@ def _check_combination(options: argparse.Namespace) -> None:
     else:
         refuse(options, ["midi_in", "start"], ONLY_LIVE)
     if options.voices is not None:
-        refuse(options, [*MIDI_FILE_OPTIONS, "midi_in", "parts", "alignment"], "is for MIDI; leave out it or --voices")
+        refuse(
+            options,
+            [*MIDI_FILE_OPTIONS, "midi_in", "parts", "others", "alignment"],
+            "is for MIDI; leave out it or --voices",
+        )
     elif options.midi_in is not None:
         refuse(options, MIDI_FILE_OPTIONS, "is for a MIDI file; leave out either it or --midi-in")
         if options.parts is None:
@@ -142,12 +147,13 @@ def _separation_of(options: argparse.Namespace) -> Separation:
         advice=options.midi and Advice(f"{options.midi}: its notes", f"use --transpose {semitones - 12}", fit),
         **{name: getattr(options, name) for name in ("voices", "parts", "solo", "mute")},
         score=score,
+        others=options.others or "",
         follow=bool(options.follow),
         start=options.start or "auto",
         offline=bool(options.offline),
         latency_ms=options.latency,
         gains_db=map(_parse_gain, options.gain),
-        on=[_parse_effect(text, names, options) for text in options.on],
+        on=[_parse_effect(text, (*names, options.others or ""), options) for text in options.on],
     )
 
 

@@ -22,6 +22,7 @@ from sordino.rt.contract.parameters import choice, number, python_only, switch
 from sordino.rt.contract.plugin import Block, Judging, Plugin
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music import note_network
+from sordino.rt.music.part_names import safe_part_names
 from sordino.rt.music.score import Score, parse_transpositions
 from sordino.rt.plugins import speech_weights
 from sordino.rt.plugins.follower import NO_BAR, Follower, bar_parameter
@@ -57,6 +58,18 @@ def _score_of(score: object) -> Score:
     return score if isinstance(score, Score) else read_score(os.path.expanduser(score))  # noqa: PTH111 - Path's would raise.
 
 
+def _others_beside(parts: Sequence[str], name: object) -> tuple[str, ...]:
+    """Return the name of the others' stem, if they have one."""
+    if not name:
+        return ()
+    if not isinstance(name, str):
+        raise UsageError(f"separate.others must be a name, such as voice, not {name!r}")
+    (safe,) = safe_part_names([name], reserved=())
+    if safe.casefold() in (part.casefold() for part in (*parts, RESIDUAL)):
+        raise UsageError(f"the others need a name of their own, and {name!r} is taken")
+    return (safe,)
+
+
 class Separate(Mixing, Judging):
     """Split music into its parts along a score, and remix them. Each has a live PART_db, PART_mute and PART_solo.
 
@@ -67,6 +80,7 @@ class Separate(Mixing, Judging):
 
     score: Any = python_only("", _as_given, "a MIDI or MusicXML file", "the notes of each part", is_file=True)
     parts: Any = python_only("", _as_given, "NAME=CHANNEL,...", "in place of a score: the parts of the incoming MIDI")
+    others: str = python_only("", _as_given, "NAME", "a stem for the players, singers and talkers who have no notes")
     follow: bool = switch("the score is as written: follow the players' tempo", live=False)
     mute: str = python_only("", lambda label, value: "", "PART,...", "turn on PART_mute for these parts")
     solo: str = python_only("", lambda label, value: "", "PART,...", "turn on PART_solo for these parts")
@@ -80,6 +94,7 @@ class Separate(Mixing, Judging):
     latency_ms: float = number(12, 3, 1000, "ms", "the most delay that it may add", live=False)
 
     part_count: int
+    named_count: int  # The parts, and the others if they have a stem.
     source: int
     separator: Separator
     mono: MonoHop
@@ -95,9 +110,10 @@ class Separate(Mixing, Judging):
             raise UsageError(
                 f"separate needs either a score, as in score=quartet.mid, or a MIDI port's parts={PARTS_EXAMPLE}"
             )
-        if score:
-            return cls.for_parts(_score_of(score).parts)
-        return cls.for_parts(tuple(parse_parts(parts))) if isinstance(parts, str) else cls
+        if not (score or isinstance(parts, str)):
+            return cls
+        named = _score_of(score).parts if score else tuple(parse_parts(parts))
+        return cls.for_parts(named + _others_beside(named, given.get("others", "")))
 
     def __new__(cls, parts: Sequence[str] | None = None, **settings: Any) -> Self:
         return object.__new__(cls if cls.stems else cls.class_for(settings | {"parts": parts}))
@@ -112,8 +128,12 @@ class Separate(Mixing, Judging):
         super().__init__(parts=parts or "", **settings)
         if settings.get("solo") and settings.get("mute") and not any(map(self.faders.factor, range(len(self.stems)))):
             raise UsageError("separate.solo and separate.mute leave nothing to hear; drop one of them")
-        self.audio_outputs = (REMIX, *self.stems) if self.stems else (*self.parts, RESIDUAL)
-        self.part_count = len(self.stems or self.audio_outputs) - 1
+        if self.stems:
+            self.audio_outputs = (REMIX, *self.stems)
+        else:
+            self.audio_outputs = (*self.parts, *_others_beside(self.parts, self.others), RESIDUAL)
+        self.named_count = len(self.stems or self.audio_outputs) - 1
+        self.part_count = self.named_count - bool(self.others)
         if not 1 <= self.part_count <= MAX_PARTS:
             raise UsageError(f"separate takes a list of 1 to {MAX_PARTS} parts")
         if len({name.lower() for name in self.audio_outputs}) != len(self.audio_outputs):
@@ -183,12 +203,12 @@ class Separate(Mixing, Judging):
         if self.source != FOLLOWER:
             require_fit(state.separator, self.advice, has_ended=True)
         else:
-            remark(*state.follower.findings(self.stems[:-1]))
+            remark(*state.follower.findings(self.stems[: self.part_count]))
         remark_on_dropped(state.separator)
         if state.separator.judge.heard_s == 0 and seconds > UNMET_S:
             remark("no note met any sound, so all is in the residual; check the MIDI and where it starts")
         else:
-            remark_on_fit(state.separator, self.stems[:-1], self.follow)
+            remark_on_fit(state.separator, self.stems[: self.part_count], self.follow)
 
     def check(self) -> None:
         if self.rate_hz < LOWEST_RATE_HZ:
@@ -239,9 +259,9 @@ class Separate(Mixing, Judging):
                 separator.listen_for_others(self.mono.samples)
         separator.update()
         for channel in range(self.channels):
-            residual = block.output(channel, first + self.part_count)
+            residual = block.output(channel, first + self.named_count)
             copy(separator.due_input(channel), residual)
-            for part in range(self.part_count):
+            for part in range(self.named_count):
                 separator.write_part(part, channel, block.output(channel, first + part))
                 add_scaled(residual, block.output(channel, first + part), f32(-1))
         if stems:

@@ -17,7 +17,7 @@ from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.score import BEND, NOTE, Score
 from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import Separate
-from sordino.rt.tasks.music.separation import backwards
+from sordino.rt.tasks.music.passes import backwards
 
 pytestmark = pytest.mark.slow
 
@@ -296,7 +296,7 @@ def test_offline_beats_live_and_sums_to_the_input():
 
 def test_a_score_backwards_undoes_its_bends():
     score = score_of([(1, 3, 0, 60), (9, 12, 0, 62), (20, 21, 0, 64)], bends=[(1, 0, 60, 10), (2, 0, 60, 50)])
-    turned = backwards(score, 10)
+    turned = backwards(score, 10, 0.02)
     np.testing.assert_allclose(turned.notes[["start_s", "end_s", "pitch"]].tolist(), [(0, 1, 62), (6.96, 9, 60)])
     np.testing.assert_allclose(turned.bends[["time_s", "cents"]].tolist(), [(6.96, 50), (8, 10)])
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from sordino.rt.contract.midi import DRUM_CHANNEL
-from sordino.train.corrector.examples import EXAMPLES_A_SCENE, Examples, examples_of
+from sordino.train.corrector.examples import EXAMPLES_A_SCENE, Examples, backward_examples, forward_examples
 from sordino.train.corrector.model import Model
 from sordino.train.corrector.scenes import DRUM_KEYS, Stage
 from sordino.train.notes import bank
@@ -42,7 +42,10 @@ def train(scenes: list[Examples], epochs: int) -> Model:
     is_judged = powers > 0
     is_judged[:, -1] = False  # Nobody listens to the noise.
     model, errors, batches = Model(), 0.2 * powers, len(truths) // BATCH
-    optimisers = Muon(p for p in model.parameters() if p.ndim == 2), torch.optim.Adam(p for p in model.parameters() if p.ndim == 1)
+    optimisers = (
+        Muon(p for p in model.parameters() if p.ndim == 2),
+        torch.optim.Adam(p for p in model.parameters() if p.ndim == 1),
+    )
     for epoch in range(epochs):
         weights, errors = is_judged / (errors + GOOD_ENOUGH * powers + 1e-20), torch.zeros_like(errors)
         for step, batch in enumerate(torch.randperm(len(truths)).view(batches, BATCH), epoch * batches):
@@ -69,13 +72,15 @@ def main() -> None:
     parser.add_argument("weights", type=Path, help="the .npz file to write")
     parser.add_argument("--font", type=Path, nargs="+", required=True, help="General MIDI sound fonts")
     parser.add_argument("--speech", type=Path, required=True, help="a folder like the speech network's `speech`")
+    parser.add_argument("--backwards", action="store_true", help="for the backward pass of --offline")
     parser.add_argument("--scenes", type=int, default=400)
     parser.add_argument("--epochs", type=int, default=10)
     options, random = parser.parse_args(), np.random.default_rng(0)
     torch.set_num_threads(1)
     torch.manual_seed(0)
     stage = build_stage(options.font, options.speech, random)
-    scenes = [examples_of(stage.scene(), 12, random) for _ in range(options.scenes)]
+    examples_of = backward_examples if options.backwards else forward_examples
+    scenes = [examples_of(stage.scene(), random) for _ in range(options.scenes)]
     train(scenes, options.epochs).export(options.weights)
 
 

@@ -13,8 +13,10 @@ from sordino.kernels.harmonic.corrector import TRUSTED
 from sordino.kernels.harmonic.evidence import BINS, OWN_INPUTS
 from sordino.kernels.harmonic.separator import TRUST
 from sordino.kernels.jit import Floats
+from sordino.rt.engine.stream import Stream
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.plugins.separate import Separate
+from sordino.rt.tasks.music.passes import open_pass
 from sordino.train.corrector.scenes import Scene
 from sordino.train.notes.bank import RATE_HZ
 
@@ -32,9 +34,20 @@ class Examples(NamedTuple):
     truths: NDArray[np.complex64]
 
 
-def examples_of(scene: Scene, latency_ms: float, random: Generator) -> Examples:
-    stream = Chain(Separate(score=scene.score, latency_ms=latency_ms)).open(RATE_HZ)
-    separator, mixture = stream.state_of(Separate).separator, scene.stems.sum(axis=0)
+def forward_examples(scene: Scene, random: Generator) -> Examples:
+    return examples_of(Chain(Separate(score=scene.score)).open(RATE_HZ), scene.stems, random)
+
+
+def backward_examples(scene: Scene, random: Generator) -> Examples:
+    first = open_pass(scene.score, RATE_HZ, 1, None, None, has_others=False)
+    first.process(scene.stems.sum(axis=0))
+    length_s = scene.stems.shape[1] / RATE_HZ
+    second = open_pass(scene.score, RATE_HZ, 1, first.state_of(Separate), length_s, has_others=False)
+    return examples_of(second, scene.stems[:, ::-1], random)
+
+
+def examples_of(stream: Stream, stems: Floats, random: Generator) -> Examples:
+    separator, mixture = stream.state_of(Separate).separator, stems.sum(axis=0)
     corrector, hop_frames, frame_hops = separator.corrector, separator.hop_frames, separator.hops_per_frame
     corrector.layers.last.weights[:] = corrector.layers.last.biases[:] = 0  # It only watches.
     corrector.layers.last.biases.reshape(-1, BINS)[TRUSTED] = 30
@@ -43,11 +56,13 @@ def examples_of(scene: Scene, latency_ms: float, random: Generator) -> Examples:
         stream.process(samples)
         tones.append(TRUST * separator.due_tones)
         if hop % (FRAMES_A_LOOK * frame_hops) == frame_hops // 3:
-            looks.append((corrector.common.inputs.copy(), corrector.own_inputs.copy(), separator.masks.shares[:, :BINS].copy()))
+            looks.append(
+                (corrector.common.inputs.copy(), corrector.own_inputs.copy(), separator.masks.shares[:, :BINS].copy())
+            )
             centres.append(max(int((hop - 1 + frame_hops / 2) * hop_frames) - separator.latency_frames, 0))
     size = separator.atoms.fft.size
     tone_spectra = spectra_at(np.hstack(tones)[:, separator.latency_frames :], centres, size)
-    truths = spectra_at(scene.stems, centres, size)
+    truths = spectra_at(stems, centres, size)
     chances = np.sum(np.abs(truths) ** 2 + np.abs(tone_spectra) ** 2, axis=1, dtype=float) ** LOUDNESS_POWER
     chances /= chances.sum()
     frames, bins = np.divmod(random.choice(chances.size, EXAMPLES_A_SCENE, p=chances.ravel()), BINS)

@@ -20,7 +20,9 @@ class Model(nn.Module):
         self.common, self.first = nn.Linear(COMMON_INPUTS, HIDDEN_UNITS), nn.Linear(OWN_INPUTS, HIDDEN_UNITS, False)
         self.second, self.last = nn.Linear(HIDDEN_UNITS, HIDDEN_UNITS), nn.Linear(HIDDEN_UNITS, OUTPUTS)
 
-    def forward(self, common_inputs: Tensor, own_inputs: Tensor, shares: Tensor, tones: Tensor, mixture: Tensor) -> Tensor:
+    def forward(
+        self, common_inputs: Tensor, own_inputs: Tensor, shares: Tensor, tones: Tensor, mixture: Tensor
+    ) -> Tensor:
         """Return each row's estimate, as (examples, rows)."""
         examples, rows = shares.nonzero(as_tuple=True)
         hidden = self.common(GAIN * (common_inputs.float() - CENTRE))[examples]
@@ -29,7 +31,11 @@ class Model(nn.Module):
         outputs = torch.zeros(*shares.shape, OUTPUTS).index_put((examples, rows), verdicts)
         kept, claims = outputs[..., TRUSTED].sigmoid() * tones, shares.log()
         given_up, rest = (tones - kept).sum(1, keepdim=True), mixture - tones.sum(1, keepdim=True)
-        return kept + (claims + outputs[..., TONES]).softmax(1) * given_up + (claims + outputs[..., REST]).softmax(1) * rest
+        return (
+            kept
+            + (claims + outputs[..., TONES]).softmax(1) * given_up
+            + (claims + outputs[..., REST]).softmax(1) * rest
+        )
 
     @torch.no_grad()
     def export(self, path: Path) -> None:
@@ -40,6 +46,11 @@ class Model(nn.Module):
             "layers.first.weights": GAIN * self.first.weight,
         }
         for name, layer in (("second", self.second), ("last", self.last)):
-            arrays |= {f"layers.{name}.weights": layer.weight, f"layers.{name}.biases": layer.bias.repeat_interleave(BINS)}
+            arrays |= {
+                f"layers.{name}.weights": layer.weight,
+                f"layers.{name}.biases": layer.bias.repeat_interleave(BINS),
+            }
         arrays["layers.last.biases"].view(OUTPUTS, BINS)[TRUSTED] += TRUST_MARGIN
-        np.savez_compressed(path, allow_pickle=False, version=VERSION, **{name: each.numpy() for name, each in arrays.items()})
+        np.savez_compressed(
+            path, allow_pickle=False, version=VERSION, **{name: each.numpy() for name, each in arrays.items()}
+        )

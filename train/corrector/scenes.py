@@ -45,8 +45,8 @@ class Stage:
     def scene(self) -> Scene:
         random, take = self.random, Take(self.random)
         take.tuning = random.normal(0, 0.08)
-        kind = random.choice(["ensemble", "piano", "band"], p=[0.52, 0.35, 0.13])
-        counts = {"ensemble": [1, 2, 3, 3, 4, 4, 4, 4, 4, 5], "piano": [0, 0, 0, 1, 2, 2], "band": [1, 2]}[kind]
+        kind = random.choice(["ensemble", "piano", "band"], p=[0.5, 0.35, 0.15])
+        counts = {"ensemble": [1, 2, 3, 3, 4, 4, 4, 4, 4, 4, 5], "piano": [0, 0, 0, 1, 2, 2], "band": [1, 2]}[kind]
         players = self._lines(take, random.choice(counts))
         if kind != "ensemble":
             instruments = self.bank.pianos if kind == "piano" or random.random() < 0.3 else self.bank.plucked
@@ -56,7 +56,7 @@ class Stage:
         scored = random.choice([len(players), 1, random.integers(len(players)) + 1], p=[0.72, 0.18, 0.1])
         players = [players[index] for index in random.permutation(len(players))]
         sounds = [player.audio for player in players]
-        if random.random() < (0.7 if len(players) == 1 else 0.1):
+        if random.random() < (0.75 if len(players) == 1 else 0.07):
             sounds.append(self._voice())
         stems = self._in_room(sounds)
         others = np.sum(stems[scored:], axis=0, dtype=np.float32, keepdims=True)
@@ -134,7 +134,9 @@ class Stage:
         for sound in sounds:
             echoes = noises.white(random, len(times_s)) * (times_s > random.uniform(0.002, 0.025))
             low = signal.lfilter(*bass, echoes)
-            tail = (low + (echoes - low) * 1000 ** (times_s / decay_s * (1 - 1 / treble_share))) / 1000 ** (times_s / decay_s)
+            tail = (low + (echoes - low) * 1000 ** (times_s / decay_s * (1 - 1 / treble_share))) / 1000 ** (
+                times_s / decay_s
+            )
             late = unit_power(signal.oaconvolve(sound, tail.astype(np.float32))[:FRAMES])
             late *= 10 ** (-random.normal(direct_db, 2) / 20)
             stems.append(unit_power(unit_power(sound) + late) * random.lognormal(0, spread))
@@ -143,7 +145,9 @@ class Stage:
     def _noise(self) -> Floats:
         random = self.random
         if random.random() < 0.1:
-            return np.resize(unit_power(noises.made_up_noise(random, self.speech)), FRAMES) * log_uniform(random, 0.03, 0.5)
+            return np.resize(unit_power(noises.made_up_noise(random, self.speech)), FRAMES) * log_uniform(
+                random, 0.03, 0.5
+            )
         return noises.coloured(random, FRAMES, random.uniform(-6, 0)) * log_uniform(random, 0.001, 0.1)
 
     def _score(self, players: list[Player]) -> Score:

@@ -3,7 +3,7 @@
 import itertools
 import numbers
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,27 +11,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sordino.kernels.jit import Matrix, Struct
-from sordino.kernels.jit.struct import ArrayField
+from sordino.kernels.jit import Matrix
 from sordino.kernels.pitch.voices import MOST_VOICES, VoiceRun
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import remark
 from sordino.rt.compiled.native import new_run
 from sordino.rt.engine.running_graph import RunningGraph
-from sordino.rt.engine.stream import Audio, Stream
+from sordino.rt.engine.stream import Audio
 from sordino.rt.graphs.chain import Chain, Item
 from sordino.rt.graphs.graph import Graph
 from sordino.rt.io.midi.reader import read_score
 from sordino.rt.music.alignment import Alignment
 from sordino.rt.music.note_network import hop_s_at
-from sordino.rt.music.score import BEND, NOTE, Score, key_of
+from sordino.rt.music.score import BEND, NOTE, Score
 from sordino.rt.plugins.midi_notes import MidiNotes
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.pitch import LEAST_BEND_SEMITONES, VELOCITY, Pitch, require_rate
 from sordino.rt.plugins.remix import Remix
-from sordino.rt.plugins.score_player import ScorePlayer
 from sordino.rt.plugins.separate import (
-    LONGEST_DELAY_MS,
     Advice,
     Separate,
     remark_on_dropped,
@@ -39,17 +36,14 @@ from sordino.rt.plugins.separate import (
     require_fit,
 )
 from sordino.rt.tasks.music.aligning.aligner import align_spool
+from sordino.rt.tasks.music.passes import separate_offline, set_aside_pauses
 from sordino.rt.tasks.music.pitches import History, hear_late, in_pieces
-from sordino.rt.tasks.music.spool import Spool, open_spool, require_offline_length, within_offline_limit
+from sordino.rt.tasks.music.spool import open_spool, require_offline_length, within_offline_limit
 
 LATENCY_MS = float(Separate.parameters["latency_ms"].default)
 VOICES_LATENCY_MS = 72.0  # Lets the pitches arrive in time.
 NO_PITCH = "no pitch was heard, so all is in the residual"
 Progress = Callable[[int], None]  # Hears how many of the recording's frames are done.
-
-RING_S, DRUM_RING_S = 0.04, 0.1  # How long a note outlasts its end, and a drum its stroke.
-EARLY_S, HALL_S, FADE_S = 0.05, 0.8, 0.1  # A pause ends so long before a note, begins so long after one, and fades.
-PASSES = (False, 0.15), (True, 0.4), (False, 0.45)  # Whether each runs backwards, and its weight.
 
 
 class Separation:
@@ -74,6 +68,8 @@ class Separation:
         self.score: Score | None = settings.get("score")
         self.is_offline, self.is_followed = offline, bool(settings.get("follow"))
         parts = Separate.class_for(settings).stems[:-1] if voices is None else voice_names(voices)
+        if voices is not None and settings.get("others"):
+            raise UsageError("by ear no part has notes, so there are no others; leave them out, or give the notes")
         mixer, tracks = Remix.for_parts(parts), self.score.track_names if self.score else ()
         levels: dict[str, Any] = mixer.switched_on("solo", solo, tracks) | mixer.switched_on("mute", mute, tracks)
         for name, gain_db in gains_db:
@@ -123,6 +119,7 @@ def separate(
     offline: bool = False,
     latency_ms: float | None = None,
     on: Mapping[str, Item] | None = None,
+    others: str = "",
 ) -> dict[str, Audio]:
     """Return each part of `midi` by name, and "residual" for what has no note: arrays like `audio` that sum to it.
 
@@ -131,6 +128,7 @@ def separate(
     recording, and follows as `align` does. Otherwise the live method looks at most `latency_ms` ahead. `on` gives parts
     a plugin or a chain each, whose delay is removed. With a number of `voices` in place of `midi`, the parts are
     "voice1" and so on, from high to low, by the pitches that are heard. `latency_ms` is 12, or 72 for voices.
+    `others` names a stem for the players, singers and talkers who have no notes, and leaves only noise in the residual.
 
     >>> stems = separate(audio, 48_000, "quartet.mid")
     >>> play_along = audio - stems["violin"]
@@ -139,7 +137,13 @@ def separate(
         raise UsageError("give either midi, which can be followed, or a number of voices")
     score = midi if midi is None or isinstance(midi, Score) else read_score(midi)
     separation = Separation(
-        score=score, voices=voices, follow=bool(follow), offline=offline, latency_ms=latency_ms, on=(on or {}).items()
+        score=score,
+        voices=voices,
+        follow=bool(follow),
+        offline=offline,
+        latency_ms=latency_ms,
+        on=(on or {}).items(),
+        others=others,
     )
     samples = np.atleast_1d(audio)
     channels = samples.shape[1] if samples.ndim > 1 else 1
@@ -254,77 +258,3 @@ def score_of_voices(rows: Matrix, hop_s: float, count: int) -> Score:
                         bends.append((hop * hop_s, voice, key, round(100 * (pitch - key))))
                         sent = pitch
     return Score(voice_names(count), np.sort(np.array(notes, NOTE)), np.sort(np.array(bends, BEND)))
-
-
-def separate_offline(
-    audio: Spool, rate_hz: float, score: Score, stems: Sequence[Spool], on_progress: Callable[[int], None]
-) -> Iterator[Separate]:
-    """Split `audio` into `stems`, one for each part and the residual. Yield the separator's state after each pass.
-
-    A first pass mostly learns each part's timbre, tuning and place. Two more, backwards in time and forwards, start
-    from that and are averaged: going backwards, a note is known before its onset, so the errors differ.
-    """
-    frames, earlier = audio.frames, None
-    for number, (is_backwards, weight) in enumerate(PASSES):
-        stream = _open(backwards(score, frames / rate_hz) if is_backwards else score, rate_hz, audio.channels)
-        state, done = stream.state_of(Separate), 0
-        if earlier:
-            _copy_arrays(earlier.separator.notes.timbres, state.separator.notes.timbres)
-            _copy_arrays(earlier.separator.placement, state.separator.placement)
-        for block in stream.aligned(audio.blocks(backwards=is_backwards)):
-            start, in_order = (frames - done - len(block), block[::-1]) if is_backwards else (done, block)
-            for stem, share in zip(stems, np.hsplit(np.float32(weight) * in_order, len(stems)), strict=True):
-                stem.write(start, stem.read(start, start + len(block)) + share)
-            done += len(block)
-            on_progress((number * frames + done) // len(PASSES))
-        yield state
-        earlier = state
-
-
-def set_aside_pauses(audio: Spool, rate_hz: float, score: Score, residual: Spool) -> None:
-    """Move what lies far from any note to the `residual`. The separator would take tuning for a player of its own."""
-    starts_s, ends_s = score.notes["start_s"], np.maximum.accumulate(score.notes["end_s"])
-    starts_s, ends_s, done = np.append(starts_s, np.inf), np.append(-np.inf, ends_s), 0
-    for block in audio.blocks():
-        times_s = (done + np.arange(len(block))) / rate_hz
-        nexts = np.searchsorted(starts_s, times_s)
-        distances_s = np.minimum(starts_s[nexts] - EARLY_S - times_s, times_s - ends_s[nexts] - HALL_S)
-        aside = block * (distances_s / FADE_S).clip(0, 1).astype(np.float32)[:, None]
-        residual.write(done, aside)
-        audio.write(done, block - aside)
-        done += len(block)
-
-
-def backwards(score: Score, length_s: float) -> Score:
-    """Return the score of the recording played from its end."""
-    forwards = score.notes[score.notes["start_s"] < length_s]
-    ends_s = np.minimum(forwards["end_s"], score.next_strikes_s()[score.notes["start_s"] < length_s])
-    sounding_until_s = np.where(forwards["is_drum"], forwards["start_s"] + DRUM_RING_S, ends_s + RING_S)
-    notes = forwards.copy()
-    notes["start_s"], notes["end_s"] = np.maximum(length_s - sounding_until_s, 0), length_s - forwards["start_s"]
-    # Backwards, a note starts with its last bend, and each bend gives way to the one before it.
-    bends = []
-    for key in np.unique(key_of(score.bends)):
-        own = score.bends[key_of(score.bends) == key]
-        for index in np.flatnonzero((key_of(forwards) == key) & ~forwards["is_drum"]):
-            first, end = np.searchsorted(own["time_s"], (forwards["start_s"][index], min(ends_s[index], length_s)))
-            if end > first:
-                undone = np.append(own[first:end], own[first : first + 1])
-                undone["time_s"] = np.append(length_s - own["time_s"][first:end], notes["start_s"][index])
-                undone["cents"] = np.append(0, own["cents"][first:end])
-                bends.append(undone[undone["time_s"] < notes["end_s"][index]])
-    moves = np.concatenate([np.zeros(0, BEND), *bends])
-    return Score(score.parts, np.sort(notes, order="start_s"), np.sort(moves, order="time_s"))
-
-
-def _open(score: Score, rate_hz: float, channels: int) -> Stream:
-    graph, plugin = Graph(), Separate(score.parts, latency_ms=LONGEST_DELAY_MS)
-    stems = graph.add(plugin, graph.input, events=graph.add(ScorePlayer(score), graph.input))
-    graph.output(*(stems[name] for name in plugin.audio_outputs))
-    return graph.open(rate_hz, channels)
-
-
-def _copy_arrays(source: Struct, target: Struct) -> None:
-    for name, field in source.fields.items():
-        if isinstance(field, ArrayField):
-            getattr(target, name)[:] = getattr(source, name)
