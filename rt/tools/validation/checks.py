@@ -212,7 +212,7 @@ def extreme_settings(plugin: Plugin) -> str:
     ends = {name: values for name, parameter in plugin.parameters.items() if (values := _extremes(parameter))}
     if not ends:
         raise NotApplicable("it has no parameters")
-    live = {name: values for name, values in ends.items() if plugin.parameters[name].live}
+    live = {name: _accepted_live(plugin, name, ends[name]) for name in ends if plugin.parameters[name].live}
     at_start = [name for name in ends if name not in live or not isinstance(plugin, Hosted)]  # Some have hundreds.
     cases = {f"with {name}={value}": {name: value} for name in at_start for value in ends[name]}
     for side, word in ((0, "lowest"), (-1, "highest")):
@@ -298,6 +298,19 @@ def _accepted(cases: dict[str, tuple[dict[str, Any], float, int]], plugin: Plugi
         except UsageError:
             continue
         yield where, trial
+
+
+def _accepted_live(plugin: Plugin, name: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Put the plugin's own setting in place of any value that it refuses while it runs."""
+
+    def accepted(value: Any) -> Any:
+        try:
+            plugin.check_change(name, plugin.parameters[name].encode(name, value))
+        except UsageError:
+            return plugin.settings[name]
+        return value
+
+    return tuple(map(accepted, values))
 
 
 def _need_finite(trial: Trial, where: str) -> None:
