@@ -10,13 +10,19 @@ from sordino.rt.cli.audio import ONLY_LIVE, make_live, named_files, refuse, show
 from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_of
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.plugins.pitch import NETWORK, Pitch
-from sordino.rt.tasks.music.pitches import TABLE_SUFFIX, open_pitch_table
+from sordino.rt.tasks.music.pitches import TABLE_SUFFIX, open_pitch_table, pitch_plugin
 from sordino.rt.ui.runs.folders import MIDI_FILE
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--method", default=NETWORK, metavar="NAME", help=help_of(Pitch.parameters["method"]))
+    add(
+        "--voices",
+        type=int,
+        metavar="N",
+        help="at most N pitches at a time; default: as many as there are players",
+    )
     add("--offline", action="store_const", const=True, help="look further ahead, for a better result")
     add_audio_options(
         parser, target="a .csv, a .mid, a folder, or - for CSV in a pipe", plot="draw the notes over the spectrogram"
@@ -25,11 +31,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    plugin = Pitch(method=options.method, latency_ms=0)  # What is monitored need not wait for the notes.
-    if not options.sources:
-        _run_live(plugin, options)
+    if not options.sources:  # What is monitored need not wait for the notes.
+        _run_live(pitch_plugin(options.method, False, options.voices, latency_ms=0), options)
     else:
-        _run_files(plugin.method, options)
+        _run_files(pitch_plugin(options.method, bool(options.offline), options.voices), options)
 
 
 def _is_midi(target: Path) -> bool:
@@ -40,16 +45,16 @@ def _is_midi(target: Path) -> bool:
     return suffix in MIDI_FILE
 
 
-def _run_files(method: str, options: argparse.Namespace) -> None:
+def _run_files(plugin: Pitch, options: argparse.Namespace) -> None:
     from sordino.rt.tasks.music.pitches import hear_notes
     from sordino.rt.ui.runs.notes import write_notes, write_tables
 
-    files, offline = named_files(options), bool(options.offline)
+    files = named_files(options)
     refuse(options, ["midi_out"], ONLY_LIVE)
     if not files.go_to_folder and _is_midi(files.target):
-        write_notes(lambda reader: hear_notes(reader, method, offline), files)
+        write_notes(lambda reader: hear_notes(reader, plugin), files)
     else:
-        write_tables(files, method, offline)
+        write_tables(files, plugin)
 
 
 def _run_live(plugin: Pitch, options: argparse.Namespace) -> None:

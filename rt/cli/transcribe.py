@@ -12,8 +12,8 @@ from sordino.rt.cli.options import add_audio_options, add_midi_out_option, help_
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import AUDIO_SUFFIXES, Reader
 from sordino.rt.io.device import JACK_MIDI
+from sordino.rt.music.performance import Performance
 from sordino.rt.music.piano import INSTRUMENTS, Piano
-from sordino.rt.music.score import Score
 from sordino.rt.plugins.transcribe import LEARNING, METHODS, NETWORK, Transcribe, method_for
 from sordino.rt.tasks.music.transcription import Transcriber, write_performance
 from sordino.rt.ui.messages import tell
@@ -30,6 +30,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--method", choices=METHODS, help=f"default: {NETWORK}; {LEARNING} learns the piano that it hears")
     gate = Transcribe.parameters["gate_db"]
     add("--gate", type=float, default=gate.default, metavar="DB", help=help_of(gate))
+    add("--no-pedal", action="store_true", help=Transcribe.parameters["no_pedal"].about)
     add("--piano", type=path_argument, metavar="FILE.npz", help=f"start from a saved piano; implies {LEARNING}")
     add("--save-piano", type=path_argument, metavar="FILE.npz", help=f"keep the learned piano; implies {LEARNING}")
     add("--resynthesize", type=path_argument, metavar="FILE.wav", help="play the notes on the learned piano")
@@ -42,7 +43,13 @@ def run(options: argparse.Namespace) -> None:
     if options.instrument is not None and not options.resynthesize:
         raise UsageError("--instrument plays the notes; name a file for that with --resynthesize")
     method = method_for(options.method, needs_piano=bool(options.piano or options.save_piano))
-    transcriber = Transcriber(offline=bool(options.offline), method=method, piano=options.piano, gate_db=options.gate)
+    transcriber = Transcriber(
+        offline=bool(options.offline),
+        method=method,
+        piano=options.piano,
+        gate_db=options.gate,
+        no_pedal=options.no_pedal,
+    )
     if not options.sources:
         _run_live(transcriber.plugin, options)
     else:
@@ -54,9 +61,9 @@ def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
     refuse(options, ["midi_out"], ONLY_LIVE)
     instrument = None if options.instrument is None else Piano.named(options.instrument)
     inputs = [*options.sources, *transcriber.plugin.files, *([Path(options.instrument)] if instrument else [])]
-    results: list[tuple[Score, int]] = []
+    results: list[tuple[Performance, int]] = []
 
-    def hear(reader: Reader) -> Score:
+    def hear(reader: Reader) -> Performance:
         results[:] = [(score := transcriber.hear(reader), reader.format.rate_hz)]
         return score
 

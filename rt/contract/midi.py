@@ -12,6 +12,7 @@ CENTRE = 0x2000  # Of a 14-bit value, such as the wheel's.
 PORT_CHANNELS, DRUM_CHANNEL = 16, 9
 
 BEND_RANGE_CENTS = 200  # General MIDI's.
+BEND_STEPS = 100 * CENTRE // BEND_RANGE_CENTS  # Of the wheel, to a semitone.
 AFTER_LOSS = -1  # The part of the messages that stand for `EVENTS_LOST`.
 
 

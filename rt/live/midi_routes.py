@@ -9,7 +9,6 @@ from sordino.rt.base.atomic import is_stream
 from sordino.rt.base.poller import Poller
 from sordino.rt.base.remarks import remark
 from sordino.rt.contract.events import EVENTS_LOST
-from sordino.rt.contract.midi import NOTE_OFF, NOTE_ON
 from sordino.rt.io.device import Device, MidiSender
 from sordino.rt.io.midi.outbox import Message, NoteBook, OutboxReader
 from sordino.rt.io.midi.ports import POLL_S, PREFIX, VIRTUAL, RtMidiInput, RtMidiOutput, RtMidiPort
@@ -129,7 +128,7 @@ class Journal:
         self._take, self._events_bytes, self._tick = take, 0, 0
 
     def add(self, messages: Iterable[Message], endings: Iterable[Message]) -> None:
-        """Append the notes among `messages`, and then `endings`, which the next call writes over."""
+        """Append those of `messages` that are recorded, and then `endings`, which the next call writes over."""
         events, self._tick = _encoded(messages, self._tick)
         tail = events + _encoded(endings, self._tick)[0] + END_OF_TRACK
         with self._take.step():
@@ -142,9 +141,9 @@ def _encoded(messages: Iterable[Message], tick: int) -> tuple[bytes, int]:
     from mido.midifiles.meta import encode_variable_int
 
     events = bytearray()
-    for time_s, status, pitch, velocity in sorted(messages, key=lambda message: message.time_s):
-        if status & 0xF0 in (NOTE_ON, NOTE_OFF):
-            delta = max(round(time_s * TICK_HZ) - tick, 0)
-            events.extend([*encode_variable_int(delta), status, pitch & 0x7F, velocity & 0x7F])
+    for message in sorted(messages, key=lambda message: message.time_s):
+        if message.is_recorded:
+            delta = max(round(message.time_s * TICK_HZ) - tick, 0)
+            events.extend([*encode_variable_int(delta), message.status, message.data1 & 0x7F, message.data2 & 0x7F])
             tick += delta
     return bytes(events), tick

@@ -1,7 +1,8 @@
 """The shipped note networks over arrays, and notes from their late outputs, which look further ahead than live."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +10,20 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from sordino.kernels.jit import Floats, Matrix
-from sordino.kernels.pitch.decoders import RELEASE_CHANCE, SHORTEST_HOPS, USUAL_TOUCH, midi_velocity
+from sordino.kernels.jit import Floats
+from sordino.kernels.pitch.decoders import (
+    DAMPING_HOPS,
+    RELEASE_CHANCE,
+    SHORTEST_HOPS,
+    UNDAMPED_SHARE,
+    USUAL_TOUCH,
+    midi_velocity,
+)
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY, hop_frames_at
 from sordino.kernels.pitch.network import wiring
 from sordino.kernels.pitch.network.network import NoteNetwork
-from sordino.kernels.pitch.network.runs import NetworkRun, PitchRun
-from sordino.kernels.pitch.voices import MOST_PITCHES
+from sordino.kernels.pitch.network.runs import NetworkRun
+from sordino.kernels.pitch.pedal import OVERLAP_HOPS, PEDAL_DOWN, PEDAL_UP, SHORTEST_NOTE_HOPS, PedalRun
 from sordino.rt.base.weights import fill_fields
 from sordino.rt.compiled.native import new_run
 
@@ -72,36 +80,54 @@ def late_outputs(weights: Path, blocks: Iterable[Floats], rate_hz: float) -> Ite
         early_hops = max(early_hops - len(late), 0)
 
 
-def pick_pitches(runs: Iterable[Late]) -> Iterator[Matrix]:
-    """Yield a row a hop: its pitches as rising MIDI numbers, and then zeros."""
-    state, library = new_run(PitchRun)
-    for late in runs:
-        state.sounding, state.detune = late[:, wiring.LATE_SOUNDING], late[:, wiring.LATE_DETUNE]
-        state.results = rows = np.zeros((len(late), MOST_PITCHES), np.float32)
-        library.functions["run"](state.address)
-        yield rows
+@dataclass
+class _Strike:
+    key: int
+    touch: float
+    start_hop: int
+    undamped_hop: int = 0  # The last, as in `KeyTracker`.
+    best_chance: float = 0.0
+
+    def note(self, hop_s: float, touch_shift: float) -> HeardNote:
+        end_hop = max(self.undamped_hop - DAMPING_HOPS, self.start_hop + SHORTEST_NOTE_HOPS)
+        velocity = midi_velocity(self.touch + touch_shift)
+        return HeardNote(self.start_hop * hop_s, end_hop * hop_s, LOWEST_KEY + self.key, velocity)
 
 
 def pick_notes(runs: Iterable[Late], hop_s: float) -> list[HeardNote]:
-    """Return the notes in order of time. Each lasts until its key falls silent or is struck again."""
-    notes: list[tuple[int, int, int, float]] = []  # Start and end in hops, key and touch.
-    sounding: dict[int, tuple[int, float]] = {}
-    hop = 0
-    for late, is_onset in _with_onsets(runs):
-        is_silent = late[:, wiring.LATE_SOUNDING] < RELEASE_CHANCE
-        for outputs, silent, onsets in zip(late, is_silent, is_onset, strict=True):
-            for key, (start, touch) in list(sounding.items()):
-                if onsets[key] or (silent[key] and hop >= start + SHORTEST_HOPS):
-                    notes.append((start, hop, key, touch))
-                    del sounding[key]
-            sounding |= {key: (hop, float(outputs[wiring.LATE_VELOCITY, key])) for key in onsets.nonzero()[0].tolist()}
-            hop += 1
-    notes += [(start, hop, key, touch) for key, (start, touch) in sounding.items()]
-    shift = USUAL_TOUCH - sum(touch for *_, touch in notes) / max(len(notes), 1)
-    return sorted(
-        HeardNote(start * hop_s, end * hop_s, LOWEST_KEY + key, midi_velocity(touch + shift))
-        for start, end, key, touch in notes
-    )
+    """Return the notes in order of time. Each lasts until its damper falls or its key is struck again."""
+    strikes: list[_Strike] = []
+    sounding: dict[int, _Strike] = {}
+    hops = itertools.chain.from_iterable(itertools.starmap(zip, _with_onsets(runs)))
+    for hop, (outputs, onsets) in enumerate(hops):
+        for key, strike in list(sounding.items()):
+            chance = float(outputs[wiring.LATE_SOUNDING, key])
+            strike.best_chance = max(strike.best_chance, chance)
+            if chance >= UNDAMPED_SHARE * strike.best_chance:
+                strike.undamped_hop = hop
+            if chance < RELEASE_CHANCE and hop >= strike.start_hop + SHORTEST_HOPS:
+                del sounding[key]
+        for key in onsets.nonzero()[0].tolist():
+            sounding[key] = _Strike(key, float(outputs[wiring.LATE_VELOCITY, key]), hop)
+            strikes.append(sounding[key])
+    shift = USUAL_TOUCH - sum(strike.touch for strike in strikes) / max(len(strikes), 1)
+    return sorted(strike.note(hop_s, shift) for strike in strikes)
+
+
+def guess_pedal(notes: Sequence[HeardNote], hop_s: float) -> tuple[list[HeardNote], list[tuple[float, float]]]:
+    """Take notes in order of time. Return them ending where their keys rise, and the pedal's spans in seconds."""
+    run, library = new_run(PedalRun)
+    starts_s, ends_s, keys, _ = np.reshape(notes, (-1, 4)).T
+    times = np.c_[ends_s / hop_s, starts_s / hop_s, starts_s / hop_s + OVERLAP_HOPS].ravel()
+    steps = np.argsort(times, kind="stable")  # An earlier note ends before its key is struck again.
+    run.keys, run.ends, run.steps, run.times = keys - LOWEST_KEY, ends_s / hop_s, steps, times[steps]
+    pedal = run.pedal
+    pedal.moved_keys, pedal.moved_at = np.zeros((2, len(times)))
+    library.functions["run"](run.address)
+    moved_keys, moved_s = pedal.moved_keys[: pedal.move_count], pedal.moved_at[: pedal.move_count] * hop_s
+    moves_s = {key: iter(moved_s[moved_keys == key].tolist()) for key in range(PEDAL_UP, KEYS)}
+    pedals = [(down_s, next(moves_s[PEDAL_UP], ends_s.max())) for down_s in moves_s[PEDAL_DOWN]]
+    return [note._replace(end_s=next(moves_s[note.key - LOWEST_KEY])) for note in notes], pedals
 
 
 def _with_onsets(runs: Iterable[Late]) -> Iterator[tuple[Late, NDArray[np.bool_]]]:

@@ -7,17 +7,18 @@ from sordino.kernels.effects.delay import DelayLine
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import address_of, copy, store_release
 from sordino.kernels.jit.struct import specialised
-from sordino.kernels.pitch.duan_zhang.estimator import LIVE_AHEAD_HOPS, DuanZhang
+from sordino.kernels.pitch.duan_zhang.estimator import LIVE_AHEAD_HOPS, OFFLINE_AHEAD_HOPS, DuanZhang
 from sordino.kernels.pitch.duan_zhang.likelihood import VERSION
 from sordino.kernels.pitch.network.pitches import NetworkPitches
+from sordino.kernels.pitch.steady import SteadyNotes
 from sordino.kernels.pitch.voices import BRIDGED_HOPS, CONFIRMING_HOPS, MOST_PITCHES, MOST_VOICES, Keyboard, Voices
 from sordino.kernels.units import PITCHES
-from sordino.kernels.vectors import fill
+from sordino.kernels.vectors import clamp, fill
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.weights import fill_fields
 from sordino.rt.contract.events import AGE_UNIT_S
-from sordino.rt.contract.midi import CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
-from sordino.rt.contract.parameters import choice, look_up, number
+from sordino.rt.contract.midi import BEND_STEPS, CENTRE, NOTE_OFF, NOTE_ON, PITCH_WHEEL
+from sordino.rt.contract.parameters import choice, look_up, number, switch
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.note_network import ENSEMBLE, load_weights
 from sordino.rt.plugins.mono import MonoHop
@@ -26,7 +27,6 @@ NETWORK, DUAN_ZHANG, DUAN_ZHANG_2007 = METHODS = "network", "duan-zhang", "duan-
 LOWEST_RATE_HZ = 8000
 HISTORY_HOPS = 1024
 VELOCITY = 80
-BEND_STEPS = CENTRE // 2  # To a semitone, in MIDI's default range.
 LEAST_BEND_SEMITONES = 0.1
 
 TABLES = ENSEMBLE.with_name("duan_zhang.npz")
@@ -43,7 +43,8 @@ class Pitch(Plugin):
     sends_events: ClassVar[bool] = True
 
     method: str = choice(NETWORK, METHODS, "the estimator")
-    voices: float = number(0, 0, MOST_VOICES, "", "give so many voices a MIDI channel each, with bends", live=False)
+    voices: float = number(0, 0, MOST_VOICES, "", "at most so many pitches, with a MIDI channel each", live=False)
+    steady: bool = switch("start a voice's note only once its pitch has settled, as a solo's always does", live=False)
     latency_ms: float = number(1000, 0, 1000, "ms", "the most that the audio waits for its notes", live=False)
 
     hops: int  # Written by the audio thread, after the hop's row.
@@ -52,6 +53,8 @@ class Pitch(Plugin):
     hop: MonoHop
     keyboard: Keyboard
     choir: Voices
+    notes: SteadyNotes
+    sends_line: bool  # Without `voices`: a solo goes out as the first voice, and not by the keyboard.
     is_sent: Ints  # For each key.
     sent_keys: Ints  # For each voice.
     sent_pitches: Floats
@@ -67,9 +70,21 @@ class Pitch(Plugin):
         super().__init__(**settings)
         if self.voices % 1:
             raise UsageError(f"pitch.voices must be a whole number, not {self.voices:g}")
+        self.estimator.most_pitches = int(self.voices)
         estimator: Struct = self.estimator
         if isinstance(estimator, DuanZhang):
             estimator.is_2007, estimator.ahead_hops = self.method == DUAN_ZHANG_2007, LIVE_AHEAD_HOPS
+        else:
+            self.estimator.finds_solos = not self.voices
+
+    def look_further_ahead(self) -> Self:
+        """Make it the offline method, which decides later and better. [main-thread]"""
+        estimator: Struct = self.estimator
+        if isinstance(estimator, DuanZhang):
+            estimator.ahead_hops = OFFLINE_AHEAD_HOPS
+        else:
+            self.estimator.is_late = True
+        return self
 
     def check(self) -> None:
         require_rate(self.rate_hz)
@@ -83,6 +98,7 @@ class Pitch(Plugin):
         self.hop.layout(arena, self.channels, hop_frames, self.rate_hz)
         self.keyboard.layout(arena)
         self.choir.layout(arena, int(self.voices))
+        self.notes.layout(arena, MOST_VOICES)
         self.is_sent = arena.ints(PITCHES)
         self.sent_keys, self.sent_pitches = arena.ints(MOST_VOICES), arena.floats(MOST_VOICES)
 
@@ -118,30 +134,61 @@ class Pitch(Plugin):
         if self.voices:
             self.choir.step(pitches)
             for voice in range(len(self.choir.keys)):
-                self.send_voice(block, frame, voice)
+                key, pitch = self.choir.keys[voice], self.choir.pitches[voice]
+                if self.steady:
+                    self.send_steady(block, frame, voice, pitch if key else f32(0))
+                else:
+                    self.send_voice(block, frame, voice, key, pitch, 0)
         else:
             self.keyboard.step(pitches)
+            self.choose_sender(block, frame)
             self.send_keys(block, frame)
+            if self.sends_line:
+                self.send_steady(block, frame, 0, row[0])
+
+    def choose_sender(self, block: Block, frame: int) -> None:
+        """Change between the line and the keyboard without striking a held note again."""
+        if self.sends_line and not self.estimator.is_solo:
+            if self.sent_keys[0]:
+                self.is_sent[self.sent_keys[0]] = 1
+            self.sends_line, self.sent_keys[0] = False, 0
+            self.notes.end(0, 0)
+            self.send_bend(block, frame, 0, f32(0), 0)
+        elif self.estimator.is_solo and not self.sends_line:
+            self.sends_line = True
+            for key in range(PITCHES):
+                if self.is_sent[key] and not self.keyboard.missed_hops[key]:
+                    self.sends_line = False
 
     def send_keys(self, block: Block, frame: int) -> None:
         for key in range(PITCHES):
-            is_down = self.keyboard.is_down(key)
+            is_down = self.keyboard.is_down(key) and not self.sends_line
             if is_down != self.is_sent[key]:
                 self.is_sent[key] = is_down
-                age = self.age_after(CONFIRMING_HOPS - 1 if is_down else BRIDGED_HOPS)
+                waited_hops = CONFIRMING_HOPS if is_down else min(self.keyboard.missed_hops[key], BRIDGED_HOPS + 1)
+                age = self.age_after(max(waited_hops - 1, 0))
                 block.send_event(frame, NOTE_ON if is_down else NOTE_OFF, key, VELOCITY * is_down, age)
 
-    def send_voice(self, block: Block, frame: int, voice: int) -> None:
-        key, pitch, old_key = self.choir.keys[voice], self.choir.pitches[voice], self.sent_keys[voice]
+    def send_steady(self, block: Block, frame: int, voice: int, pitch: f32) -> None:
+        notes = self.notes
+        notes.step(voice, pitch)
+        self.send_voice(block, frame, voice, notes.keys[voice], notes.pitches[voice], notes.ages_hops[voice])
+
+    def send_voice(self, block: Block, frame: int, voice: int, key: int, pitch: f32, waited_hops: int) -> None:
+        """A change of key happened `waited_hops` ago."""
+        old_key = self.sent_keys[voice]
         if old_key and key != old_key:
-            block.send_event(frame, NOTE_OFF + voice, old_key, 0, self.age_after(0))
+            block.send_event(frame, NOTE_OFF + voice, old_key, 0, self.age_after(waited_hops))
         if key and (key != old_key or abs(pitch - self.sent_pitches[voice]) >= LEAST_BEND_SEMITONES):
-            bend = CENTRE + int(BEND_STEPS * (pitch - key))
-            block.send_event(frame, PITCH_WHEEL + voice, bend & 0x7F, bend >> 7)
+            self.send_bend(block, frame, voice, pitch - f32(key), waited_hops if key != old_key else 0)
             self.sent_pitches[voice] = pitch
         if key and key != old_key:
-            block.send_event(frame, NOTE_ON + voice, key, VELOCITY, self.age_after(0))
+            block.send_event(frame, NOTE_ON + voice, key, VELOCITY, self.age_after(waited_hops))
         self.sent_keys[voice] = key
+
+    def send_bend(self, block: Block, frame: int, voice: int, semitones: f32, waited_hops: int) -> None:
+        bend = CENTRE + int(clamp(f32(BEND_STEPS) * semitones, f32(-CENTRE), f32(CENTRE - 1)))
+        block.send_event(frame, PITCH_WHEEL + voice, bend & 0x7F, bend >> 7, self.age_after(waited_hops))
 
     def age_after(self, waited_hops: int) -> int:
         """Return how much later than its place in the delayed audio a message goes out."""

@@ -6,14 +6,16 @@ from typing import Any, ClassVar, Self
 
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.struct import specialised
+from sordino.kernels.pitch.decoders import HEARING_LAG_HOPS
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.kernels.pitch.network.keys import NetworkKeys
+from sordino.kernels.pitch.pedal import OLDEST_HOPS, PEDAL_DOWN, SHORTEST_NOTE_HOPS, Pedal
 from sordino.kernels.pitch.piano.live import LivePiano
 from sordino.kernels.units import amplitude_of
 from sordino.rt.base.errors import UsageError
 from sordino.rt.contract.events import AGE_UNIT_S
-from sordino.rt.contract.midi import NOTE_OFF, NOTE_ON
-from sordino.rt.contract.parameters import choice, look_up, number, python_only
+from sordino.rt.contract.midi import CONTROL, CONTROL_VALUES, NOTE_OFF, NOTE_ON, SUSTAIN
+from sordino.rt.contract.parameters import choice, look_up, number, python_only, switch
 from sordino.rt.contract.plugin import Block, Plugin
 from sordino.rt.music.note_network import PIANO, load_weights
 from sordino.rt.music.piano import Piano
@@ -40,16 +42,20 @@ def method_for(method: object, *, needs_piano: bool) -> str:
 
 
 class Transcribe(Plugin):
-    """Send the notes of a piano as MIDI, on channel 1. The sound passes unchanged."""
+    """Send the notes and the pedal of a piano as MIDI, on channel 1. The sound passes unchanged."""
 
     sends_events: ClassVar[bool] = True
 
     gate_db: float = number(GATE_DB, -200, 0, "dB", "no note starts unless the sound peaks above this; -200 is off")
     method: str = choice(NETWORK, METHODS, f"{LEARNING} learns the piano while it listens")
     piano: str = python_only("", _file_name, "a file", f"a saved piano for {LEARNING} to start from", is_file=True)
+    no_pedal: bool = switch("send no pedal, and hold each key for as long as its note sounds", live=False)
 
     ear: NetworkKeys  # Or a `LivePiano`, which has the same outputs.
     hop: MonoHop
+    pedal: Pedal
+    has_pedal: bool
+    hops: int
     open_frames: int  # Until the gate shuts.
 
     def __new__(cls, **settings: Any) -> Self:
@@ -58,7 +64,7 @@ class Transcribe(Plugin):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings | {"method": self._method_in(settings)})
-        self.starting_piano = None
+        self.starting_piano, self.has_pedal = None, self.method == NETWORK and not self.no_pedal
         if self.method == LEARNING:
             self.starting_piano = Piano.load(Path(self.piano)) if self.piano else Piano.starting()
 
@@ -78,6 +84,7 @@ class Transcribe(Plugin):
 
     def layout(self, arena: Arena) -> None:
         self.ear.layout(arena, self.rate_hz)
+        self.pedal.layout(arena)
         self.hop.layout(arena, self.channels, self.ear.hop_frames, self.rate_hz)
 
     def load(self, state: Self) -> None:
@@ -108,10 +115,32 @@ class Transcribe(Plugin):
         self.open_frames = round(GATE_S * self.rate_hz) if is_loud else max(self.open_frames - self.ear.hop_frames, 0)
 
     def send_notes(self, block: Block, frame: int) -> None:
-        ear, hop_units = self.ear, self.ear.hop_frames / self.rate_hz / AGE_UNIT_S
+        ear, pedal = self.ear, self.pedal
+        self.hops += 1
         for key in range(KEYS):
-            age = round(ear.ages_hops[key] * hop_units) if ear.velocities[key] else 0
-            if ear.released[key]:
-                block.send_event(frame, NOTE_OFF, LOWEST_KEY + key, 0, age)
+            heard_until = self.hops - float(ear.heard_ages_hops[key])
+            pedal.heard_until[key] = max(heard_until, pedal.struck_at[key] + SHORTEST_NOTE_HOPS)
             if ear.velocities[key] and self.open_frames:
-                block.send_event(frame, NOTE_ON, LOWEST_KEY + key, ear.velocities[key], age)
+                struck_at = self.hops - float(ear.ages_hops[key])
+                pedal.strike(key, struck_at)
+                self.send_moves(block, frame)
+                block.send_event(frame, NOTE_ON, LOWEST_KEY + key, ear.velocities[key], self.age_of(struck_at))
+            elif ear.released[key]:
+                pedal.damp(key)
+        if self.has_pedal:
+            pedal.review(float(self.hops - HEARING_LAG_HOPS))
+        self.send_moves(block, frame)
+
+    def send_moves(self, block: Block, frame: int) -> None:
+        pedal = self.pedal
+        for index in range(pedal.move_count):
+            key, age = pedal.moved_keys[index], self.age_of(pedal.moved_at[index])
+            if key >= 0:
+                block.send_event(frame, NOTE_OFF, LOWEST_KEY + key, 0, age)
+            else:
+                block.send_event(frame, CONTROL, SUSTAIN, (CONTROL_VALUES - 1) * (key == PEDAL_DOWN), age)
+        pedal.move_count = 0
+
+    def age_of(self, time: float) -> int:
+        age_hops = min(max(self.hops - time, 0.0), OLDEST_HOPS + HEARING_LAG_HOPS)
+        return round(age_hops * self.ear.hop_frames / self.rate_hz / AGE_UNIT_S)

@@ -23,10 +23,12 @@ LOUDEST_RISE = 10 ** (100 * HOP_S / 10)  # At most, or a click would turn the mu
 
 
 class DuanZhang(Struct):
-    """Set the two options before `layout`. `rt.music.peak_model.load_tables` comes between that and `init`."""
+    """Set the three options before `layout`. `rt.music.peak_model.load_tables` comes between that and `init`."""
 
     is_2007: bool  # Peaks alone, counted by the BIC, with no refinement.
     ahead_hops: int  # How far the refinement looks ahead: 0 or more.
+    most_pitches: int  # 0 for no limit.
+    is_solo: bool  # Never: this method keeps to its own rule for the number of notes.
     hop_frames: int
     lag_hops: int  # The answer describes the sound this long before the end of the latest hop.
     pitches: Floats  # Rising MIDI numbers.
@@ -63,4 +65,4 @@ class DuanZhang(Struct):
         is_audible = peaks.power > max(SILENT_POWER, FAINT_SHARE * self.loudest_power)
         is_tonal = peaks.prominence_db > LEAST_PROMINENCE_DB
         count = self.search.estimate(peaks, self.is_2007) if is_audible and is_tonal else 0
-        return self.refinement.refine(self.search.pitches[:count], self.pitches)
+        return self.refinement.refine(self.search.pitches[: min(count, self.most_pitches or count)], self.pitches)

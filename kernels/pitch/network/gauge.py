@@ -96,9 +96,13 @@ class Gauge(Struct):
         touch: Floats = self.touches[(self.newest - LATE_LAG_HOPS + ATTACK_HOPS) % LATE_LAG_HOPS]
         return touch
 
+    def sharp_at(self, lag_hops: int) -> Floats:
+        sharp: Floats = self.sharps[(self.newest - lag_hops + WINDOW_LAG_HOPS) % LATE_LAG_HOPS]
+        return sharp
+
     def tune(self, sounding: Floats, detune: Floats, lag_hops: int) -> None:
         """[audio-thread]"""
-        sharp = self.sharps[(self.newest - lag_hops + WINDOW_LAG_HOPS) % LATE_LAG_HOPS]
+        sharp = self.sharp_at(lag_hops)
         for key in range(KEYS):
             if sounding[key] > LEAST_CHANCE:
                 detune[key] = measured_detune(sharp, key, clamp(detune[key], f32(-1), f32(1)))

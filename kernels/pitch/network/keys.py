@@ -8,7 +8,7 @@ from sordino.kernels.pitch.network.wiring import HELD
 
 
 class NetworkKeys(Struct):
-    """The three arrays are the tracker's."""
+    """The four arrays are the tracker's."""
 
     network: NoteNetwork
     talk: TalkSensor
@@ -17,6 +17,7 @@ class NetworkKeys(Struct):
     released: Ints
     velocities: Ints
     ages_hops: Floats
+    heard_ages_hops: Floats
 
     def layout(self, arena: Arena, rate_hz: float) -> None:
         self.network.layout(arena, rate_hz)
@@ -24,6 +25,7 @@ class NetworkKeys(Struct):
         tracker.layout(arena)
         self.hop_frames = self.network.features.hop_frames
         self.released, self.velocities, self.ages_hops = tracker.released, tracker.velocities, tracker.ages_hops
+        self.heard_ages_hops = tracker.heard_ages_hops
 
     def init(self) -> None:
         self.network.init()

@@ -3,7 +3,6 @@
 from sordino.kernels.jit import Arena, Matrix, Struct
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.matrices import flat
-from sordino.kernels.pitch.decoders import PitchPicker
 from sordino.kernels.pitch.features import KEYS, NoteFeatures
 from sordino.kernels.pitch.network.network import NoteNetwork
 from sordino.kernels.pitch.network.wiring import LIVE_OUTPUTS
@@ -41,21 +40,3 @@ class NetworkRun(Struct):
         for hop in range(len(self.hops)):
             copy(flat(self.network.hear(self.hops[hop])), self.results[hop])
             copy(flat(self.network.look_back()), self.results[hop][LIVE_OUTPUTS * KEYS :])
-
-
-class PitchRun(Struct):
-    picker: PitchPicker
-    sounding: Matrix
-    detune: Matrix
-    results: Matrix  # For each hop, its pitches, and then what was there before.
-
-    def layout(self, arena: Arena) -> None:
-        self.picker.layout(arena)
-
-    def init(self) -> None:
-        self.picker.voice_sum = self.picker.hop_sum = 0
-
-    def run(self) -> None:
-        for hop in range(len(self.results)):
-            count = self.picker.pick(self.sounding[hop], self.detune[hop])
-            copy(self.picker.pitches[:count], self.results[hop])

@@ -36,6 +36,7 @@ class LivePiano(Struct):
     released: Ints  # 1 for the keys whose note has just ended.
     velocities: Ints  # Of the notes that have just been committed to, or 0.
     ages_hops: Floats  # How long before the end of this hop those were struck.
+    heard_ages_hops: Floats  # Always 0: this method does not date a release back.
     spectrum: PianoSpectrum
     fit: PianoFit
     lattice: NoteLattice
@@ -59,6 +60,7 @@ class LivePiano(Struct):
         self.fit.layout(arena, self.spectrum.bands)
         self.lattice.layout(arena)
         self.released, self.velocities, self.ages_hops = arena.ints(KEYS), arena.ints(KEYS), arena.floats(KEYS)
+        self.heard_ages_hops = arena.floats(KEYS)
         self.magnitudes, self.rises = arena.matrix(SHORTEST + 1, BANDS), arena.floats(KEYS)
         self.activations, self.pulled = arena.floats(ATOMS), arena.floats(ATOMS)
         self.loudness, self.expected, self.strengths = arena.floats(KEYS), arena.floats(KEYS), arena.floats(KEYS)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from sordino.rt.base.atomic import PIPE, is_special, whole_or_nothing, writing
 from sordino.rt.base.errors import UsageError
-from sordino.rt.contract.midi import DRUM_CHANNEL, PORT_CHANNELS
+from sordino.rt.contract.midi import CONTROL_VALUES, DRUM_CHANNEL, PORT_CHANNELS, SUSTAIN
+from sordino.rt.music.performance import Performance
 from sordino.rt.music.score import Score
 
 QUARTER_S = 0.5
@@ -54,6 +55,7 @@ def _write_to_pipe(score: Score) -> None:
 def score_bytes(score: Score) -> bytes:
     """Return each part's notes as a named track, at 120 beats a minute. Bends and bars are left out.
 
+    A `Performance` also gets its pedal and wheel.
     Any reader gets every note back, in order: a note lasts a tick or more, and ends before its pitch is struck again.
     """
     import mido  # Late: few runs write MIDI.
@@ -64,9 +66,10 @@ def score_bytes(score: Score) -> bytes:
     for part, name in enumerate(score.parts):
         channel = PITCHED_CHANNELS[part % len(PITCHED_CHANNELS)]
         track, now = file.add_track(name), 0
-        for tick, is_on, (pitch, lane), velocity in _events(score.notes[score.notes["part"] == part], channel, tick_hz):
-            kind = "note_on" if is_on else "note_off"
-            track.append(mido.Message(kind, channel=lane, note=pitch, velocity=velocity, time=tick - now))
+        notes = _events(score.notes[score.notes["part"] == part], channel, tick_hz)
+        controls = _controls(score, part, channel, tick_hz) if isinstance(score, Performance) else []
+        for tick, _, kind, values in sorted(notes + controls, key=lambda event: event[:2]):
+            track.append(mido.Message(kind, **values, time=tick - now))
             now = tick
     file.tracks[0].insert(1, mido.MetaMessage("set_tempo", tempo=round(1e6 * QUARTER_S)))
     file.save(file=(content := io.BytesIO()))
@@ -84,4 +87,19 @@ def _events(notes: NDArray[np.void], part_channel: int, tick_hz: float) -> list[
         events.append((start, True, key, min(max(int(note["velocity"]), 1), 127)))
         events.append((min(end, next_starts.get(key, end)), False, key, 0))
         next_starts[key] = start
-    return sorted(events)
+    return [
+        (tick, 2 * is_on, "note_on" if is_on else "note_off", {"channel": channel, "note": pitch, "velocity": velocity})
+        for tick, is_on, (pitch, channel), velocity in sorted(events)
+    ]
+
+
+def _controls(played: Performance, part: int, channel: int, tick_hz: float) -> list[tuple[Any, ...]]:
+    """On one tick they come after the releases and before the strikes."""
+    pedals = [
+        (time_s, "control_change", {"control": SUSTAIN, "value": value})
+        for start_s, end_s, _ in played.pedals[played.pedals["part"] == part].tolist()
+        for time_s, value in ((start_s, CONTROL_VALUES - 1), (end_s, 0))
+    ]
+    turns = played.wheels[played.wheels["part"] == part].tolist()
+    wheels = [(time_s, "pitchwheel", {"pitch": value}) for time_s, _, value in turns]
+    return [(round(time_s * tick_hz), 1, kind, {"channel": channel, **rest}) for time_s, kind, rest in pedals + wheels]

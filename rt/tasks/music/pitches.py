@@ -1,48 +1,55 @@
 """The pitches of a recording or a live run, as rows: rising MIDI numbers, and then zeros."""
 
 import contextlib
+import numbers
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sordino.kernels.jit import Matrix, Struct
-from sordino.kernels.pitch.duan_zhang.estimator import OFFLINE_AHEAD_HOPS, DuanZhang
-from sordino.kernels.pitch.voices import MOST_PITCHES
+from sordino.kernels.jit import Matrix
+from sordino.kernels.pitch.voices import MOST_PITCHES, MOST_VOICES
 from sordino.rt.base.atomic import PIPE, is_stream, whole_or_nothing, writing
+from sordino.rt.base.errors import UsageError
 from sordino.rt.engine.callback import acquired
 from sordino.rt.engine.stream import Audio, Stream
 from sordino.rt.graphs.chain import Chain
 from sordino.rt.io.audiofile.formats import Reader
 from sordino.rt.io.midi.outbox import NoteRun, score_of
 from sordino.rt.io.take_file import open_take
-from sordino.rt.music.note_network import ENSEMBLE, hop_s_at, late_outputs, pick_pitches
 from sordino.rt.music.score import Score
-from sordino.rt.plugins.mono import Centred, Mono
-from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, VELOCITY, Pitch, require_rate
+from sordino.rt.plugins.pitch import HISTORY_HOPS, NETWORK, VELOCITY, Pitch
 
 ROWS_PER_S = 100
 PIECE_S = 2  # Well within both the plugin's history and its log of events.
-SHORTEST_ROWS = 5
 
 TABLE_SUFFIX = ".csv"
 
 
 def track_pitches(
-    audio: ArrayLike, rate_hz: float, *, method: str = NETWORK, offline: bool = False
+    audio: ArrayLike, rate_hz: float, *, method: str = NETWORK, offline: bool = False, voices: int | None = None
 ) -> tuple[NDArray[np.float64], list[NDArray[np.float64]]]:
     """Return times in seconds, 10 ms apart, and for each the rising fundamentals that sound then, in Hz.
 
     `audio` is shaped (frames,) or (frames, channels). This is the live `method` with its delay removed, unless
-    `offline` lets it look further ahead.
+    `offline` lets it look further ahead. There are at most `voices` at a time. Left out, the network gives a solo one
+    line, and an ensemble as many as it hears.
 
     >>> times_s, fundamentals_hz = track_pitches(audio, 48_000)
     """
     samples = np.asarray(audio)
-    tracker = PitchTracker(method, offline, rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
+    tracker = PitchTracker(pitch_plugin(method, offline, voices), rate_hz, samples.shape[1] if samples.ndim > 1 else 1)
     rows = np.concatenate(list(tracker.follow([samples])))
     return np.arange(len(rows)) / ROWS_PER_S, fundamentals_hz(rows)
+
+
+def pitch_plugin(method: str, offline: bool, voices: int | None, **settings: float) -> Pitch:
+    """Return the plugin as the verb and `track_pitches` set it."""
+    if voices is not None and not (isinstance(voices, numbers.Integral) and 1 <= voices <= MOST_VOICES):
+        raise UsageError(f"the number of voices must be from 1 to {MOST_VOICES}, not {voices}")
+    plugin = Pitch(method=method, voices=voices or 0, steady=True, **settings)
+    return plugin.look_further_ahead() if offline else plugin
 
 
 def fundamentals_hz(rows: Matrix) -> list[NDArray[np.float64]]:
@@ -57,9 +64,11 @@ def in_pieces(blocks: Iterable[ArrayLike], rate_hz: float) -> Iterator[ArrayLike
         yield from (block[start : start + step] for start in range(0, max(len(block), 1), step))
 
 
-def hear_late(blocks: Iterable[Audio], rate_hz: float) -> Iterator[Matrix]:
+def hear_late(blocks: Iterable[Audio], rate_hz: float, voices: int = MOST_VOICES) -> Iterator[Matrix]:
     """Yield a row for each hop, by the network's late outputs. `blocks` have been through `Mono`."""
-    return pick_pitches(late_outputs(ENSEMBLE, (block[:, 0] for block in blocks), rate_hz))
+    stream = Chain(Pitch(voices=voices).look_further_ahead()).open(rate_hz, 1)
+    history = History(stream.state_of(Pitch))
+    return (history.new_rows() for _ in stream.aligned(in_pieces((block[:, :1] for block in blocks), rate_hz)))
 
 
 class History:
@@ -89,9 +98,9 @@ class Grid:
 
     def take(self, rows: Matrix, until_s: float = np.inf) -> Matrix:
         first_hop, self._hops = self._hops, self._hops + len(rows)
-        numbers = np.arange(self.rows, int(self._hops / self._hops_per_row) + 2)
-        hops = np.rint(numbers * self._hops_per_row).astype(int)
-        hops = hops[(hops < self._hops) & (numbers / ROWS_PER_S < until_s)]
+        indices = np.arange(self.rows, int(self._hops / self._hops_per_row) + 2)
+        hops = np.rint(indices * self._hops_per_row).astype(int)
+        hops = hops[(hops < self._hops) & (indices / ROWS_PER_S < until_s)]
         self.rows += len(hops)
         nearest: Matrix = rows[hops - first_hop]
         return nearest
@@ -100,27 +109,16 @@ class Grid:
 class PitchTracker:
     """One pass over a recording, in flat memory."""
 
-    def __init__(self, method: str, offline: bool, rate_hz: float, channels: int) -> None:
-        plugin = Pitch(method=method)
-        estimator: Struct = plugin.estimator
-        if offline and isinstance(estimator, DuanZhang):
-            estimator.ahead_hops = OFFLINE_AHEAD_HOPS
-        self._is_late, self.frames = offline and plugin.method == NETWORK, 0
-        self.stream: Stream = (Chain(Mono(), Centred()) if self._is_late else Chain(plugin)).open(rate_hz, channels)
-        require_rate(rate_hz)
+    def __init__(self, plugin: Pitch, rate_hz: float, channels: int) -> None:
+        self.stream: Stream = Chain(plugin).open(rate_hz, channels)
+        self.frames = 0
 
     def follow(self, blocks: Iterable[ArrayLike]) -> Iterator[Matrix]:
         """Yield rows, 10 ms apart from the start of the recording to its end."""
-        stream, pieces = self.stream, self._counted(blocks)
-        if self._is_late:
-            runs = hear_late((block.reshape(-1, stream.channels) for block in stream.aligned(pieces)), stream.rate_hz)
-            hop_s = hop_s_at(stream.rate_hz)
-        else:
-            history = History(stream.state_of(Pitch))
-            runs, hop_s = (history.new_rows() for _ in stream.aligned(pieces)), history.hop_s
-        grid = Grid(hop_s)
-        for rows in runs:
-            yield grid.take(rows, self.frames / stream.rate_hz)
+        stream, history = self.stream, History(self.stream.state_of(Pitch))
+        grid = Grid(history.hop_s)
+        for _ in stream.aligned(self._counted(blocks)):
+            yield grid.take(history.new_rows(), self.frames / stream.rate_hz)
         yield grid.take(
             np.zeros((1, MOST_PITCHES), np.float32), self.frames / stream.rate_hz
         )  # The last row may lie in half a hop.
@@ -131,22 +129,17 @@ class PitchTracker:
             yield piece
 
 
-def hear_notes(reader: Reader, method: str, offline: bool) -> Score:
-    """Return the notes that the plugin sends, or `offline` those that last in the table."""
-    rate_hz, channels = reader.format.rate_hz, reader.format.channels
-    if offline:
-        rows = PitchTracker(method, offline, rate_hz, channels).follow(reader.blocks())
-        return score_of_rows(np.concatenate(list(rows)), SHORTEST_ROWS)
-    return NoteRun(Chain(Pitch(method=method)), rate_hz, channels).score(reader.blocks())
+def hear_notes(reader: Reader, plugin: Pitch) -> Score:
+    """Return the notes and bends that the plugin sends. It picks a key early, so here hindsight corrects that."""
+    return NoteRun(Chain(plugin), reader.format.rate_hz, reader.format.channels).score(reader.blocks()).centred()
 
 
-def score_of_rows(rows: Matrix, shortest_rows: int = 1) -> Score:
+def score_of_rows(rows: Matrix) -> Score:
     """Make a note of each run of rows, 10 ms apart, in which a key is nearest to some pitch."""
     keys, notes = np.rint(rows).astype(np.uint8), []
     for key in np.unique(keys[keys > 0]).tolist():
         runs = np.flatnonzero(np.diff((keys == key).any(axis=1), prepend=False, append=False)).reshape(-1, 2)
-        lasting_s = runs[runs[:, 1] - runs[:, 0] >= shortest_rows] / ROWS_PER_S
-        notes += [(start_s, end_s, 0, key, VELOCITY) for start_s, end_s in lasting_s.tolist()]
+        notes += [(start_s, end_s, 0, key, VELOCITY) for start_s, end_s in (runs / ROWS_PER_S).tolist()]
     return score_of(notes)
 
 

@@ -9,6 +9,7 @@ from sordino.rt.base.remarks import remark
 from sordino.rt.io.audiofile.formats import Reader
 from sordino.rt.io.midi.writer import score_output
 from sordino.rt.music.score import Score
+from sordino.rt.plugins.pitch import Pitch
 from sordino.rt.tasks.files import blaming
 from sordino.rt.tasks.music.pitches import TABLE_SUFFIX, PitchTracker, open_pitch_table, score_of_rows
 from sordino.rt.ui.pictures.notes import draw_piano_roll, pitch_spectrogram
@@ -32,12 +33,12 @@ def write_notes(hear: Callable[[Reader], Score], files: Files, inputs: Iterable[
     write_each(files, write, suffix=".mid", inputs=inputs)
 
 
-def write_tables(files: Files, method: str, offline: bool) -> None:
+def write_tables(files: Files, plugin: Pitch) -> None:
     def write(job: Job) -> None:
         spectrogram, drawn_rows, has_pitches = pitch_spectrogram(), [], False
         with job.reading(spectrogram.watch) as reader:
             with blaming(job.source):
-                tracker = PitchTracker(method, offline, reader.format.rate_hz, reader.format.channels)
+                tracker = PitchTracker(plugin, reader.format.rate_hz, reader.format.channels)
             with open_pitch_table(job.target) as table:
                 for rows in tracker.follow(reader.blocks()):
                     table.write(rows)

@@ -1,0 +1,81 @@
+"""From a voice's wavering pitch to the notes that a listener would write down."""
+
+from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
+from sordino.kernels.jit.primitives import copy
+from sordino.kernels.pitch.voices import BRIDGED_HOPS, nearest_key
+from sordino.kernels.vectors import total
+
+SETTLING_HOPS, SETTLED_SEMITONES = 6, f32(0.5)  # A pitch has settled once it has kept so long within this range.
+PATIENT_HOPS = 18  # One cycle of vibrato, whose mean is the note.
+SLACK_SEMITONES = f32(0.5)  # Half of the smallest step.
+LEAVING_AREA = f32(4)  # In semitones times hops. Vibrato of a semitone each way gathers about half of this.
+CENTRE_HOPS = 50
+
+
+class SteadyNotes(Struct):
+    """Starts a note once a pitch has settled, and ends it by Page's cumulative sum of departures from its mean.
+
+    So scoops, vibrato and drift stay within one note. Each array has an entry for each voice.
+    """
+
+    keys: Ints  # 0 while the voice rests.
+    pitches: Floats  # What the note is to be bent to.
+    ages_hops: Ints  # How long ago the latest change of key truly happened.
+    recent: Matrix  # The latest pitches, newest last.
+    centres: Floats
+    note_hops: Ints
+    departures: Floats  # The sum, which is negative below the centre.
+    away_hops: Ints  # Since the pitch left the note, or the rest.
+    missed_hops: Ints
+
+    def layout(self, arena: Arena, count: int) -> None:
+        self.keys, self.pitches, self.ages_hops = arena.ints(count), arena.floats(count), arena.ints(count)
+        self.recent, self.centres = arena.matrix(count, PATIENT_HOPS), arena.floats(count)
+        self.note_hops, self.departures = arena.ints(count), arena.floats(count)
+        self.away_hops, self.missed_hops = arena.ints(count), arena.ints(count)
+
+    def step(self, voice: int, pitch: f32) -> None:
+        """Take one hop's pitch, or 0 for none. [audio-thread]"""
+        if not pitch:
+            self.missed_hops[voice] = min(self.missed_hops[voice] + 1, BRIDGED_HOPS + 1)
+            if self.missed_hops[voice] > BRIDGED_HOPS or not self.keys[voice]:
+                self.end(voice, BRIDGED_HOPS)
+            return
+        recent = self.recent[voice]
+        copy(recent[1:], recent)
+        recent[PATIENT_HOPS - 1], self.missed_hops[voice] = pitch, 0
+        self.away_hops[voice] += 1
+        if self.keys[voice]:
+            self.follow(voice, pitch)
+        if not self.keys[voice] or abs(self.departures[voice]) > LEAVING_AREA:
+            self.start_if_settled(voice)
+
+    def end(self, voice: int, age_hops: int) -> None:
+        self.keys[voice], self.ages_hops[voice], self.away_hops[voice], self.departures[voice] = 0, age_hops, 0, 0
+
+    def follow(self, voice: int, pitch: f32) -> None:
+        before, offset = self.departures[voice], pitch - self.centres[voice]
+        above = max(max(before, f32(0)) + offset - SLACK_SEMITONES, f32(0))
+        below = max(max(-before, f32(0)) - offset - SLACK_SEMITONES, f32(0))
+        is_near = abs(offset) < SLACK_SEMITONES
+        self.departures[voice] = 0 if is_near else above - below
+        if self.departures[voice] * before <= 0:
+            self.away_hops[voice] = int(not is_near)
+        if abs(self.departures[voice]) <= LEAVING_AREA:
+            self.pitches[voice] = pitch
+        if is_near:
+            self.note_hops[voice] = min(self.note_hops[voice] + 1, CENTRE_HOPS)
+            self.centres[voice] += offset / self.note_hops[voice]
+
+    def start_if_settled(self, voice: int) -> None:
+        recent, away_hops = self.recent[voice], self.away_hops[voice]
+        lowest = highest = recent[PATIENT_HOPS - 1]
+        for pitch in recent[PATIENT_HOPS - SETTLING_HOPS :]:
+            lowest, highest = min(lowest, pitch), max(highest, pitch)
+        is_settled = away_hops >= SETTLING_HOPS and highest - lowest < SETTLED_SEMITONES
+        if is_settled or away_hops >= PATIENT_HOPS:
+            hops = SETTLING_HOPS if is_settled else PATIENT_HOPS
+            centre = total(recent[PATIENT_HOPS - hops :]) / f32(hops)
+            self.end(voice, away_hops - 1)
+            self.keys[voice], self.note_hops[voice] = nearest_key(float(centre)), hops
+            self.centres[voice] = self.pitches[voice] = centre
