@@ -33,6 +33,7 @@ from .rt.graphs.mapping import Mapping as Mapping
 from .rt.io.midi.reader import read_score as read_score
 from .rt.live.live import Live as Live
 from .rt.music.alignment import Alignment as Alignment
+from .rt.music.performance import Performance as Performance
 from .rt.music.score import Score as Score
 from .rt.plugins.compressor import Compressor as Compressor
 from .rt.plugins.deesser import Deesser as Deesser

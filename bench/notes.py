@@ -17,6 +17,7 @@ import numpy as np
 import soundfile
 from pretty_midi import PrettyMIDI
 
+from sordino import read_score
 from sordino.kernels.jit import Doubles
 from sordino.kernels.units import hz_of
 
@@ -33,6 +34,18 @@ def notes_in(midi: Path) -> Doubles:
     return np.array([(note.start, note.end, hz_of(note.pitch, 0), note.velocity) for note in notes]).reshape(-1, 4)
 
 
+def sounds_in(midi: Path) -> Doubles:
+    """Like `notes_in`, but a note lasts for as long as the pedal holds it."""
+    notes = read_score(midi).notes
+    return np.c_[notes["start_s"], notes["end_s"], [hz_of(pitch, 0) for pitch in notes["pitch"]], notes["velocity"]]
+
+
+def f1_with_ends(truth: Doubles, found: Doubles) -> float:
+    """An end must be right within 50 ms, or a fifth of the note."""
+    pairs = mir_eval.transcription.match_notes(truth[:, :2], truth[:, 2], found[:, :2], found[:, 2])
+    return 200 * len(pairs) / (len(truth) + len(found))
+
+
 def pitch_scores(folder: Path, result: Path) -> list[float]:
     """A peer's pitches are those of its notes."""
     times_s, truth = mir_eval.io.load_ragged_time_series(folder / "f0.csv", delimiter=",")
@@ -46,18 +59,21 @@ def pitch_scores(folder: Path, result: Path) -> list[float]:
 
 def note_scores(recording: Path, result: Path) -> list[float]:
     """Velocities are compared among the right notes, each side less its mean, since a recording's gain is arbitrary."""
-    truth, found = notes_in(recording.with_suffix(".mid")), notes_in(result)
+    labels = recording.with_suffix(".mid")
+    truth, found = notes_in(labels), notes_in(result)
     pairs = mir_eval.transcription.match_notes(truth[:, :2], truth[:, 2], found[:, :2], found[:, 2], offset_ratio=None)
     played, heard = np.array([(truth[true, 3], found[ours, 3]) for true, ours in pairs]).reshape(-1, 2).T
     shares = len(pairs) / np.array([max(len(found), 1), len(truth), (len(found) + len(truth)) / 2])
-    return [*(100 * shares), np.corrcoef(played, heard)[0, 1], float(np.std(played - heard))]
+    ends = f1_with_ends(truth, found), f1_with_ends(sounds_in(labels), sounds_in(result)) if len(found) else 0
+    return [*(100 * shares), np.corrcoef(played, heard)[0, 1], float(np.std(played - heard)), *ends]
 
 
 JOBS = {
     "pitch": (pitch_scores, {"precision": ".1f", "recall": ".1f", "accuracy": ".1f"}),
     "transcribe": (
         note_scores,
-        {"precision": ".1f", "recall": ".1f", "onset F1": ".1f", "velocity: correlation": ".2f", "RMS error": ".1f"},
+        {"precision": ".1f", "recall": ".1f", "onset F1": ".1f", "velocity: correlation": ".2f", "RMS error": ".1f"}
+        | {"F1 with key rises": ".1f", "F1 with sounding ends": ".1f"},
     ),
 }
 

@@ -6,9 +6,11 @@ from sordino.kernels.pitch.voices import BRIDGED_HOPS, nearest_key
 from sordino.kernels.vectors import total
 
 SETTLING_HOPS, SETTLED_SEMITONES = 6, f32(0.5)  # A pitch has settled once it has kept so long within this range.
+# A crest of vibrato keeps within that range too. So where it might be one, a new note must be flatter still.
+SWING_SEMITONES, FLAT_SEMITONES = f32(2.2), f32(0.2)
 PATIENT_HOPS = 18  # One cycle of vibrato, whose mean is the note.
 SLACK_SEMITONES = f32(0.5)  # Half of the smallest step.
-LEAVING_AREA = f32(4)  # In semitones times hops. Vibrato of a semitone each way gathers about half of this.
+LEAVING_AREA = f32(2.5)  # In semitones times hops. A step of one semitone gathers it in the time to settle.
 CENTRE_HOPS = 50
 
 
@@ -59,23 +61,26 @@ class SteadyNotes(Struct):
         below = max(max(-before, f32(0)) - offset - SLACK_SEMITONES, f32(0))
         is_near = abs(offset) < SLACK_SEMITONES
         self.departures[voice] = 0 if is_near else above - below
-        if self.departures[voice] * before <= 0:
-            self.away_hops[voice] = int(not is_near)
         if abs(self.departures[voice]) <= LEAVING_AREA:
             self.pitches[voice] = pitch
-        if is_near:
-            self.note_hops[voice] = min(self.note_hops[voice] + 1, CENTRE_HOPS)
-            self.centres[voice] += offset / self.note_hops[voice]
+        if self.departures[voice] * before <= 0:  # It is back, so the whole swing belongs to the note.
+            for earlier in self.recent[voice][max(PATIENT_HOPS - self.away_hops[voice], 0) :]:
+                if abs(earlier - self.centres[voice]) < SWING_SEMITONES:
+                    self.note_hops[voice] = min(self.note_hops[voice] + 1, CENTRE_HOPS)
+                    self.centres[voice] += (earlier - self.centres[voice]) / self.note_hops[voice]
+            self.away_hops[voice] = 0
 
     def start_if_settled(self, voice: int) -> None:
         recent, away_hops = self.recent[voice], self.away_hops[voice]
         lowest = highest = recent[PATIENT_HOPS - 1]
         for pitch in recent[PATIENT_HOPS - SETTLING_HOPS :]:
             lowest, highest = min(lowest, pitch), max(highest, pitch)
-        is_settled = away_hops >= SETTLING_HOPS and highest - lowest < SETTLED_SEMITONES
+        may_swing = self.keys[voice] > 0 and abs(highest - self.centres[voice]) < SWING_SEMITONES
+        widest = FLAT_SEMITONES if may_swing else SETTLED_SEMITONES
+        is_settled = away_hops >= SETTLING_HOPS and highest - lowest < widest
         if is_settled or away_hops >= PATIENT_HOPS:
             hops = SETTLING_HOPS if is_settled else PATIENT_HOPS
             centre = total(recent[PATIENT_HOPS - hops :]) / f32(hops)
-            self.end(voice, away_hops - 1)
+            self.end(voice, away_hops - int(not self.keys[voice]))
             self.keys[voice], self.note_hops[voice] = nearest_key(float(centre)), hops
             self.centres[voice] = self.pitches[voice] = centre

@@ -5,13 +5,14 @@ from helpers import DATA, harmonic_tone
 from sordino.kernels.pitch.decoders import KeyTracker
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY
 from sordino.rt.base.errors import SordinoError
-from sordino.rt.music.note_network import ENSEMBLE, PIANO, NetworkRunner, late_outputs, pick_notes, pick_pitches
+from sordino.rt.music.note_network import ENSEMBLE, PIANO, NetworkRunner, late_outputs, pick_notes
+from sordino.rt.tasks.music.pitches import hear_late
 
 RATE = 16_000
 
 
 def late_pitches(blocks, rate=RATE):
-    return np.concatenate(list(pick_pitches(late_outputs(ENSEMBLE, blocks, rate))))
+    return np.concatenate(list(hear_late((block[:, None] for block in blocks), rate)))
 
 
 def late_notes(blocks):
@@ -21,7 +22,8 @@ def late_notes(blocks):
 def live_events(audio, rate=RATE, *, is_wary=False):
     """Return the strikes, as (key, time, time of the decision), and the released keys."""
     integers = ("released", "velocities", "held_hops", "faint_hops", "is_spent", "trial_hops")
-    tracker = KeyTracker(**{name: np.zeros(KEYS) for name in (*integers, "ages_hops", "touches")})
+    floats = ("ages_hops", "touches", "heard_ages_hops", "best_chances")
+    tracker = KeyTracker(**{name: np.zeros(KEYS) for name in (*integers, *floats)})
     strikes, releases = [], []
     for hop, live in enumerate(NetworkRunner(PIANO, rate).hear(audio)[0], 1):
         tracker.step(live, is_wary)
