@@ -20,6 +20,7 @@ from pretty_midi import PrettyMIDI
 from sordino import read_score
 from sordino.kernels.jit import Doubles
 from sordino.kernels.units import hz_of
+from sordino.rt.io.midi.outbox import SHORTEST_S
 
 from .note_finders import PEERS, ours
 from .tables import header, row
@@ -37,7 +38,8 @@ def notes_in(midi: Path) -> Doubles:
 def sounds_in(midi: Path) -> Doubles:
     """Like `notes_in`, but a note lasts for as long as the pedal holds it."""
     notes = read_score(midi).notes
-    return np.c_[notes["start_s"], notes["end_s"], [hz_of(pitch, 0) for pitch in notes["pitch"]], notes["velocity"]]
+    ends_s = np.maximum(notes["end_s"], notes["start_s"] + SHORTEST_S)  # mir_eval refuses an empty note.
+    return np.column_stack([notes["start_s"], ends_s, [hz_of(key, 0) for key in notes["pitch"]], notes["velocity"]])
 
 
 def f1_with_ends(truth: Doubles, found: Doubles) -> float:

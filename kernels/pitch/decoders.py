@@ -17,8 +17,7 @@ RELEASE_CHANCE = f32(0.25)
 RELEASE_HOPS = 3
 # The room keeps a note alive well after its damper falls, but the network's doubt begins at once.
 UNDAMPED_SHARE = f32(0.8)  # Of the note's best chance.
-DAMPING_HOPS = 2  # From the key's rise until that doubt.
-HEARING_LAG_HOPS = wiring.HELD_LAG_HOPS + DAMPING_HOPS
+HEARING_LAG_HOPS = wiring.HELD_LAG_HOPS + 2  # Without a look ahead, that doubt comes two hops late.
 TRIAL_HOPS, PROVEN_CHANCE = 6, f32(0.6)  # A syllable or a burst of noise may start like a note, but is not held.
 PAUSE_HOPS, OPENING_CHANCE = 100, f32(0.9)  # After so long with no key down, a less likely strike is put on trial.
 USUAL_TOUCH = f32(68 / 127)  # A recording's level says nothing, so the mean note is given this velocity.

@@ -77,7 +77,7 @@ def _run_files(transcriber: Transcriber, options: argparse.Namespace) -> None:
         if sound:
             score, rate_hz = results[0]
             with held_remarks() as remarks:
-                write_performance(score, instrument or piano, rate_hz, sound)
+                write_performance(score.sustained(), instrument or piano, rate_hz, sound)
             remark(*(line.replace(os.fspath(sound), os.fspath(options.resynthesize)) for line in remarks))
 
 

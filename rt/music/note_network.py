@@ -11,14 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sordino.kernels.jit import Floats
-from sordino.kernels.pitch.decoders import (
-    DAMPING_HOPS,
-    RELEASE_CHANCE,
-    SHORTEST_HOPS,
-    UNDAMPED_SHARE,
-    USUAL_TOUCH,
-    midi_velocity,
-)
+from sordino.kernels.pitch.decoders import RELEASE_CHANCE, SHORTEST_HOPS, UNDAMPED_SHARE, USUAL_TOUCH, midi_velocity
 from sordino.kernels.pitch.features import KEYS, LOWEST_KEY, hop_frames_at
 from sordino.kernels.pitch.network import wiring
 from sordino.kernels.pitch.network.network import NoteNetwork
@@ -89,7 +82,7 @@ class _Strike:
     best_chance: float = 0.0
 
     def note(self, hop_s: float, touch_shift: float) -> HeardNote:
-        end_hop = max(self.undamped_hop - DAMPING_HOPS, self.start_hop + SHORTEST_NOTE_HOPS)
+        end_hop = max(self.undamped_hop, self.start_hop + SHORTEST_NOTE_HOPS)
         velocity = midi_velocity(self.touch + touch_shift)
         return HeardNote(self.start_hop * hop_s, end_hop * hop_s, LOWEST_KEY + self.key, velocity)
 
@@ -122,7 +115,7 @@ def guess_pedal(notes: Sequence[HeardNote], hop_s: float) -> tuple[list[HeardNot
     steps = np.argsort(times, kind="stable")  # An earlier note ends before its key is struck again.
     run.keys, run.ends, run.steps, run.times = keys - LOWEST_KEY, ends_s / hop_s, steps, times[steps]
     pedal = run.pedal
-    pedal.moved_keys, pedal.moved_at = np.zeros((2, len(times)))
+    pedal.moved_keys, pedal.moved_at = np.zeros_like(steps), np.zeros_like(times)
     library.functions["run"](run.address)
     moved_keys, moved_s = pedal.moved_keys[: pedal.move_count], pedal.moved_at[: pedal.move_count] * hop_s
     moves_s = {key: iter(moved_s[moved_keys == key].tolist()) for key in range(PEDAL_UP, KEYS)}

@@ -21,6 +21,7 @@ from sordino.rt.music.performance import Performance
 from sordino.rt.music.piano import Piano
 from sordino.rt.music.piano_learning import transcribe_piano
 from sordino.rt.music.piano_synthesis import resynthesise
+from sordino.rt.music.score import Score
 from sordino.rt.plugins.limiter import write_all
 from sordino.rt.plugins.mono import Centred, Mono
 from sordino.rt.plugins.transcribe import GATE_DB, GATE_S, Transcribe
@@ -96,10 +97,8 @@ def transcribe(
     return transcriber.hear(Reader(AudioFormat(rate_hz, frames.shape[1], "FLOAT"), len(frames), blocks.__iter__))
 
 
-def write_performance(score: Performance, instrument: Piano, rate_hz: int, path: Path) -> None:
+def write_performance(score: Score, instrument: Piano, rate_hz: int, path: Path) -> None:
     """Play `score` into a mono audio file."""
     format = AudioFormat(rate_hz, 1, "FLOAT")
     with open_writer(path, format) as writer:
-        write_all(
-            (block[:, None] for block in resynthesise(score.sustained(), instrument, rate_hz)), writer, format, path
-        )
+        write_all((block[:, None] for block in resynthesise(score, instrument, rate_hz)), writer, format, path)
