@@ -62,6 +62,7 @@ ifdef PIANOS
 endif
 ifdef ENSEMBLES
 	$(BENCH).separation "$(ENSEMBLES)"
+	$(if $(and $(DATA),$(PIANOS)),$(BENCH).rooms "$(ENSEMBLES)" "$(PIANOS)" "$(DATA)/clean")
 	$(BENCH).notes pitch "$(ENSEMBLES)"/bach10-*
 	$(BENCH).notes pitch "$(ENSEMBLES)"/bach10-* --method duan-zhang
 	$(BENCH).notes pitch "$(ENSEMBLES)"/bach10-* --method duan-zhang-2007

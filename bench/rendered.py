@@ -132,13 +132,15 @@ def intonation(score: Score, ensemble: Ensemble, random: np.random.Generator) ->
     return np.array(sorted(rows), BEND)
 
 
-def in_hall(stems: Floats, random: np.random.Generator) -> Floats:
-    """Give each part a tail of its own, of decaying noise, with as much energy as the direct sound."""
-    times_s = np.arange(int(REVERBERATION_S * RATE_HZ)) / RATE_HZ
-    responses = random.standard_normal((len(stems), len(times_s))) * 1000 ** (-times_s / REVERBERATION_S)
+def in_hall(
+    stems: Floats, random: np.random.Generator, seconds: float = REVERBERATION_S, direct_db: float = 0
+) -> Floats:
+    """Give each part a tail of its own, of decaying noise, whose energy is `direct_db` under the direct sound's."""
+    times_s = np.arange(int(seconds * RATE_HZ)) / RATE_HZ
+    responses = random.standard_normal((len(stems), len(times_s))) * 1000 ** (-times_s / seconds)
     responses[:, times_s < FIRST_REFLECTION_S] = 0
     responses /= np.linalg.norm(responses, axis=1, keepdims=True)
-    responses[:, 0] = 1
+    responses[:, 0] = 10 ** (direct_db / 20)
     return np.asarray(fftconvolve(stems, responses, axes=1)[:, : stems.shape[1]], np.float32)
 
 

@@ -1,7 +1,7 @@
 """A small network that corrects the model, bin by bin and part by part. All of them share its weights.
 
-It says how far a part may keep the partials that the Kalman filter gave it, who gets what is not kept, and who gets what
-the filter left. Whatever it says, each of those adds up to the whole.
+It says how far a part may keep the partials that the Kalman filter gave it, who gets what is not kept, and who gets
+what the filter left. Whatever it says, each of those adds up to the whole.
 """
 
 from sordino.kernels.activations import sigmoid

@@ -1,7 +1,7 @@
 """The causal separator: a Kalman filter for the strong partials, and masks for the rest.
 
 Both rest on the same model of the notes. The filter runs near 7 kHz and is smoothed over as many hops as the delay
-allows. What it leaves of the input goes through the masks, and what they leave is the residual.
+allows. What it leaves of the input goes through the masks, and a small network corrects both.
 """
 
 from sordino.kernels.harmonic.atoms import WINDOW_S, Atoms
@@ -35,7 +35,10 @@ LEAST_LEVEL = 1e-22
 
 
 class Separator(Struct):
-    """For each hop: give `notes` and `masks` their events, `hear` each channel, `update`, then `write_part`."""
+    """For each hop: give `notes` and `masks` their events, `hear` each channel, `update`, then `write_part`.
+
+    After the parts with notes come two more: the others, who have none, and the noise.
+    """
 
     hop_frames: int
     lag_hops: int
@@ -172,9 +175,10 @@ class Separator(Struct):
         self.notes.level = max(2 * NOTE_SHARE * power, LEAST_LEVEL)  # A squared amplitude is twice the power.
 
     def work_on_frame(self) -> bool:
-        """Do a frame's work in three stages, a third of a frame apart, so that no callback gets all of it.
+        """Do a frame's work in three stages, a third of a frame apart, and say whether the masks' turn has come.
 
-        The fit stays in the hop of its spectrum: one hop later it scored 0.7 to 1.7 dB less.
+        That way no callback gets all of it. The fit stays in the hop of its spectrum: one hop later it scored 0.7
+        to 1.7 dB less.
         """
         notes, hop, third = self.notes, self.hops % self.hops_per_frame, self.hops_per_frame // 3
         if hop == 0:

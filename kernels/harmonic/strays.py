@@ -1,7 +1,7 @@
-"""Tones that belong to no note, such as a player who is not in the MIDI.
+"""Tones that belong to no note, such as a hum, or a player whom the note network has not heard.
 
 The Kalman filter gives all that it hears to some partial, so these need partials of their own. Each strong peak that
-the notes leave unexplained becomes a note of one partial, in a part that ends up in the residual.
+the notes leave unexplained becomes a note of one partial, in the others' part.
 """
 
 from sordino.kernels.harmonic.atoms import LOBE_BINS, Atoms

@@ -59,6 +59,27 @@ def test_stems_are_the_parts_sum_to_the_input_and_equal_pythons():
     assert mean_sdr_db(PARTS, written) > 6
 
 
+@pytest.mark.parametrize("method", [[], ["--offline"], ["--follow"], ["--follow", "--offline"]])
+def test_a_player_who_is_not_in_the_midi_gets_the_stem_that_is_named(method):
+    write_score(Score(SCORE.parts[:-1], SCORE.notes[SCORE.notes["part"] < len(PARTS) - 1]), "in.mid")
+    succeeds(*FILES, "--others", "guest/1", "-o", "stems", "--plot", "stems.png", *method)
+    written = read_stems("stems")
+    assert sorted(written) == sorted([*SCORE.parts[:-1], "guest_1", "residual"])
+    np.testing.assert_allclose(sum(written.values()), MIXTURE, atol=1e-6)
+    assert mean_sdr_db({"guest_1": PARTS[SCORE.parts[-1]]}, written) > 4
+
+
+def test_the_others_can_be_muted_and_need_a_name_of_their_own():
+    succeeds(*FILES, "--others", "voice", "--mute", "voice", "-o", "remix.wav")
+    stems = separate(MIXTURE, RATE, "in.mid", others="voice")
+    np.testing.assert_allclose(read("remix.wav"), MIXTURE - stems["voice"], atol=1e-6)
+    for name in ("Horn", "residual"):
+        with pytest.raises(UsageError, match="name of their own"):
+            separate(MIXTURE, RATE, "in.mid", others=name)
+    with pytest.raises(UsageError, match="no others"):
+        separate(MIXTURE, RATE, voices=2, others="voice")
+
+
 @pytest.mark.parametrize("method", [[], ["--offline"]])
 def test_integer_stereo_shorter_than_its_midi_gives_float_stereo(method):
     soundfile.write("in.flac", np.stack([MIXTURE, 0.5 * MIXTURE], axis=1)[:30_001], RATE, "PCM_16")

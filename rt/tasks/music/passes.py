@@ -24,7 +24,7 @@ PASSES = (False, 0.15), (True, 0.4), (False, 0.45)  # Whether each runs backward
 def separate_offline(
     audio: Spool, rate_hz: float, score: Score, stems: Sequence[Spool], on_progress: Callable[[int], None]
 ) -> Iterator[Separate]:
-    """Split `audio` into `stems`, one for each part, any others, and the residual. Yield the separator's state after each pass.
+    """Split `audio` into `stems`, for the parts, any others, and the residual. Yield the state after each pass.
 
     A first pass mostly learns each part's timbre, tuning and place. Two more, backwards in time and forwards, start
     from that and are averaged: going backwards, a note is known before its onset, so the errors differ.
@@ -42,8 +42,8 @@ def separate_offline(
         yield (earlier := stream.state_of(Separate))
 
 
-def set_aside_pauses(audio: Spool, rate_hz: float, score: Score, residual: Spool) -> None:
-    """Move what lies far from any note to the `residual`. The separator would take tuning for a player of its own."""
+def set_aside_pauses(audio: Spool, rate_hz: float, score: Score, others: Spool) -> None:
+    """Move what lies far from any note to the `others`. The separator would take tuning for a player of its own."""
     starts_s, ends_s = score.notes["start_s"], np.maximum.accumulate(score.notes["end_s"])
     starts_s, ends_s, done = np.append(starts_s, np.inf), np.append(-np.inf, ends_s), 0
     for block in audio.blocks():
@@ -51,7 +51,7 @@ def set_aside_pauses(audio: Spool, rate_hz: float, score: Score, residual: Spool
         nexts = np.searchsorted(starts_s, times_s)
         distances_s = np.minimum(starts_s[nexts] - EARLY_S - times_s, times_s - ends_s[nexts] - HALL_S)
         aside = block * (distances_s / FADE_S).clip(0, 1).astype(np.float32)[:, None]
-        residual.write(done, aside)
+        others.write(done, aside)
         audio.write(done, block - aside)
         done += len(block)
 

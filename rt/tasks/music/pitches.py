@@ -44,10 +44,15 @@ def track_pitches(
     return np.arange(len(rows)) / ROWS_PER_S, fundamentals_hz(rows)
 
 
+def require_voice_count(count: int) -> None:
+    if not (isinstance(count, numbers.Integral) and 1 <= count <= MOST_VOICES):
+        raise UsageError(f"the number of voices must be from 1 to {MOST_VOICES}, not {count}")
+
+
 def pitch_plugin(method: str, offline: bool, voices: int | None, **settings: float) -> Pitch:
     """Return the plugin as the verb and `track_pitches` set it."""
-    if voices is not None and not (isinstance(voices, numbers.Integral) and 1 <= voices <= MOST_VOICES):
-        raise UsageError(f"the number of voices must be from 1 to {MOST_VOICES}, not {voices}")
+    if voices is not None:
+        require_voice_count(voices)
     plugin = Pitch(method=method, voices=voices or 0, steady=True, **settings)
     return plugin.look_further_ahead() if offline else plugin
 

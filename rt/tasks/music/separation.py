@@ -1,7 +1,6 @@
 """Music split into its parts along a score, or by ear: the graph that does it, and its run over a recording."""
 
 import itertools
-import numbers
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sordino.kernels.jit import Matrix
-from sordino.kernels.pitch.voices import MOST_VOICES, VoiceRun
+from sordino.kernels.pitch.voices import VoiceRun
 from sordino.rt.base.errors import UsageError
 from sordino.rt.base.remarks import remark
 from sordino.rt.compiled.native import new_run
@@ -37,7 +36,7 @@ from sordino.rt.plugins.separate import (
 )
 from sordino.rt.tasks.music.aligning.aligner import align_spool
 from sordino.rt.tasks.music.passes import separate_offline, set_aside_pauses
-from sordino.rt.tasks.music.pitches import History, hear_late, in_pieces
+from sordino.rt.tasks.music.pitches import History, hear_late, in_pieces, require_voice_count
 from sordino.rt.tasks.music.spool import open_spool, require_offline_length, within_offline_limit
 
 LATENCY_MS = float(Separate.parameters["latency_ms"].default)
@@ -219,7 +218,7 @@ class Separator:
             elif self._separation.is_followed:
                 self.alignment = align_spool(audio, rate_hz, self._score, self._scratch, self._separation.advice.notes)
                 remark(*self.alignment.findings())
-                set_aside_pauses(audio, rate_hz, self.alignment.played, stems[-1])
+                set_aside_pauses(audio, rate_hz, self.alignment.played, stems[len(self._score.parts)])
             for number, state in enumerate(separate_offline(audio, rate_hz, self.played(), stems, on_progress)):
                 if self._score and number == 0:  # This pass hears the recording as the live method does.
                     if not self._separation.is_followed:
@@ -235,8 +234,7 @@ class Separator:
 
 
 def voice_names(count: int) -> tuple[str, ...]:
-    if not (isinstance(count, numbers.Integral) and 1 <= count <= MOST_VOICES):
-        raise UsageError(f"the number of voices must be from 1 to {MOST_VOICES}, not {count}")
+    require_voice_count(count)
     return tuple(f"voice{number}" for number in range(1, count + 1))
 
 
