@@ -11,7 +11,7 @@ from sordino.kernels.harmonic.evidence import BINS, COMMON_INPUTS, OWN_INPUTS
 from sordino.kernels.network.shape import HIDDEN_UNITS
 
 CENTRE, GAIN = 0.25, 4.0  # The inputs lie between 0 and 1. The export folds these into the first layer.
-TRUST_MARGIN = 1.0  # In log odds. The Kalman filter follows real players better than it does sampled ones.
+TRUST_MARGIN = 1.5  # In log odds. The Kalman filter follows real players better than it does sampled ones.
 
 
 class Model(nn.Module):
