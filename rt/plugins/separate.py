@@ -112,7 +112,7 @@ class Separate(Mixing, Judging):
             )
         if not (score or isinstance(parts, str)):
             return cls
-        named = _score_of(score).parts if score else tuple(parse_parts(parts))
+        named = _score_of(score).parts if score else tuple(parse_parts(str(parts)))
         return cls.for_parts(named + _others_beside(named, given.get("others", "")))
 
     def __new__(cls, parts: Sequence[str] | None = None, **settings: Any) -> Self:

@@ -1,6 +1,6 @@
 """What the product's own separator shows its corrector in a scene, and what each part then truly held."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -84,6 +84,6 @@ def spectra_at(stems: Floats, centres: list[int], size: int) -> NDArray[np.compl
     return np.asarray(fft.rfft(frames * window, size)[..., :BINS].swapaxes(0, 1))
 
 
-def padded(by_row: NDArray[np.generic]) -> NDArray[np.generic]:
+def padded(by_row: NDArray[Any]) -> NDArray[Any]:
     """Put empty rows first, so that the others and the noise are always the last two."""
     return np.pad(by_row, [(0, 0), (MOST_ROWS - by_row.shape[1], 0), *[(0, 0)] * (by_row.ndim - 2)])

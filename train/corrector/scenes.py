@@ -53,7 +53,7 @@ class Stage:
             players.append(self._keys(take, instruments[random.integers(len(instruments))]))
         if kind == "band":
             players.append(self._drummer())
-        scored = random.choice([len(players), 1, random.integers(len(players)) + 1], p=[0.72, 0.18, 0.1])
+        scored = random.choice([len(players), 1, int(random.integers(len(players))) + 1], p=[0.72, 0.18, 0.1])
         players = [players[index] for index in random.permutation(len(players))]
         sounds = [player.audio for player in players]
         if random.random() < (0.75 if len(players) == 1 else 0.07):
