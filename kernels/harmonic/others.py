@@ -85,9 +85,11 @@ class Talkers(Struct):
 
     def hear(self, samples: Floats) -> None:
         """[audio-thread]"""
-        self.stft.push(0, samples)
-        self.stft.transform(0)
-        self.enhancer.enhance(self.bands, self.stft, REDUCTION_DB, False)
+        stft, enhancer = self.stft, self.enhancer
+        stft.push(0, samples)
+        stft.transform(0)
+        if enhancer.hear(self.bands, stft, 0, 1):
+            enhancer.update_fine_shares(stft.spectra, enhancer.follow_noise(REDUCTION_DB, False, stft.spectra))
 
     def write_shares(self, bin_hz: float, shares: Floats) -> None:
         """[audio-thread]"""

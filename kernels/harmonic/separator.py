@@ -66,6 +66,8 @@ class Separator(Struct):
 
     centring: Centring
     inputs: Matrix  # Without their DC offsets, which belong to no part.
+    unheard: Floats  # A hop for the networks ...
+    unheard_hops: int  # ... and one more than the hops that it has waited, or 0 once they have heard it.
     power: float
     mean_power: float
     level_frames: int
@@ -104,6 +106,7 @@ class Separator(Struct):
         self.lows, self.low = arena.matrix(channels, step), arena.floats(step)
         self.tones = arena.matrix(parts * channels, self.hop_frames)
         self.due_tones = arena.matrix(parts * channels, self.hop_frames)
+        self.unheard = arena.floats(self.players.network.features.hop_frames)
         self.rest = arena.floats(self.hop_frames)
         self.masked = self.stft.fft.new_spectra(arena, 1)
 
@@ -128,8 +131,8 @@ class Separator(Struct):
 
     def listen_for_others(self, samples: Floats) -> None:
         """Take the channels as one, in the note network's hops. [audio-thread]"""
-        self.players.hear(samples, self.notes)
-        self.talkers.hear(samples)
+        copy(samples, self.unheard)
+        self.unheard_hops = 1
 
     def past_hop(self, history: Floats, hops_ago: int) -> Floats:
         """Return a hop that is in step with what has been through the filter."""
@@ -148,6 +151,11 @@ class Separator(Struct):
         tracker.forget_ended(notes)
         self.hops += 1
         is_new_frame = self.work_on_frame()
+        self.unheard_hops += self.unheard_hops > 0
+        if self.unheard_hops > 1 + self.has_news:  # The networks wait a hop rather than share one with the corrector.
+            self.unheard_hops = 0
+            self.players.hear(self.unheard, notes)
+            self.talkers.hear(self.unheard)
         if self.has_news:
             self.has_news = False
             tracker.share_out_places(notes)

@@ -119,7 +119,15 @@ class NetworkEnhancer(Enhancer):
 
     def update_shares(self, spectrum: Matrix, is_update: bool) -> None:
         features, network, power, noise = self.features, self.network, self.power, self.estimator.tracker.noise
-        features.measure(power, noise, spectrum, self.power_scale, is_update)
+        self.update_fine_shares(spectrum, is_update)
+        self.filter.phases.measure(spectrum, features.inverse_noise, self.power_scale)
+        self.filter.update(features.rows, network)
+        if len(power) > FINE_BINS:
+            self.treble.update(power[FINE_BINS:], noise[FINE_BINS:], features, network.shares, self.shares[FINE_BINS:])
+
+    def update_fine_shares(self, spectrum: Matrix, is_update: bool) -> None:
+        features, network = self.features, self.network
+        features.measure(self.power, self.estimator.tracker.noise, spectrum, self.power_scale, is_update)
         if is_update:
             network.update(features.rows, self.keeps_music)
         else:
@@ -127,10 +135,6 @@ class NetworkEnhancer(Enhancer):
         network.apply(features.rows)
         to_bins(network.shares, self.shares)
         self.shares[BINS] = network.shares[CELLS - 1]
-        self.filter.phases.measure(spectrum, features.inverse_noise, self.power_scale)
-        self.filter.update(features.rows, network)
-        if len(power) > FINE_BINS:
-            self.treble.update(power[FINE_BINS:], noise[FINE_BINS:], features, network.shares, self.shares[FINE_BINS:])
 
     def recover_from_mute(self) -> None:
         """Against a mute's faint hiss, the room's noise would pass for speech for seconds."""

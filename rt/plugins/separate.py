@@ -11,6 +11,7 @@ from sordino.kernels.harmonic.corrector import VERSION
 from sordino.kernels.harmonic.separator import Separator
 from sordino.kernels.jit import Arena, f32
 from sordino.kernels.jit.primitives import copy
+from sordino.kernels.jit.struct import specialised, unspecialised
 from sordino.kernels.pitch.features import hop_frames_at
 from sordino.kernels.vectors import add_scaled
 from sordino.rt.base.errors import MisfitError, UsageError
@@ -70,6 +71,15 @@ def _others_beside(parts: Sequence[str], name: object) -> tuple[str, ...]:
     return (safe,)
 
 
+class NoFollower(Plugin):
+    """Takes the follower's place where nothing is followed, so that none of it is compiled."""
+
+    bar: float = bar_parameter()
+
+    def process(self, block: Block) -> None:
+        pass
+
+
 class Separate(Mixing, Judging):
     """Split music into its parts along a score, and remix them. Each has a live PART_db, PART_mute and PART_solo.
 
@@ -110,6 +120,9 @@ class Separate(Mixing, Judging):
             raise UsageError(
                 f"separate needs either a score, as in score=quartet.mid, or a MIDI port's parts={PARTS_EXAMPLE}"
             )
+        cls = unspecialised(cls)
+        if not cls.parameters["follow"].encode("separate.follow", given.get("follow", False)):
+            cls = specialised(cls, follower=NoFollower)
         if not (score or isinstance(parts, str)):
             return cls
         named = _score_of(score).parts if score else tuple(parse_parts(str(parts)))
