@@ -79,6 +79,10 @@ class Score:
             raise UsageError("no note of the score is left; start at an earlier bar, or with a smaller offset")
         return score
 
+    def sustained(self) -> "Score":
+        """Return it with each note lasting for as long as it sounds. Only a `Performance` keeps a pedal apart."""
+        return self
+
     def next_strikes_s(self) -> NDArray[np.float64]:
         """Return, for each note, when its part next starts the same pitch, or infinity."""
         keys = 2 * key_of(self.notes) + self.notes["is_drum"]

@@ -56,7 +56,9 @@ def _as_given(label: str, value: object) -> object:
 def _score_of(score: object) -> Score:
     if not isinstance(score, Score | str | os.PathLike):
         raise UsageError(f"separate.score must be a MIDI or MusicXML file or a Score, not {score!r}")
-    return score if isinstance(score, Score) else read_score(os.path.expanduser(score))  # noqa: PTH111 - Path's would raise.
+    if isinstance(score, Score):
+        return score.sustained()
+    return read_score(os.path.expanduser(score))  # noqa: PTH111 - Path's would raise.
 
 
 def _others_beside(parts: Sequence[str], name: object) -> tuple[str, ...]:
@@ -65,7 +67,7 @@ def _others_beside(parts: Sequence[str], name: object) -> tuple[str, ...]:
         return ()
     if not isinstance(name, str):
         raise UsageError(f"separate.others must be a name, such as voice, not {name!r}")
-    (safe,) = safe_part_names([name], reserved=())
+    (safe,) = safe_part_names([name], reserved=(), fallbacks=["others"])
     if safe.casefold() in (part.casefold() for part in (*parts, RESIDUAL)):
         raise UsageError(f"the others need a name of their own, and {name!r} is taken")
     return (safe,)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import harmonic_tone
 
-from sordino import Chain, Transcribe, read_score, transcribe
+from sordino import Chain, Separate, Transcribe, read_score, separate, transcribe
 from sordino.rt.io.midi.outbox import OUTBOX, NoteRun, Outbox, OutboxReader, score_of
 from sordino.rt.io.midi.writer import write_score
 from sordino.rt.music.note_network import HeardNote, guess_pedal
@@ -62,3 +62,12 @@ def test_closing_the_outbox_lifts_the_pedal():
 def test_the_pedal_moves_with_the_notes():
     score = score_of([(1, 2, 0, 60, 80)], pedals=[(1.5, 3, 0)]).fitted(offset_s=-1)
     assert score.sustained().notes["end_s"].tolist() == [2]
+
+
+@pytest.mark.slow
+def test_the_separator_holds_the_notes_that_the_pedal_holds():
+    audio = played([1.8] * 4)
+    score = transcribe(audio, RATE)
+    assert Separate(score=score).fitted_score.notes["end_s"].min() > 1.7
+    stems, expected = (separate(audio, RATE, each, offline=True) for each in (score, score.sustained()))
+    np.testing.assert_array_equal(stems["notes"], expected["notes"])

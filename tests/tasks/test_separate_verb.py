@@ -73,6 +73,7 @@ def test_the_others_can_be_muted_and_need_a_name_of_their_own():
     succeeds(*FILES, "--others", "voice", "--mute", "voice", "-o", "remix.wav")
     stems = separate(MIXTURE, RATE, "in.mid", others="voice")
     np.testing.assert_allclose(read("remix.wav"), MIXTURE - stems["voice"], atol=1e-6)
+    assert "others" in separate(MIXTURE, RATE, "in.mid", others="?")  # `part_1` already means the first part.
     for name in ("Horn", "residual"):
         with pytest.raises(UsageError, match="name of their own"):
             separate(MIXTURE, RATE, "in.mid", others=name)

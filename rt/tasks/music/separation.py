@@ -127,14 +127,14 @@ def separate(
     recording, and follows as `align` does. Otherwise the live method looks at most `latency_ms` ahead. `on` gives parts
     a plugin or a chain each, whose delay is removed. With a number of `voices` in place of `midi`, the parts are
     "voice1" and so on, from high to low, by the pitches that are heard. `latency_ms` is 12, or 72 for voices.
-    `others` names a stem for the players, singers and talkers who have no notes, and leaves only noise in the residual.
+    `others` names a stem for the players, singers and talkers who have no notes. It gets much of the noise too.
 
     >>> stems = separate(audio, 48_000, "quartet.mid")
     >>> play_along = audio - stems["violin"]
     """
     if (midi is None) == (voices is None) or (follow and midi is None):
         raise UsageError("give either midi, which can be followed, or a number of voices")
-    score = midi if midi is None or isinstance(midi, Score) else read_score(midi)
+    score = midi.sustained() if isinstance(midi, Score) else None if midi is None else read_score(midi)
     separation = Separation(
         score=score,
         voices=voices,

@@ -35,7 +35,7 @@ def align(audio: ArrayLike, rate_hz: float, score: Score | str | os.PathLike[str
     >>> alignment = align(audio, 48_000, "quartet.mid")
     >>> stems = separate(audio, 48_000, alignment.played, offline=True)
     """
-    score, samples = score if isinstance(score, Score) else read_score(score), np.atleast_1d(audio)
+    score, samples = score.sustained() if isinstance(score, Score) else read_score(score), np.atleast_1d(audio)
     stream = Graph().open(rate_hz, samples.shape[1] if samples.ndim > 1 else 1)  # It only cleans the input.
     require_offline_length(len(samples), rate_hz)
     with open_spool(None, stream.channels) as spool:
