@@ -6,7 +6,8 @@ from sordino.kernels.units import PITCHES, pole_of
 from sordino.kernels.vectors import add_scaled, fill
 
 PEAK_S = 0.03  # The spectrum shows a stroke best when it is this old.
-RING_S, STRIKE_S, OVER_S = 0.12, 0.03, 1.0
+STRIKE_S, RING_S, CYMBAL_S = 0.03, 0.12, 0.8  # Time constants: of the attack, of any drum, and of the longest.
+OVER_S = 3.0
 REMEMBERED_STROKES = 8
 RISE_WEIGHT = f32(0.4)  # Other sounds start with a stroke and only add to it, so less is believed sooner than more.
 FIRST_GUESS = f32(20)  # Times the floor: the spectrum of a drum that is struck for the first time.

@@ -3,7 +3,7 @@
 import math
 
 from sordino.kernels.harmonic.atoms import Atoms
-from sordino.kernels.harmonic.drums import OVER_S, RING_S, Drums
+from sordino.kernels.harmonic.drums import CYMBAL_S, OVER_S, RING_S, Drums
 from sordino.kernels.harmonic.notes import FREE, HELD, Notes
 from sordino.kernels.harmonic.room import Room
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
@@ -38,6 +38,7 @@ class Masks(Struct):
     held: Matrix  # Magnitudes: of the notes that are held,
     tails: Matrix  # of those that were released,
     strokes: Matrix  # and of drums.
+    ceilings: Matrix  # The most that drums can still be ringing.
     direct: Matrix  # Each row's part of the spectrum, without its reverberation.
     awake_s: Floats  # By row: how much longer it may sound.
     unexplained: Floats
@@ -52,6 +53,7 @@ class Masks(Struct):
         self.shares, self.sums = arena.matrix(rows, bins + 1), arena.floats(bins + 1)
         self.held, self.tails = arena.matrix(rows, bins), arena.matrix(rows, bins)
         self.strokes, self.direct = arena.matrix(rows, bins), arena.matrix(rows, bins)
+        self.ceilings = arena.matrix(rows, bins)
         self.awake_s, self.unexplained, self.voiced = arena.floats(rows), arena.floats(bins), arena.floats(bins)
         self.room.layout(arena, rows, bins, atoms.bin_hz)
         self.drums.layout(arena, bins)
@@ -59,14 +61,14 @@ class Masks(Struct):
     def hit_drum(self, atoms: Atoms, part: int, key: int) -> None:
         """[audio-thread]"""
         self.drums.hit(part, key, atoms.magnitudes, atoms.floor)
-        self.awake_s[part] = OVER_S + RESTING_S
+        self.awake_s[part] = OVER_S
 
     def is_awake(self, row: int) -> bool:
         return bool(self.awake_s[row] > 0 or row >= len(self.shares) - 2)
 
     def draw(self, atoms: Atoms, notes: Notes) -> None:
         """[audio-thread]"""
-        for rows in (self.held, self.tails, self.strokes):
+        for rows in (self.held, self.tails, self.strokes, self.ceilings):
             fill(flat(rows), f32(0))
         for note in range(notes.end):
             if notes.phases[note] != FREE:
@@ -74,6 +76,12 @@ class Masks(Struct):
                 atoms.draw(notes, note, self.held[part] if notes.phases[note] == HELD else self.tails[part])
                 self.awake_s[part] = max(self.awake_s[part], f32(RESTING_S))
         self.drums.draw(RING_S, self.strokes)
+        self.drums.draw(CYMBAL_S, self.ceilings)
+        magnitudes, model = atoms.magnitudes, atoms.model
+        for row in range(len(self.strokes)):  # What no note explains may be a long ring, up to the drum's own spectrum.
+            strokes, ceilings = self.strokes[row], self.ceilings[row]
+            for k in range(len(strokes)):
+                strokes[k] = max(strokes[k], min(ceilings[k], magnitudes[k] - UNEXPLAINED_OVER * model[k]))
 
     def follow(self, atoms: Atoms) -> None:
         """Take in a newly fitted and drawn frame. [audio-thread]"""

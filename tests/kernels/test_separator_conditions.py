@@ -99,6 +99,16 @@ def test_drums_take_their_strokes_and_not_a_singer_without_notes():
     assert min(sdr([drums], outputs[:1]), sdr([singer], outputs[1:])) > 8
 
 
+@pytest.mark.parametrize("offline", [False, True])
+def test_a_cymbal_keeps_its_long_ring(offline):
+    times_s = np.arange(3 * RATE) / RATE
+    crashes = np.tile(np.diff(noise(len(times_s) + 1, level=0.1)) * np.exp(-times_s / 0.7), 3)
+    score = score_of([(0, 9, 0, 60), *((3 * n, 3 * n, 1, 49, True) for n in range(3))], parts=2)
+    stems = separate(crashes + tone(60, 9), RATE, score, offline=offline)
+    assert sdr([crashes], [stems["part1"]]) > 7
+    np.testing.assert_allclose(sum(stems.values()), crashes + tone(60, 9), atol=1e-5)
+
+
 def test_the_corrector_equals_its_equations():
     stems, score = trio()
     separator = separator_after(np.zeros(0), score)[1]

@@ -70,6 +70,14 @@ def test_quick_semitones_stay_notes(tmp_path):
     assert score.notes["pitch"].tolist() == list(range(56, 70))
 
 
+@pytest.mark.parametrize(("keys", "note_s"), [([72, 76, 79, 84, 79, 76], 0.07), ([72, 74], 0.06)])
+def test_a_fast_run_or_trill_keeps_its_notes(tmp_path, keys, note_s):
+    played = np.resize(keys, 30)
+    phase = 2 * np.pi * np.cumsum(np.repeat(440 * 2 ** ((played - 69) / 12), round(note_s * RATE))) / RATE
+    score = notes_of(np.pad(0.1 * sum(np.sin(h * phase) / h for h in range(1, 8)), RATE // 4), tmp_path)
+    assert score.notes["pitch"].tolist() == played.tolist()
+
+
 def test_a_soloist_who_is_joined_is_neither_struck_again_nor_left_bent(tmp_path):
     score = notes_of(harmonic_tone(50.3, 0.2, seconds=3) + harmonic_tone(66, 1.2, seconds=3), tmp_path)
     assert score.notes["pitch"].tolist() == [50, 66]

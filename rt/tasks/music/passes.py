@@ -1,6 +1,7 @@
 """The offline separation: the live one, forwards and backwards over a whole recording, and averaged."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -30,13 +31,25 @@ def separate_offline(
     from that and are averaged: going backwards, a note is known before its onset, so the errors differ.
     """
     frames, earlier, has_others = audio.frames, None, len(stems) > len(score.parts) + 1
+    drummers = np.setdiff1d(score.notes["part"], score.notes["part"][~score.notes["is_drum"]]).tolist()
     for number, (is_backwards, weight) in enumerate(PASSES):
-        turned_s = frames / rate_hz if is_backwards else None
-        stream, done = open_pass(score, rate_hz, audio.channels, earlier, turned_s, has_others=has_others), 0
-        for block in stream.aligned(audio.blocks(backwards=is_backwards)):
+        notes, turned_s, blocks = score, None, audio.blocks()
+        if is_backwards:  # A stroke's ring would come before its note, so the drums stay as the first pass has them.
+            notes, turned_s = (
+                replace(score, notes=score.notes[~np.isin(score.notes["part"], drummers)]),
+                frames / rate_hz,
+            )
+            drums = (stems[part].blocks(backwards=True) for part in drummers)
+            blocks = (
+                block - sum(parts) / PASSES[0][1]
+                for block, *parts in zip(audio.blocks(backwards=True), *drums, strict=True)
+            )
+        stream, done = open_pass(notes, rate_hz, audio.channels, earlier, turned_s, has_others=has_others), 0
+        for block in stream.aligned(blocks):
             start, in_order = (frames - done - len(block), block[::-1]) if is_backwards else (done, block)
-            for stem, share in zip(stems, np.hsplit(np.float32(weight) * in_order, len(stems)), strict=True):
-                stem.write(start, stem.read(start, start + len(block)) + share)
+            for part, share in enumerate(np.hsplit(np.float32(weight) * in_order, len(stems))):
+                kept = 1 + weight / PASSES[0][1] if is_backwards and part in drummers else 1
+                stems[part].write(start, kept * stems[part].read(start, start + len(block)) + share)
             done += len(block)
             on_progress((number * frames + done) // len(PASSES))
         yield (earlier := stream.state_of(Separate))
