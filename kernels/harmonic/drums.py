@@ -1,5 +1,7 @@
 """Drums have no partials. Each has a spectrum, learned from what its strokes add to the sound."""
 
+import numpy as np
+
 from sordino.kernels.jit import Arena, Floats, Ints, Matrix, Struct, f32
 from sordino.kernels.jit.primitives import copy
 from sordino.kernels.units import PITCHES, pole_of
@@ -8,6 +10,8 @@ from sordino.kernels.vectors import add_scaled, fill
 PEAK_S = 0.03  # The spectrum shows a stroke best when it is this old.
 STRIKE_S, RING_S, CYMBAL_S = 0.03, 0.12, 0.8  # Time constants: of the attack, of any drum, and of the longest.
 OVER_S = 3.0
+CYMBALS = np.isin(np.arange(PITCHES), [49, 52, 55, 57]).astype(np.int64)  # General MIDI's crashes.
+CYMBAL_SWELL = 3.0  # They grow after their stroke.
 REMEMBERED_STROKES = 8
 RISE_WEIGHT = f32(0.4)  # Other sounds start with a stroke and only add to it, so less is believed sooner than more.
 FIRST_GUESS = f32(20)  # Times the floor: the spectrum of a drum that is struck for the first time.
@@ -59,9 +63,11 @@ class Drums(Struct):
                     added = max(magnitudes[k] - before[k], f32(0.1) * magnitudes[k]) * spectrum[k] / due[k]
                     spectrum[k] += (added - spectrum[k]) * (rise_rate if added > spectrum[k] else rate)
 
-    def draw(self, decay_s: float, magnitudes: Matrix) -> None:
-        """Add the drums that ring to their parts' rows. [audio-thread]"""
+    def draw(self, decay_s: float, swell: float, magnitudes: Matrix) -> None:
+        """Add the drums that ring to their parts' rows, cymbals times `swell`. [audio-thread]"""
         for key in range(PITCHES):
             if self.left_s[key] > 0:
                 row, age_s = magnitudes[self.parts[key]], max(OVER_S - self.left_s[key] - PEAK_S, 0.0)
-                add_scaled(row, self.spectra[key][: len(row)], f32(pole_of(decay_s, age_s)))
+                add_scaled(
+                    row, self.spectra[key][: len(row)], f32(pole_of(decay_s, age_s) * (swell if CYMBALS[key] else 1.0))
+                )

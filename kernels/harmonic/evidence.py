@@ -78,7 +78,7 @@ class Evidence(Struct):
         for note in range(notes.end):
             if notes.phases[note] != FREE:
                 self.draw_note(atoms, notes, tracker, note, chances[notes.pitches[note]])
-        masks.drums.draw(STRIKE_S, self.planes[STRUCK * self.rows :])
+        masks.drums.draw(STRIKE_S, 1.0, self.planes[STRUCK * self.rows :])
         for row in range(self.rows):
             copy(masks.held[row][:BINS], self.plane(HELD_NOTES, row))
             copy(masks.tails[row][:BINS], self.plane(TAILS, row))

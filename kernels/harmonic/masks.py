@@ -3,7 +3,7 @@
 import math
 
 from sordino.kernels.harmonic.atoms import Atoms
-from sordino.kernels.harmonic.drums import CYMBAL_S, OVER_S, RING_S, Drums
+from sordino.kernels.harmonic.drums import CYMBAL_S, CYMBAL_SWELL, OVER_S, RING_S, Drums
 from sordino.kernels.harmonic.notes import FREE, HELD, Notes
 from sordino.kernels.harmonic.room import Room
 from sordino.kernels.jit import Arena, Floats, Matrix, Struct, f32, kernel
@@ -75,8 +75,8 @@ class Masks(Struct):
                 part = notes.parts[note]
                 atoms.draw(notes, note, self.held[part] if notes.phases[note] == HELD else self.tails[part])
                 self.awake_s[part] = max(self.awake_s[part], f32(RESTING_S))
-        self.drums.draw(RING_S, self.strokes)
-        self.drums.draw(CYMBAL_S, self.ceilings)
+        self.drums.draw(RING_S, 1.0, self.strokes)
+        self.drums.draw(CYMBAL_S, CYMBAL_SWELL, self.ceilings)
         magnitudes, model = atoms.magnitudes, atoms.model
         for row in range(len(self.strokes)):  # What no note explains may be a long ring, up to the drum's own spectrum.
             strokes, ceilings = self.strokes[row], self.ceilings[row]
