@@ -8,7 +8,7 @@ from sordino.kernels.units import pole_of
 
 LOWEST_BIN = 4  # Rumble would outweigh a voice.
 ATTACK_S, RELEASE_S = 0.015, 0.06
-EVEN_SHARE = 0.3  # Of the amplitude. With this much kept, speech is as likely as not.
+EVEN_SHARE = 0.4  # Of the amplitude. With this much kept, speech is as likely as not.
 STEEPNESS = 3
 
 
